@@ -1,0 +1,95 @@
+package bucket
+
+import (
+	"iter"
+	"time"
+)
+
+// A Window is the last few buckets of time, the unfinished one included. Times are offsets from any
+// fixed moment, and buckets start on multiples of their width.
+//
+// Only buckets that were asked for exist, so memory follows use, and a long silence costs nothing to
+// catch up with. Time never runs backwards: a late arrival goes into the newest bucket.
+type Window[B any] struct {
+	width, length time.Duration
+	end           time.Duration // of the newest bucket
+	slots         []slot[B]     // oldest first
+}
+
+type slot[B any] struct {
+	start  time.Duration
+	bucket *B
+}
+
+// NewWindow returns a window of the given length, cut into that many buckets.
+func NewWindow[B any](length time.Duration, buckets int) *Window[B] {
+	w := new(Window[B])
+	w.Resize(length, buckets)
+	return w
+}
+
+// Resize changes the window's shape. Existing buckets stay until the new length has passed since
+// their start. It panics unless every bucket is at least a nanosecond wide.
+func (w *Window[B]) Resize(length time.Duration, buckets int) {
+	if buckets < 1 || length < time.Duration(buckets) {
+		panic("bucket: a window needs at least one bucket, of positive width")
+	}
+	width := length / time.Duration(buckets)
+	if width != w.width {
+		w.end = 0
+	}
+	w.width, w.length = width, width*time.Duration(buckets)
+}
+
+// Width is the time that one bucket covers.
+func (w *Window[B]) Width() time.Duration { return w.width }
+
+// End is when the bucket that holds now ends.
+func (w *Window[B]) End(now time.Duration) time.Duration {
+	if now < w.end {
+		return w.end
+	}
+	return now - now%w.width + w.width
+}
+
+// At returns the bucket that holds now, which starts as B's zero value.
+func (w *Window[B]) At(now time.Duration) *B {
+	if now >= w.end || len(w.slots) == 0 {
+		w.open(now)
+	}
+	return w.slots[len(w.slots)-1].bucket
+}
+
+func (w *Window[B]) open(now time.Duration) {
+	w.end = w.End(now)
+	start := w.end - w.width
+	if n := len(w.slots); n > 0 {
+		start = max(start, w.slots[n-1].start) // wider buckets may begin before the last narrow one
+	}
+	w.slots = append(w.slots, slot[B]{start, new(B)})
+}
+
+// Expire drops the buckets that have left the window by now, oldest first, and passes each to expired
+// unless that is nil.
+func (w *Window[B]) Expire(now time.Duration, expired func(*B)) {
+	for len(w.slots) > 0 && w.slots[0].start+w.length <= now {
+		if expired != nil {
+			expired(w.slots[0].bucket)
+		}
+		w.slots[0] = slot[B]{}
+		if w.slots = w.slots[1:]; len(w.slots) == 0 {
+			w.slots = nil
+		}
+	}
+}
+
+// All yields the buckets that have not been dropped by Expire, oldest first.
+func (w *Window[B]) All() iter.Seq[*B] {
+	return func(yield func(*B) bool) {
+		for _, s := range w.slots {
+			if !yield(s.bucket) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,201 @@
+package health
+
+import (
+	"cmp"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/seawall-go/seawall/bucket"
+	"github.com/seawall-go/seawall/stream"
+)
+
+const defaultInterval = 500 * time.Millisecond
+
+// Config shapes a tracker.
+type Config struct {
+	// Window and Buckets shape the window of counts. Zero means 10 s and 10.
+	Window  time.Duration
+	Buckets int
+	// LatencyWindow and LatencyBuckets shape the window of latencies. Zero means 60 s and 6. With a
+	// negative LatencyWindow, none are kept.
+	LatencyWindow  time.Duration
+	LatencyBuckets int
+	// Interval is the time between snapshots on the feed. Zero means 500 ms.
+	Interval time.Duration
+	// Ordered keeps all records on one lane of the bus. That makes Streak exact when many goroutines
+	// record at once, and makes them wait for each other.
+	Ordered bool
+	// Detailed gives the observer each snapshot's Detail.
+	Detailed bool
+}
+
+// A Tracker keeps one command's health.
+type Tracker struct {
+	monitor  *Monitor
+	name     string
+	observer Observer
+	load     func() Load
+	sink     stream.Sink
+	ownLane  int
+	ordered  atomic.Bool
+	alarm    alarm
+
+	mu       sync.Mutex
+	windows  windows
+	interval time.Duration
+	detailed bool
+	nextTick time.Duration
+	emitted  uint64 // snapshots taken for the observer
+}
+
+// Track starts tracking a command. The observer may be nil, and so may load, which reports the
+// command's calls in flight and must not block.
+func (m *Monitor) Track(name string, cfg Config, observer Observer, load func() Load) *Tracker {
+	t := &Tracker{monitor: m, name: name, observer: observer, load: load}
+	t.sink.Fold = t.fold
+	t.Configure(cfg)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	t.ownLane = m.tracked % m.Bus.Lanes()
+	m.tracked++
+	m.trackers[t] = struct{}{}
+	return t
+}
+
+// Configure reshapes the windows, and keeps what is in them. The observer's margin lapses.
+func (t *Tracker) Configure(cfg Config) {
+	cfg.Window, cfg.Buckets = cmp.Or(cfg.Window, 10*time.Second), cmp.Or(cfg.Buckets, 10)
+	cfg.LatencyWindow, cfg.LatencyBuckets = cmp.Or(cfg.LatencyWindow, time.Minute), cmp.Or(cfg.LatencyBuckets, 6)
+	cfg.Interval = cmp.Or(cfg.Interval, defaultInterval)
+	t.monitor.serve(cfg)
+	t.ordered.Store(cfg.Ordered)
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.windows.resize(cfg)
+	t.interval, t.detailed, t.nextTick = cfg.Interval, cfg.Detailed, 0
+	t.emitted++ // margins from snapshots under way are stale too
+	if t.observer == nil {
+		t.alarm.set(never, never)
+	} else {
+		t.alarm.set(0, 0)
+	}
+}
+
+// Close stops the tracker's ticks. It still counts, and still gives snapshots on demand.
+func (t *Tracker) Close() {
+	t.monitor.mu.Lock()
+	defer t.monitor.mu.Unlock()
+	delete(t.monitor.trackers, t)
+}
+
+// Record counts r. If that uses up the observer's margin, the observer has had a snapshot by the
+// time Record returns.
+func (t *Tracker) Record(r stream.Record) {
+	if t.Publish(t.monitor.Bus.Lane(), &r) {
+		t.Emit()
+	}
+}
+
+// Publish is the half of Record that runs no observer, and so may be called under a lock. It reports
+// whether the caller must then call Emit.
+func (t *Tracker) Publish(lane int, r *stream.Record) (due bool) {
+	bus := t.monitor.Bus
+	if t.ordered.Load() {
+		lane = t.ownLane
+	}
+	if !r.Kind.Has(alarming) {
+		bus.Publish(lane, &t.sink, r)
+		return r.Kind.Has(stream.Success) && t.alarm.spent()
+	}
+	if r.At == 0 {
+		r.At = bus.Now()
+	}
+	t.alarm.raised.Add(1)
+	bus.Publish(lane, &t.sink, r)
+	return t.alarm.spent() || t.alarm.lapsed(r.At)
+}
+
+func (t *Tracker) fold(records []stream.Record) {
+	t.mu.Lock()
+	for rest := records; len(rest) > 0; {
+		t.advance(rest[0].At)
+		rest = t.windows.fold(rest)
+	}
+	t.mu.Unlock()
+	if t.monitor.Events.Watched(t.name) {
+		t.monitor.publishEvents(t.name, records)
+	}
+}
+
+// advance moves the windows on to now, and publishes the bucket that this finishes. t.mu is held.
+func (t *Tracker) advance(now time.Duration) {
+	closed, end := t.windows.advance(now)
+	if closed == nil || !t.monitor.Buckets.Watched(t.name) {
+		return
+	}
+	finish := t.monitor.Bus.Start().Add(end)
+	t.monitor.Buckets.Publish(t.name, Bucket{
+		Command: t.name, Start: finish.Add(-t.windows.counts.Width()), End: finish,
+		Counts: closed.counts, MaxInFlight: int(closed.maxInFlight),
+	})
+}
+
+// Snapshot returns the command's health now, with everything recorded so far.
+func (t *Tracker) Snapshot() Snapshot {
+	s := t.begin()
+	t.monitor.Bus.Flush()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.fill(&s, true)
+	return s
+}
+
+// SnapshotWithTotal is Snapshot, and beside it every latency ever recorded, in seconds.
+func (t *Tracker) SnapshotWithTotal() (Snapshot, bucket.Histogram) {
+	s := t.begin()
+	t.monitor.Bus.Flush()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.fill(&s, true)
+	return s, t.windows.totalLatency(s.Latency)
+}
+
+// begin reads the load before the flush, so that a call which ends in between is seen twice rather
+// than not at all.
+func (t *Tracker) begin() Snapshot {
+	s := Snapshot{Command: t.name}
+	if t.load != nil {
+		s.Load = t.load()
+	}
+	return s
+}
+
+// fill completes a snapshot, and returns its time on the bus's clock. t.mu is held.
+func (t *Tracker) fill(s *Snapshot, detail bool) time.Duration {
+	s.Time = time.Now()
+	now := s.Time.Sub(t.monitor.Bus.Start())
+	t.advance(now)
+	t.windows.sum(s)
+	if detail {
+		s.Detail = t.windows.detail(s.InFlight)
+	}
+	return now
+}
+
+// tick may come up to slack early, so that jitter does not make a tracker wait for the next one.
+func (t *Tracker) tick(now, slack time.Duration) {
+	t.mu.Lock()
+	due := now+slack >= t.nextTick
+	if due {
+		t.nextTick = now + t.interval
+		t.advance(now)
+	}
+	changed := t.windows.changed
+	t.mu.Unlock()
+
+	if due && (changed || t.monitor.Snapshots.Watched(t.name)) {
+		t.emit(true)
+	}
+}

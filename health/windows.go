@@ -1,0 +1,191 @@
+package health
+
+import (
+	"time"
+
+	"github.com/seawall-go/seawall/bucket"
+	"github.com/seawall-go/seawall/stream"
+)
+
+// windows is a tracker's arithmetic. It takes no lock and reads no clock.
+//
+// The running sums always equal the sums over the buckets, so reading them costs the same for ten
+// buckets as for ten thousand.
+type windows struct {
+	counts  bucket.Window[slice]
+	latency bucket.Window[bucket.Recorder]
+	timed   bool
+
+	now     time.Duration
+	open    *slice // the newest bucket, until it ends
+	openEnd time.Duration
+
+	rolling        bucket.Counts
+	tally          Tally
+	expired        bucket.Counts
+	expiredLatency bucket.Recorder
+
+	generation             uint32
+	streak                 int64
+	alarming               int64 // records folded
+	successTime, errorTime time.Duration
+
+	// Since the observer's last snapshot.
+	slowest time.Duration
+	changed bool
+}
+
+// A slice is one bucket of the window of counts.
+type slice struct {
+	counts                           bucket.Counts
+	tally                            Tally
+	maxInFlight, maxBulkheadInFlight int32
+	batchSizes                       *bucket.Recorder // nil for all but collapsed commands
+}
+
+func (w *windows) resize(cfg Config) {
+	w.counts.Resize(cfg.Window, cfg.Buckets)
+	w.openEnd = min(w.openEnd, w.counts.End(w.now))
+	if w.timed = cfg.LatencyWindow > 0; w.timed {
+		w.latency.Resize(cfg.LatencyWindow, cfg.LatencyBuckets)
+	} else {
+		w.latency.Expire(never, w.expiredLatency.MergeRecorder)
+	}
+	w.changed = true
+}
+
+// advance moves time on, and returns the bucket that has just ended, if any.
+func (w *windows) advance(now time.Duration) (closed *slice, end time.Duration) {
+	w.now = max(w.now, now)
+	if w.open != nil && w.now >= w.openEnd {
+		closed, end, w.open = w.open, w.openEnd, nil
+	}
+	w.counts.Expire(w.now, func(old *slice) {
+		w.rolling.Subtract(&old.counts)
+		w.expired.Merge(&old.counts)
+		w.tally.add(old.tally, -1)
+		w.changed = true
+	})
+	w.latency.Expire(w.now, w.expiredLatency.MergeRecorder)
+	return closed, end
+}
+
+// fold counts the leading records that belong in the current buckets, and returns the rest.
+func (w *windows) fold(records []stream.Record) (rest []stream.Record) {
+	b, end := w.counts.At(w.now), w.counts.End(w.now)
+	w.open, w.openEnd, w.changed = b, end, true
+	if w.timed {
+		end = min(end, w.latency.End(w.now))
+	}
+	var latency *bucket.Recorder
+
+	// Most records are like the one before, so each run of them is counted in one step.
+	first, n := &records[0], 0
+	for i := range records {
+		r := &records[i]
+		if r.At >= end {
+			rest = records[i:]
+			break
+		}
+		if r.Kind != first.Kind || r.Generation != first.Generation {
+			w.count(b, first, n)
+			first, n = r, 0
+		}
+		n++
+		b.maxInFlight = max(b.maxInFlight, r.InFlight)
+		b.maxBulkheadInFlight = max(b.maxBulkheadInFlight, r.BulkheadInFlight)
+		switch {
+		case r.Kind.Has(stream.Success):
+			w.successTime += r.Latency
+			w.slowest = max(w.slowest, r.Latency)
+		case r.Kind.Has(stream.Errors):
+			w.errorTime += r.Latency
+		case r.Kind.Has(stream.Batch):
+			if b.batchSizes == nil {
+				b.batchSizes = new(bucket.Recorder)
+			}
+			b.batchSizes.Add(float64(r.BatchSize))
+		}
+		if w.timed && r.Kind.Has(stream.Executed) {
+			if latency == nil {
+				latency = w.latency.At(w.now)
+			}
+			latency.Add(float64(r.Latency) / float64(time.Second))
+		}
+	}
+	w.count(b, first, n)
+	return rest
+}
+
+// count adds n records of r's kind and generation.
+func (w *windows) count(b *slice, r *stream.Record, n int) {
+	b.counts.Add(r.Kind, uint64(n))
+	w.rolling.Add(r.Kind, uint64(n))
+	if r.Kind.Has(alarming) {
+		w.alarming += int64(n)
+	}
+
+	switch age := int32(w.generation - r.Generation); { // signed, so that generations may wrap
+	case !r.Kind.Has(stream.Outcomes), age > 0:
+		return
+	case age < 0:
+		w.generation, w.tally, w.streak = r.Generation, Tally{}, 0
+		for old := range w.counts.All() {
+			old.tally = Tally{}
+		}
+	}
+
+	one := Tally{Calls: 1}
+	switch {
+	case r.Kind.Has(stream.Success):
+		w.streak = 0
+	case r.Kind.Has(stream.Errors):
+		w.streak += int64(n)
+		one.Errors = 1
+	default:
+		return
+	}
+	if r.Kind.Has(stream.Slow) {
+		one.Slow = 1
+	}
+	b.tally.add(one, int64(n))
+	w.tally.add(one, int64(n))
+}
+
+func (w *windows) sum(s *Snapshot) {
+	s.Generation, s.Tally, s.Streak = w.generation, w.tally, w.streak
+	s.Rolling, s.Total = w.rolling, w.expired
+	s.Total.Merge(&w.rolling)
+	s.SuccessTime, s.ErrorTime, s.Slowest = w.successTime, w.errorTime, w.slowest
+}
+
+func (w *windows) detail(inFlight int) Detail {
+	d := Detail{MaxInFlight: inFlight, MaxBulkheadInFlight: inFlight}
+	var sizes, latency bucket.Recorder
+	for b := range w.counts.All() {
+		d.MaxInFlight = max(d.MaxInFlight, int(b.maxInFlight))
+		d.MaxBulkheadInFlight = max(d.MaxBulkheadInFlight, int(b.maxBulkheadInFlight))
+		if b.batchSizes != nil {
+			sizes.MergeRecorder(b.batchSizes)
+		}
+	}
+	for b := range w.latency.All() {
+		latency.MergeRecorder(b)
+	}
+	d.Latency, d.BatchSizes = latency.Histogram(), sizes.Histogram()
+	return d
+}
+
+func (w *windows) totalLatency(rolling bucket.Histogram) bucket.Histogram {
+	var total bucket.Recorder
+	total.MergeRecorder(&w.expiredLatency)
+	total.Merge(rolling)
+	return total.Histogram()
+}
+
+// observed notes that the observer has had a snapshot, and returns what its margin counts from and
+// when that lapses.
+func (w *windows) observed(now time.Duration) (alarming int64, until time.Duration) {
+	w.slowest, w.changed = 0, false
+	return w.alarming, w.counts.End(now)
+}
