@@ -1,0 +1,49 @@
+package breaker
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Every [Refusal] matches ErrOpen. Some match one of the others as well.
+var (
+	ErrOpen    = errors.New("circuit open")
+	ErrProbing = errors.New("probe in flight")
+	ErrShed    = errors.New("load shed")
+)
+
+// A Refusal is the error for a call that the breaker turned away. One value serves all the calls
+// refused in a state, so it must not be changed.
+type Refusal struct {
+	Command string
+	// State is Closed if the call was shed.
+	State State
+	// Reason is why the circuit left the closed state.
+	Reason Reason
+	// NextProbe is zero unless State is Open.
+	NextProbe time.Time
+}
+
+func (r *Refusal) Error() string {
+	prefix := "seawall: " + r.Command + ": "
+	switch r.State {
+	case Open:
+		wait := max(time.Until(r.NextProbe), 0)
+		if wait > time.Second {
+			wait = wait.Round(100 * time.Millisecond)
+		}
+		return fmt.Sprintf("%scircuit open (%v), next probe in %v", prefix, r.Reason, wait.Round(time.Millisecond))
+	case HalfOpen:
+		return fmt.Sprintf("%scircuit half-open (%v), probe in flight", prefix, r.Reason)
+	case ForcedOpen:
+		return prefix + "circuit forced open"
+	default:
+		return prefix + "call shed to limit the load on the dependency"
+	}
+}
+
+// Is lets [errors.Is] match the package's errors.
+func (r *Refusal) Is(target error) bool {
+	return target == ErrOpen || target == ErrProbing && r.State == HalfOpen || target == ErrShed && r.State == Closed
+}

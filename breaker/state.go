@@ -1,0 +1,127 @@
+package breaker
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/seawall-go/seawall/internal/enum"
+)
+
+// A State is what a breaker is doing with calls.
+type State int
+
+// The first three are the circuit's own states. The rest are shown in their place when a [Mode] says so.
+const (
+	Closed State = iota
+	Open
+	HalfOpen
+	ForcedOpen
+	ForcedClosed
+	Disabled
+
+	// NumStates is the number of states.
+	NumStates = iota
+)
+
+var stateNames = []string{"closed", "open", "half_open", "forced_open", "forced_closed", "disabled"}
+
+// Refusing reports whether ordinary calls are turned away in this state.
+func (s State) Refusing() bool { return s == Open || s == HalfOpen || s == ForcedOpen }
+
+func (s State) String() string { return enum.Name(s, stateNames...) }
+
+// MarshalText returns the same text as String.
+func (s State) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText reads what MarshalText wrote.
+func (s *State) UnmarshalText(text []byte) error { return enum.Parse(s, text, stateNames...) }
+
+// A Mode lets an operator overrule the circuit. The zero Mode acts as Auto.
+type Mode int
+
+// The modes.
+const (
+	Auto        Mode = iota + 1 // the circuit decides
+	ForceOpen                   // refuse every call, and never probe
+	ForceClosed                 // admit every call; the circuit still trips, which shows when this is lifted
+	Disable                     // admit every call, and never trip
+)
+
+var modeNames = []string{"", "auto", "forced_open", "forced_closed", "disabled"}
+
+func (m Mode) String() string { return enum.Name(m, modeNames...) }
+
+// MarshalText returns the same text as String.
+func (m Mode) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
+
+// UnmarshalText reads what MarshalText wrote.
+func (m *Mode) UnmarshalText(text []byte) error { return enum.Parse(m, text, modeNames...) }
+
+func (m Mode) show(circuit State) State {
+	switch m {
+	case ForceOpen:
+		return ForcedOpen
+	case ForceClosed:
+		return ForcedClosed
+	case Disable:
+		return Disabled
+	default:
+		return circuit
+	}
+}
+
+// A Transition is a change of state.
+type Transition struct {
+	Command  string
+	Time     time.Time
+	From, To State
+	Reason   Reason
+}
+
+// A Cause names the rule behind a transition.
+type Cause string
+
+// The causes, with what a [Reason]'s numbers mean for each.
+const (
+	ErrorRate    Cause = "error_rate"    // Count of Of calls were errors, which meets Threshold percent
+	SlowRate     Cause = "slow_rate"     // Count of Of calls were slow, which meets Threshold percent
+	ErrorStreak  Cause = "error_streak"  // Count errors in a row, which meets Threshold
+	ErrorBurst   Cause = "error_burst"   // Count of the last Of calls were errors, where Threshold percent is usual
+	CustomRule   Cause = "custom_rule"   // the user's rule held, with Count errors in Of calls
+	SleepOver    Cause = "sleep_over"    // a call came after a sleep of Count milliseconds
+	ProbesFailed Cause = "probes_failed" // Count of Of probes failed
+	ProbesPassed Cause = "probes_passed" // Count of Of probes passed
+	ModeChanged  Cause = "mode_changed"  // an operator or a setting changed the mode
+)
+
+// A Reason says why a transition happened. The zero Reason belongs to a breaker that has had none.
+type Reason struct {
+	Cause                Cause
+	Count, Of, Threshold int64
+}
+
+// String gives the reason as a phrase, such as "14 of 20 calls failed".
+func (r Reason) String() string {
+	switch r.Cause {
+	case ErrorRate:
+		return fmt.Sprintf("%d of %d calls failed", r.Count, r.Of)
+	case SlowRate:
+		return fmt.Sprintf("%d of %d calls were slow", r.Count, r.Of)
+	case ErrorStreak:
+		return fmt.Sprintf("%d calls in a row failed", r.Count)
+	case ErrorBurst:
+		return fmt.Sprintf("%d of the last %d calls failed, against a usual %d%%", r.Count, r.Of, r.Threshold)
+	case CustomRule:
+		return fmt.Sprintf("the custom rule held, with %d of %d calls failed", r.Count, r.Of)
+	case SleepOver:
+		return fmt.Sprintf("slept for %v", time.Duration(r.Count)*time.Millisecond)
+	case ProbesFailed:
+		return fmt.Sprintf("%d of %d probes failed", r.Count, r.Of)
+	case ProbesPassed:
+		return fmt.Sprintf("%d of %d probes passed", r.Count, r.Of)
+	case ModeChanged:
+		return "the mode was changed"
+	default:
+		return string(r.Cause)
+	}
+}
