@@ -1,0 +1,34 @@
+// Package seawall protects a service from its dependencies, and shows how each one is doing.
+//
+// # Guard a call
+//
+// Make one [Engine], define a [Command] for each thing that can fail on its own, and call through it
+// with [Do] or [Command.Run]. A call gets a timeout, a limit on concurrency and a circuit breaker. It
+// passes through these, from the outside in:
+//
+//	request cache → fallback → retry → breaker → bulkhead → timeout → your function
+//
+// [Go] makes the call in the background, [Cached] shares it within a request, and [Command.Begin]
+// guards work that outlives a function call. [Engine.DefineKeyed] makes commands on demand, one for
+// each host, shard or tenant.
+//
+// # Handle errors
+//
+// Your function's error comes back unchanged. Seawall's own match [ErrOpen], [ErrTimeout] or
+// [ErrRejected]. [Fallback] and [FallbackValue] answer in place of any of them. Return [BadRequest] for
+// an error that is the caller's fault, and [Permanent] for one that no retry would mend.
+//
+// # Change settings
+//
+// In a [Config], zero inherits and [Off] disables. Later layers win, field by field: [Defaults],
+// [Options].Defaults, a file's defaults, the command's own Config, the file's entry for the command,
+// and [Engine.Override]. Package config reads the files, and any layer can change while calls run.
+//
+// # Watch
+//
+// [Command.Status] and [Engine.Statuses] describe the present. [Feeds] has streams of events, buckets,
+// snapshots and transitions, and [Engine.LogTransitions] writes the last to a log. Packages dashboard
+// and adapter/seawallprom serve all this over HTTP.
+//
+// Every type here is safe for concurrent use.
+package seawall

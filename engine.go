@@ -1,0 +1,168 @@
+package seawall
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/health"
+	"github.com/seawall-go/seawall/internal/bulkhead"
+	"github.com/seawall-go/seawall/internal/deadline"
+	"github.com/seawall-go/seawall/internal/limit"
+	"github.com/seawall-go/seawall/stream"
+)
+
+// Options configure an [Engine]. The zero value is fine.
+type Options struct {
+	// Defaults apply to every command that does not say otherwise.
+	Defaults Config
+	// Bulkheads are the limits that commands can share, by name. See [Config].Bulkhead.
+	Bulkheads map[string]BulkheadConfig
+	// Logger gets what no caller can be told, such as a panic after the caller has left. Nil means
+	// [slog.Default].
+	Logger *slog.Logger
+}
+
+// An Engine is a set of commands, and the one goroutine that keeps time for them. Its feeds cover
+// every command.
+type Engine struct {
+	Feeds
+	options     Options
+	monitor     *health.Monitor
+	transitions *stream.Topic[breaker.Transition]
+	deadlines   *deadline.Watch[watched]
+
+	mu        sync.Mutex
+	commands  map[string]*Command
+	sorted    []*Command // nil when stale; replaced, never changed
+	keyed     []*Keyed
+	bulkheads map[string]*bulkhead.Bulkhead
+	source    Source
+	overrides map[string]Config
+	reloads   Reloads
+	closed    bool
+}
+
+// New starts an engine, which runs until Close. The options may be nil, and are checked as each command
+// is defined.
+func New(options *Options) *Engine {
+	e := &Engine{
+		commands:  map[string]*Command{},
+		bulkheads: map[string]*bulkhead.Bulkhead{},
+		overrides: map[string]Config{},
+		source:    codeOnly{},
+	}
+	if options != nil {
+		e.options = *options
+		e.options.Bulkheads = maps.Clone(options.Bulkheads)
+	}
+	e.options.Logger = cmp.Or(e.options.Logger, slog.Default())
+	e.monitor = health.NewMonitor(e.options.Logger)
+	e.transitions = stream.NewTopic[breaker.Transition](e.monitor.Hub)
+	e.deadlines = deadline.NewWatch[watched](e.monitor.Bus.Start(), e.monitor.Bus.Lanes())
+	e.Feeds = Feeds{engine: e}
+	return e
+}
+
+// Close stops the engine's goroutine and timers, and ends its feeds once subscribers have handled what
+// is queued, for which it waits a second at most. Calls in flight, and later ones, are still guarded.
+func (e *Engine) Close() {
+	e.mu.Lock()
+	e.closed = true
+	for _, k := range e.keyed {
+		k.sweeper.Stop()
+	}
+	for _, c := range e.commands {
+		c.breaker.Close()
+	}
+	e.mu.Unlock()
+	e.deadlines.Close()
+	e.monitor.Close()
+}
+
+// Logger is the logger from the engine's options.
+func (e *Engine) Logger() *slog.Logger { return e.options.Logger }
+
+// Define adds a command. The name must be new, at most 256 bytes of UTF-8, and free of control
+// characters.
+func (e *Engine) Define(name string, cfg Config) (*Command, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.define(name, &cfg)
+}
+
+// MustDefine is Define, but panics on an error.
+func (e *Engine) MustDefine(name string, cfg Config) *Command {
+	c, err := e.Define(name, cfg)
+	if err != nil {
+		panic(err)
+	}
+	return c
+}
+
+// Command returns the command with that name, or nil.
+func (e *Engine) Command(name string) *Command {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.commands[name]
+}
+
+// Commands returns every command, in order of name.
+func (e *Engine) Commands() []*Command {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.sorted == nil {
+		e.sorted = slices.SortedFunc(maps.Values(e.commands), func(a, b *Command) int {
+			return strings.Compare(a.name, b.name)
+		})
+	}
+	return slices.Clone(e.sorted)
+}
+
+// Remove takes a command out of the engine, and so out of its metrics and dashboards, and reports
+// whether there was one. Calls through a handle that someone has kept are still guarded.
+func (e *Engine) Remove(name string) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	c := e.commands[name]
+	if c != nil {
+		e.remove(c)
+	}
+	return c != nil
+}
+
+// define is Define with e.mu held.
+func (e *Engine) define(name string, cfg *Config) (*Command, error) {
+	switch err := checkName(name); {
+	case err != nil:
+		return nil, fmt.Errorf("seawall: %w", err)
+	case e.commands[name] != nil:
+		return nil, fmt.Errorf("seawall: %s: already defined", name)
+	case len(e.commands) >= limit.Commands:
+		return nil, fmt.Errorf("seawall: %s: the limit is %d commands", name, limit.Commands)
+	}
+	s, err := e.resolve(e.source, name, cfg, e.overrides[name])
+	if err != nil {
+		return nil, err
+	}
+	c := newCommand(e, name, cfg, s)
+	if e.closed {
+		c.breaker.Close()
+	}
+	e.commands[name], e.sorted = c, nil
+	return c, nil
+}
+
+// remove is Remove with e.mu held.
+func (e *Engine) remove(c *Command) {
+	delete(e.commands, c.name)
+	e.sorted = nil
+	c.removed.Store(true)
+	c.health.Close()
+	c.breaker.Close()
+}

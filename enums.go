@@ -1,0 +1,67 @@
+package seawall
+
+import (
+	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/internal/enum"
+)
+
+// A Mode lets an operator overrule the circuit.
+type Mode = breaker.Mode
+
+// The modes.
+const (
+	Auto         = breaker.Auto        // the circuit decides
+	ForcedOpen   = breaker.ForceOpen   // refuse every call, and never probe
+	ForcedClosed = breaker.ForceClosed // admit every call; the circuit still trips, which shows when this is lifted
+	Disabled     = breaker.Disable     // admit every call, and never trip
+)
+
+// A Policy decides when a circuit opens and how it recovers.
+type Policy int
+
+// The policies.
+const (
+	// Standard follows the thresholds in the Config, whose defaults are Hystrix's.
+	Standard Policy = iota + 1
+	// Adaptive learns the dependency's usual error rate and latency. It opens within a few calls of an
+	// outage, probes as often as pays, and sheds load when a queue builds. It takes the place of
+	// ErrorPercent, Sleep, MaxSleep, Probes, ProbeSuccesses and Ramp.
+	Adaptive
+)
+
+var policyNames = []string{"", "standard", "adaptive"}
+
+func (p Policy) String() string { return enum.Name(p, policyNames...) }
+
+// MarshalText returns the same text as String.
+func (p Policy) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
+
+// UnmarshalText reads what MarshalText wrote.
+func (p *Policy) UnmarshalText(text []byte) error { return enum.Parse(p, text, policyNames...) }
+
+// Isolation says where a command's function runs.
+type Isolation int
+
+// The kinds of isolation.
+const (
+	// Inline runs it on the caller's goroutine, so the call returns only when the function does.
+	Inline Isolation = iota + 1
+	// Goroutine runs it on its own, so the call returns at the timeout even if the function will not.
+	Goroutine
+)
+
+var isolationNames = []string{"", "inline", "goroutine"}
+
+func (i Isolation) String() string { return enum.Name(i, isolationNames...) }
+
+// MarshalText returns the same text as String.
+func (i Isolation) MarshalText() ([]byte, error) { return []byte(i.String()), nil }
+
+// UnmarshalText reads what MarshalText wrote.
+func (i *Isolation) UnmarshalText(text []byte) error { return enum.Parse(i, text, isolationNames...) }
+
+// A Switch is On or [Off].
+type Switch int
+
+// On is the opposite of [Off].
+const On Switch = 1

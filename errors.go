@@ -1,0 +1,100 @@
+package seawall
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/seawall-go/seawall/breaker"
+)
+
+// Match Seawall's errors against these with [errors.Is].
+var (
+	// ErrOpen means that the breaker refused the call. The error is a [*breaker.Refusal], which says
+	// why and until when.
+	ErrOpen = breaker.ErrOpen
+	// ErrProbing goes with ErrOpen when the circuit is half-open, and has all the probes it wants.
+	ErrProbing = breaker.ErrProbing
+	// ErrShed goes with ErrOpen when the circuit is closed, but is limiting the load.
+	ErrShed = breaker.ErrShed
+	// ErrTimeout means that the dependency took too long. It matches [context.DeadlineExceeded].
+	ErrTimeout = fmt.Errorf("timed out: %w", context.DeadlineExceeded)
+	// ErrRejected means that the bulkhead was full.
+	ErrRejected = errors.New("bulkhead full")
+	// ErrFallbackRejected means that the call failed, and too many fallbacks were already running.
+	ErrFallbackRejected = errors.New("too many fallbacks")
+)
+
+// A callError is something that went wrong in Seawall's hands.
+type callError struct {
+	command string
+	what    string
+	kind    error // one of the package's errors, or the fallback's
+	cause   error // what the function returned, if anything
+}
+
+func (e *callError) Error() string {
+	if e.cause == nil || e.cause == context.DeadlineExceeded { //nolint:errorlint // only the bare error adds nothing
+		return "seawall: " + e.command + ": " + e.what
+	}
+	return "seawall: " + e.command + ": " + e.what + ": " + e.cause.Error()
+}
+
+func (e *callError) Unwrap() []error {
+	if e.cause == nil {
+		return []error{e.kind}
+	}
+	return []error{e.cause, e.kind}
+}
+
+// Timeout is how package net and its users recognize a timeout.
+func (e *callError) Timeout() bool { return errors.Is(e, context.DeadlineExceeded) }
+
+// marked is what the errors that a function can mark have in common. The mark is in the type.
+type marked struct{ error }
+
+func (m marked) Unwrap() error { return m.error }
+
+type (
+	badRequest struct{ marked }
+	permanent  struct{ marked }
+	delayed    struct {
+		marked
+		wait time.Duration
+	}
+)
+
+// BadRequest marks err as the caller's fault. It says nothing against the dependency's health, and gets
+// no retry and no fallback. Like the other marks it keeps err's text, unwraps to err, and leaves nil alone.
+func BadRequest(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &badRequest{marked{err}}
+}
+
+// IsBadRequest reports whether err has been marked by [BadRequest].
+func IsBadRequest(err error) bool { return is[*badRequest](err) }
+
+// Permanent marks err as a failure that a retry would not mend.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &permanent{marked{err}}
+}
+
+// RetryAfter marks err as a failure that must not be retried sooner than wait. If that is longer than
+// MaxBackoff, or than the caller has left, it is not retried at all.
+func RetryAfter(err error, wait time.Duration) error {
+	if err == nil {
+		return nil
+	}
+	return &delayed{marked{err}, wait}
+}
+
+func is[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}

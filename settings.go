@@ -1,0 +1,115 @@
+package seawall
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/health"
+	"github.com/seawall-go/seawall/internal/bulkhead"
+	"github.com/seawall-go/seawall/internal/limit"
+	"github.com/seawall-go/seawall/stream"
+)
+
+// maxGrace is the longest that a caller's own deadline must allow before missing it is the
+// dependency's fault.
+const maxGrace = 100 * time.Millisecond
+
+// settings are a command's resolved settings. They never change, and a call loads them once.
+type settings struct {
+	Config
+	shared     *bulkhead.Bulkhead // nil unless Config.Bulkhead names one
+	sharedSize BulkheadConfig
+	timed      bool // calls read the clock
+	counted    bool // calls take a slot
+	grace      time.Duration
+}
+
+// resolve stacks the layers for one command, and changes nothing that calls can see. e.mu is held.
+func (e *Engine) resolve(source Source, name string, own *Config, override Config) (*settings, error) {
+	cfg, err := override.Over(source.Command(name, e.options.Defaults, *own)).resolve()
+	if err != nil {
+		return nil, fmt.Errorf("seawall: %s: %w", name, err)
+	}
+	s := &settings{Config: cfg, grace: maxGrace}
+	if cfg.Timeout != Off {
+		s.grace = min(maxGrace, cfg.Timeout/10)
+	}
+	s.timed = cfg.Timeout != Off || cfg.LatencyWindow != Off || cfg.SlowCall != Off || cfg.Policy == Adaptive
+	s.counted = s.timed || cfg.MaxConcurrent != Off || cfg.Bulkhead != "" || cfg.Isolation == Goroutine
+	if cfg.Bulkhead == "" {
+		return s, nil
+	}
+
+	size := source.Bulkhead(cfg.Bulkhead, e.options.Bulkheads[cfg.Bulkhead])
+	if size == (BulkheadConfig{}) {
+		return nil, fmt.Errorf("seawall: %s: bulkhead %q is in neither Options.Bulkheads nor the config file", name, cfg.Bulkhead)
+	}
+	if s.sharedSize, err = size.resolve(); err != nil {
+		return nil, fmt.Errorf("seawall: %s: bulkhead %q: %w", name, cfg.Bulkhead, err)
+	}
+	if e.bulkheads[cfg.Bulkhead] == nil {
+		e.bulkheads[cfg.Bulkhead] = new(bulkhead.Bulkhead)
+	}
+	s.shared = e.bulkheads[cfg.Bulkhead]
+	return s, nil
+}
+
+// adopt makes s the settings of new calls.
+func (c *Command) adopt(s *settings) {
+	resize := func(b *bulkhead.Bulkhead, slots, queue int) {
+		if slots == Off {
+			slots = limit.MaxCount
+		}
+		b.Resize(slots, max(queue, 0))
+	}
+	if s.shared == nil {
+		resize(c.slots, s.MaxConcurrent, s.Queue)
+	} else {
+		resize(c.slots, s.MaxConcurrent, Off)
+		resize(s.shared, s.sharedSize.MaxConcurrent, s.sharedSize.Queue)
+	}
+	c.settings.Store(s)
+}
+
+// reconfigure is adopt for a command that is already running. Afterwards, with no lock held, its
+// health must emit a snapshot, so that new thresholds apply to the counts in the window.
+func (c *Command) reconfigure(s *settings) {
+	c.breaker.Configure(c.rules(s))
+	c.health.Configure(s.windows())
+	c.adopt(s)
+}
+
+func (c *Command) rules(s *settings) breaker.Rules {
+	r := breaker.Rules{
+		Mode: s.Mode, Adaptive: s.Policy == Adaptive,
+		MinCalls: s.MinCalls, ErrorPercent: s.ErrorPercent, SlowPercent: s.SlowPercent, Streak: s.Streak,
+		Sleep: s.Sleep, MaxSleep: s.MaxSleep, Probes: s.Probes, ProbeSuccesses: s.ProbeSuccesses,
+		Timeout: max(s.Timeout, 0), Ramp: s.Ramp,
+	}
+	if s.SlowCall == Off {
+		r.SlowPercent = Off
+	}
+	if s.Trip != nil {
+		r.Trip = func(snapshot health.Snapshot) bool {
+			defer c.contain("the trip rule")
+			return s.Trip(snapshot)
+		}
+	}
+	return r
+}
+
+func (s *settings) windows() health.Config {
+	return health.Config{
+		Window: s.Window, Buckets: s.Buckets, LatencyWindow: s.LatencyWindow, LatencyBuckets: s.LatencyBuckets,
+		Interval: s.SnapshotInterval, Ordered: s.Streak != Off || s.Trip != nil, Detailed: s.Trip != nil,
+	}
+}
+
+// slow is stream.Slow if an attempt with that outcome and latency was slow.
+func (s *settings) slow(outcome stream.Kind, latency time.Duration) stream.Kind {
+	if s.SlowCall != Off && latency >= s.SlowCall && outcome.Has(stream.Executed) {
+		return stream.Slow
+	}
+	return 0
+}

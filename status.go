@@ -1,0 +1,72 @@
+package seawall
+
+import (
+	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/bucket"
+	"github.com/seawall-go/seawall/health"
+)
+
+// Status is everything known about a command at one moment.
+type Status struct {
+	health.Snapshot
+	// TotalLatency holds every latency ever recorded, in seconds.
+	TotalLatency bucket.Histogram
+	Breaker      breaker.Status
+	Bulkhead     BulkheadStatus
+	Settings     Config
+}
+
+// BulkheadStatus describes the bulkhead that a command names or, if it names none, its own.
+type BulkheadStatus struct {
+	Name   string
+	Shared bool
+	// BulkheadConfig is its size, in which a zero is really zero.
+	BulkheadConfig
+	InFlight, Queued int
+}
+
+// Status describes the command now.
+func (c *Command) Status() Status {
+	s := c.settings.Load()
+	status := Status{Settings: s.Config}
+	status.Snapshot, status.TotalLatency = c.health.SnapshotWithTotal()
+	status.Breaker = c.breaker.Status()
+
+	b, size, name := c.slots, BulkheadConfig{MaxConcurrent: s.MaxConcurrent, Queue: s.Queue}, c.name
+	if s.shared != nil {
+		b, size, name = s.shared, s.sharedSize, s.Bulkhead
+	}
+	status.Bulkhead = BulkheadStatus{
+		Name: name, Shared: s.shared != nil, BulkheadConfig: size, InFlight: int(b.Held()), Queued: int(b.Queued()),
+	}
+	return status
+}
+
+// Statuses describes every command, in order of name.
+func (e *Engine) Statuses() []Status {
+	commands := e.Commands()
+	statuses := make([]Status, len(commands))
+	for i, c := range commands {
+		statuses[i] = c.Status()
+	}
+	return statuses
+}
+
+// Stats describe an engine itself.
+type Stats struct {
+	Commands, Subscribers int
+	// Dropped counts the values that subscribers missed because their queues were full.
+	Dropped uint64
+	Reloads Reloads
+}
+
+// Stats describes the engine now.
+func (e *Engine) Stats() Stats {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	hub := e.monitor.Hub
+	return Stats{Commands: len(e.commands), Subscribers: hub.Subscribers(), Dropped: hub.Dropped(), Reloads: e.reloads}
+}
+
+// Done is closed when the engine is.
+func (e *Engine) Done() <-chan struct{} { return e.monitor.Hub.Closing() }
