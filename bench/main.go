@@ -1,0 +1,77 @@
+// Command bench prints the overhead of a call through Seawall and through its peers, as ratios from
+// one run. Arguments pick the cases whose names contain them.
+package main
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"os"
+	"runtime/pprof"
+	"slices"
+	"strings"
+
+	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/bench/internal/measure"
+)
+
+type benchmark struct {
+	name   string
+	target float64
+	load   load
+	config seawall.Config
+	peers  []peer
+}
+
+func benchmarks() []benchmark {
+	bare := seawall.Config{Timeout: seawall.Off, MaxConcurrent: seawall.Off, LatencyWindow: seawall.Off}
+	breakers := []peer{bytedance, goBreaker, failsafeBreaker, hystrixGo}
+	full := []peer{failsafeFull, hystrixGo}
+	return []benchmark{
+		{"breaker only", 2, load{}, bare, breakers},
+		{"defaults", 8, load{}, seawall.Config{}, full},
+		{"defaults, one call in five fails", 6, load{failEvery: 5}, seawall.Config{}, full},
+		{"defaults, waits on Done, cancelable parent", 3, load{waits: true}, seawall.Config{}, full},
+		{"refused while open", 2, load{failEvery: 1}, seawall.Config{}, breakers},
+		{"isolated", 4, load{}, seawall.Config{Isolation: seawall.Goroutine}, []peer{hystrixGo}},
+	}
+}
+
+func main() {
+	profile := flag.String("cpuprofile", "", "profile Seawall alone on one thread, into this `file`")
+	flag.Parse()
+	chosen := slices.DeleteFunc(benchmarks(), func(b benchmark) bool {
+		return flag.NArg() > 0 && !slices.ContainsFunc(flag.Args(), func(s string) bool { return strings.Contains(b.name+"$", s) })
+	})
+	if *profile != "" {
+		measure.Must(0, pprof.StartCPUProfile(measure.Must(os.Create(*profile))))
+		defer pprof.StopCPUProfile()
+		for _, b := range slices.Repeat(chosen, 5) {
+			fmt.Println(b.name, measure.Time(measure.Compare(1, ours(b.config).under(b.load))[0].Nanos))
+		}
+		return
+	}
+
+	measure.Header("case", "threads", "Seawall", "allocations", "fastest peer", "ratio", "target", "other peers")
+	for _, b := range chosen {
+		for threads := 1; threads <= 2; threads++ {
+			b.run(threads)
+		}
+	}
+}
+
+func (b benchmark) run(threads int) {
+	contenders := []measure.Contender{ours(b.config).under(b.load)}
+	for _, p := range b.peers {
+		contenders = append(contenders, p.under(b.load))
+	}
+	results := measure.Compare(threads, contenders...)
+	us, peers := results[0], results[1:]
+	slices.SortFunc(peers, func(a, b measure.Result) int { return cmp.Compare(a.Nanos, b.Nanos) })
+	var named []string
+	for _, p := range peers {
+		named = append(named, p.Name+" "+measure.Time(p.Nanos))
+	}
+	measure.Row(b.name, fmt.Sprint(threads), measure.Time(us.Nanos), fmt.Sprintf("%.0f", us.Allocs), named[0],
+		fmt.Sprintf("**%.1fx**", peers[0].Nanos/us.Nanos), fmt.Sprintf("%gx", b.target), strings.Join(named[1:], ", "))
+}

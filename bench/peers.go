@@ -1,0 +1,187 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/afex/hystrix-go/hystrix"
+	bytebreaker "github.com/bytedance/gopkg/cloud/circuitbreaker"
+	"github.com/failsafe-go/failsafe-go"
+	"github.com/failsafe-go/failsafe-go/bulkhead"
+	"github.com/failsafe-go/failsafe-go/circuitbreaker"
+	"github.com/failsafe-go/failsafe-go/timeout"
+	"github.com/sony/gobreaker/v2"
+
+	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/bench/internal/measure"
+)
+
+// Every library gets Hystrix's rule: open at half of 20 calls in 10 s. The sleep outlasts a run.
+const (
+	name     = "users"
+	minCalls = 20
+	window   = 10 * time.Second
+	sleep    = time.Hour
+	slots    = 1000
+)
+
+var errDown = errors.New("down")
+
+type work = func(context.Context) error
+
+// A peer guards a function. bind does all that can be done before the calls, so that no library is
+// charged for an adapter's closure.
+type peer struct {
+	name  string
+	start func() (bind func(context.Context, work) func() error, stop func())
+}
+
+// A load is what the guarded function does.
+type load struct {
+	failEvery int  // with 1, the circuit is open before timing starts
+	waits     bool // it selects on Done, under a parent that can be canceled
+}
+
+func (p peer) under(l load) measure.Contender {
+	return measure.Contender{Name: p.name, Start: func() (func() func(int), func()) {
+		bind, stop := p.start()
+		lifetime, cancel := context.WithCancel(context.Background())
+		worker := func() func(int) {
+			ctx := context.Background()
+			if l.waits {
+				var end context.CancelFunc
+				ctx, end = context.WithCancel(ctx) // each goroutine serves its own request
+				context.AfterFunc(lifetime, end)
+			}
+			return l.operation(p.name, bind(ctx, l.work(nil)), bind(ctx, l.work(errDown)))
+		}
+		return worker, func() { cancel(); stop() }
+	}}
+}
+
+func (l load) work(result error) work {
+	if !l.waits {
+		return func(context.Context) error { return result }
+	}
+	ready := make(chan struct{})
+	close(ready)
+	return func(ctx context.Context) error {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-ready:
+			return result
+		}
+	}
+}
+
+// operation checks every answer, so that nobody is timed doing something else.
+func (l load) operation(who string, good, bad func() error) func(int) {
+	if l.failEvery == 1 {
+		for good() == nil {
+			for range 100 {
+				_ = bad()
+			}
+			time.Sleep(time.Millisecond) // hystrix-go counts in the background
+		}
+		return func(int) {
+			if good() == nil {
+				panic(who + " let a call through an open circuit")
+			}
+		}
+	}
+	return func(i int) {
+		if l.failEvery > 0 && i%l.failEvery == l.failEvery-1 {
+			if bad() == nil {
+				panic(who + " lost an error")
+			}
+		} else if err := good(); err != nil {
+			panic(fmt.Sprint(who, " failed a good call: ", err))
+		}
+	}
+}
+
+func ours(cfg seawall.Config) peer {
+	return peer{"Seawall", func() (func(context.Context, work) func() error, func()) {
+		eng := seawall.New(&seawall.Options{Defaults: seawall.Config{Sleep: sleep}})
+		cmd := eng.MustDefine(name, cfg)
+		return func(ctx context.Context, fn work) func() error {
+			return func() error { return cmd.Run(ctx, fn) }
+		}, eng.Close
+	}}
+}
+
+var bytedance = peer{"bytedance", func() (func(context.Context, work) func() error, func()) {
+	panel := measure.Must(bytebreaker.NewPanel(nil, bytebreaker.Options{
+		EnableShardP: true, CoolingTimeout: sleep, ShouldTrip: bytebreaker.RateTripFunc(0.5, minCalls),
+	}))
+	errOpen := errors.New("open")
+	return func(ctx context.Context, fn work) func() error {
+		return func() error {
+			if !panel.IsAllowed(name) {
+				return errOpen
+			}
+			err := fn(ctx)
+			if err != nil {
+				panel.Fail(name)
+			} else {
+				panel.Succeed(name)
+			}
+			return err
+		}
+	}, panel.Close
+}}
+
+var goBreaker = peer{"gobreaker", func() (func(context.Context, work) func() error, func()) {
+	cb := gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{
+		Interval: window, Timeout: sleep,
+		ReadyToTrip: func(c gobreaker.Counts) bool { return c.Requests >= minCalls && 2*c.TotalFailures >= c.Requests },
+	})
+	return func(ctx context.Context, fn work) func() error {
+		request := func() (struct{}, error) { return struct{}{}, fn(ctx) }
+		return func() error {
+			_, err := cb.Execute(request)
+			return err
+		}
+	}, func() {}
+}}
+
+func failsafeCircuit() circuitbreaker.CircuitBreaker[any] {
+	return circuitbreaker.NewBuilder[any]().WithFailureRateThreshold(0.5, minCalls, window).WithDelay(sleep).Build()
+}
+
+var failsafeBreaker = peer{"failsafe-go", func() (func(context.Context, work) func() error, func()) {
+	executor := failsafe.With(failsafeCircuit())
+	return func(ctx context.Context, fn work) func() error {
+		run := func() error { return fn(ctx) }
+		return func() error { return executor.Run(run) }
+	}, func() {}
+}}
+
+var failsafeFull = peer{"failsafe-go", func() (func(context.Context, work) func() error, func()) {
+	executor := failsafe.With[any](failsafeCircuit(), bulkhead.New[any](slots), timeout.New[any](time.Second))
+	return func(ctx context.Context, fn work) func() error {
+		bound := executor.WithContext(ctx)
+		run := func(e failsafe.Execution[any]) error { return fn(e.Context()) }
+		return func() error { return bound.RunWithExecution(run) }
+	}, func() {}
+}}
+
+var hystrixGo = peer{"hystrix-go", func() (func(context.Context, work) func() error, func()) {
+	hystrix.ConfigureCommand(name, hystrix.CommandConfig{
+		Timeout: 1000, MaxConcurrentRequests: slots,
+		RequestVolumeThreshold: minCalls, ErrorPercentThreshold: 50, SleepWindow: int(sleep.Milliseconds()),
+	})
+	return func(ctx context.Context, fn work) func() error {
+		return func() error {
+			err := hystrix.DoC(ctx, name, fn, nil)
+			// It frees slots in the background, and now and then runs out. That only makes it look faster.
+			if err == hystrix.ErrMaxConcurrency { //nolint:errorlint // errors.Is would be charged to it
+				return fn(ctx)
+			}
+			return err
+		}
+	}, hystrix.Flush
+}}
