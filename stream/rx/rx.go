@@ -1,0 +1,65 @@
+// Package rx joins Seawall to RxGo: feeds and calls become observables, and an observable of outcomes
+// can drive a breaker.
+//
+// Every observable here completes when the context it was made with ends. Each observer is served on
+// its own, so one that stalls harms no other, and can leave early by observing with
+// [rxgo.WithContext]. Do that whenever an operator such as Take stops reading before the end.
+//
+// RxGo adds about 3 MB to a binary and hundreds of nanoseconds to an event, so the core does not use it.
+package rx
+
+import (
+	"context"
+	"time"
+
+	"github.com/reactivex/rxgo/v2"
+
+	"github.com/seawall-go/seawall"
+)
+
+// Call is [seawall.Do] as an observable. It runs each time it is observed, and emits the result or the error.
+func Call[T any](
+	ctx context.Context, cmd *seawall.Command, fn func(context.Context) (T, error), options ...seawall.Option[T],
+) rxgo.Observable {
+	return produce(ctx, func(ctx context.Context, next chan<- rxgo.Item) {
+		if v, err := seawall.Do(ctx, cmd, fn, options...); err != nil {
+			send(ctx, next, rxgo.Error(err))
+		} else {
+			send(ctx, next, rxgo.Of(v))
+		}
+	})
+}
+
+// Tick emits sample's result as soon as it is observed, and then at each interval. It skips the ticks
+// that a slow observer misses. Tick(ctx, time.Second, eng.Statuses) is the state of every command.
+func Tick[T any](ctx context.Context, every time.Duration, sample func() T) rxgo.Observable {
+	return produce(ctx, func(ctx context.Context, next chan<- rxgo.Item) {
+		ticker := time.NewTicker(every)
+		defer ticker.Stop()
+		for ctx.Err() == nil {
+			send(ctx, next, rxgo.Of(sample()))
+			select {
+			case <-ticker.C:
+			case <-ctx.Done():
+			}
+		}
+	})
+}
+
+// produce runs fn for each observer, under a child of ctx that also ends with the observer's context.
+func produce(ctx context.Context, fn rxgo.Producer) rxgo.Observable {
+	return rxgo.Defer([]rxgo.Producer{func(observer context.Context, next chan<- rxgo.Item) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(observer, cancel)()
+		fn(ctx, next)
+	}})
+}
+
+// send prefers an observer that is already waiting to a context that has ended, so that a call which
+// ran out of time still reports its error.
+func send(ctx context.Context, next chan<- rxgo.Item, item rxgo.Item) {
+	if !item.SendNonBlocking(next) {
+		item.SendContext(ctx, next)
+	}
+}
