@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/adapter/seawallprom"
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/bucket"
 )
@@ -15,6 +16,7 @@ const defaultAdmin = "127.0.0.1:7979"
 // adminHandler serves the read-only views of an engine.
 func adminHandler(eng *seawall.Engine) http.Handler {
 	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", seawallprom.Handler(eng))
 	mux.HandleFunc("GET /snapshots", func(w http.ResponseWriter, _ *http.Request) {
 		statuses := eng.Statuses()
 		snapshots := make([]snapshot, len(statuses))
