@@ -1,0 +1,12 @@
+// Package seawallhttp guards HTTP clients and servers.
+//
+// A [Transport] sends each request through a command for its host, and a [Middleware] serves each
+// through a command for its [net/http.ServeMux] pattern.
+//
+// In both, a call lasts until the response's headers. The timeout, the outcome and the bulkhead slot
+// cover that wait, and the body, stream or upgraded connection that follows may last as long as it
+// likes. The clock stops while a call waits for the request's body, so a slow or broken upload cannot
+// open a circuit.
+//
+// Every type here is safe for concurrent use.
+package seawallhttp

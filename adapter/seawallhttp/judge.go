@@ -1,0 +1,105 @@
+package seawallhttp
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/seawall-go/seawall"
+)
+
+// A StatusError stands for a response with a 4xx or 5xx status. A fallback gets one as its cause, and
+// [seawall.Config].Classify gets one for each status that would count as a failure.
+type StatusError struct{ Code int }
+
+func (e *StatusError) Error() string {
+	return strings.TrimSpace("HTTP " + strconv.Itoa(e.Code) + " " + http.StatusText(e.Code))
+}
+
+// Idempotent reports whether HTTP allows req to be repeated: its method is GET, HEAD, OPTIONS, TRACE,
+// QUERY, PUT or DELETE, or it has an Idempotency-Key or X-Idempotency-Key header. As in net/http, a
+// key whose value is a nil slice counts, and is not sent.
+func Idempotent(req *http.Request) bool {
+	switch req.Method {
+	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, "QUERY", http.MethodPut, http.MethodDelete:
+		return true
+	}
+	for _, name := range [...]string{"Idempotency-Key", "X-Idempotency-Key"} {
+		if key, ok := req.Header[name]; ok && (len(key) == 0 || key[0] != "") {
+			return true
+		}
+	}
+	return false
+}
+
+// judgeResponse is what a dependency's response means to its command.
+func judgeResponse(resp *http.Response, up *upload) error {
+	code := resp.StatusCode
+	if code < http.StatusBadRequest {
+		return nil
+	}
+	err := &StatusError{code}
+	switch {
+	case code < http.StatusInternalServerError && code != http.StatusTooManyRequests, up.broken():
+		return seawall.BadRequest(err)
+	case code == http.StatusNotImplemented, code == http.StatusHTTPVersionNotSupported:
+		return seawall.Permanent(err)
+	}
+	if wait := retryAfter(resp.Header); wait > 0 {
+		return seawall.RetryAfter(err, wait)
+	}
+	return err
+}
+
+// retryAfter is the wait that a response asks for, as seconds or as a date, or 0.
+func retryAfter(header http.Header) time.Duration {
+	value := header.Get("Retry-After")
+	if value == "" {
+		return 0
+	}
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+		return time.Duration(seconds) * time.Second
+	}
+	until, err := http.ParseTime(value)
+	if err != nil {
+		return 0
+	}
+	if sent, err := http.ParseTime(header.Get("Date")); err == nil {
+		return until.Sub(sent) // the server's clock may differ from ours
+	}
+	return time.Until(until)
+}
+
+// judgeError is what an error from the base transport means to the command.
+func judgeError(ctx context.Context, err error, up *upload) error {
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return err
+	}
+	if up.toBlame(ctx) || unsendable(err) {
+		return seawall.BadRequest(err)
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return seawall.Permanent(err)
+	}
+	return err
+}
+
+// unsendable reports whether net/http refused the request itself, as it does one with a newline in a
+// header. These errors have no types.
+func unsendable(err error) bool {
+	text := err.Error()
+	for _, prefix := range [...]string{
+		"net/http: invalid header", "net/http: invalid trailer", "net/http: invalid method",
+		"net/http: can't write control character", "unsupported protocol scheme",
+		"http: nil Request.", "http: no Host in request URL", "http: Request.ContentLength=",
+	} {
+		if strings.HasPrefix(text, prefix) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,122 @@
+package seawallhttp
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"reflect"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/seawall-go/seawall/internal/deadline"
+)
+
+// An upload is a request's body. It stops the call's clock while it waits for the caller, and knows
+// afterwards whether a failure was the caller's doing. A nil upload is never at fault.
+type upload struct {
+	body     io.ReadCloser
+	declared int64 // its length, if positive
+	lease    deadline.Lease
+	began    time.Time
+
+	mu       sync.Mutex
+	sent     int64
+	waited   time.Duration // in reads that have returned
+	since    time.Duration // when the present read began, counted from began
+	reading  bool
+	complete bool
+	failed   bool
+	closed   bool
+	unwatch  func() bool
+}
+
+func newUpload(req *http.Request, lease deadline.Lease) *upload {
+	return &upload{body: req.Body, declared: req.ContentLength, lease: lease, began: time.Now()}
+}
+
+// closeWith closes the body when ctx ends. Over HTTP/1, net/http does not return while it is in Read.
+func (u *upload) closeWith(ctx context.Context) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.unwatch = context.AfterFunc(ctx, func() { u.Close() })
+}
+
+func (u *upload) Read(p []byte) (int, error) {
+	u.mu.Lock()
+	u.reading, u.since = true, time.Since(u.began)
+	u.mu.Unlock()
+
+	u.lease.Pause()
+	n, err := u.body.Read(p)
+	u.lease.Resume()
+
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.reading = false
+	u.waited += time.Since(u.began) - u.since
+	u.sent += int64(n)
+	switch {
+	case u.closed: // by us, so an error says nothing of the caller
+	case err != nil && err != io.EOF, u.declared > 0 && (u.sent > u.declared || err != nil && u.sent < u.declared):
+		u.failed = true
+	case err != nil:
+		u.complete = true
+	}
+	return n, err
+}
+
+func (u *upload) Close() error {
+	u.mu.Lock()
+	again, unwatch := u.closed, u.unwatch
+	u.closed = true
+	u.mu.Unlock()
+	if again {
+		return nil
+	}
+	if unwatch != nil {
+		unwatch()
+	}
+	return u.body.Close()
+}
+
+// broken reports whether the body gave an error, or was not of its declared length.
+func (u *upload) broken() bool {
+	if u == nil {
+		return false
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.failed
+}
+
+// toBlame reports whether the upload explains why a call under ctx has failed: it broke, or it took
+// most of the time, and was then cut off or left too little. This holds with or without a timeout.
+func (u *upload) toBlame(ctx context.Context) bool {
+	if u == nil {
+		return false
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	elapsed, waited := time.Since(u.began), u.waited
+	if u.reading {
+		waited += elapsed - u.since
+	}
+	return u.failed || waited > elapsed/2 && (!u.complete || ctx.Err() != nil)
+}
+
+// inMemory reports whether req's body is one that [http.NewRequest] made from bytes, and is of the
+// declared length. That can neither stall nor break, and net/http sends it in fewer packets unwrapped.
+func inMemory(req *http.Request) bool {
+	wrapper := reflect.ValueOf(req.Body)
+	if wrapper.Type() != reflect.TypeOf(io.NopCloser((*bytes.Reader)(nil))) {
+		return false
+	}
+	switch reader := wrapper.Field(0).Interface(); reader.(type) {
+	case *bytes.Reader, *bytes.Buffer, *strings.Reader:
+		return int64(reader.(interface{ Len() int }).Len()) == req.ContentLength
+	default:
+		return false
+	}
+}
