@@ -1,0 +1,88 @@
+package e2e
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// A page is a tab in a headless Chromium of its own, which closes when the test ends. An uncaught
+// exception, or a breach of the content security policy, fails the test.
+type page struct {
+	t   testing.TB
+	ctx context.Context
+}
+
+func openPage(t testing.TB, url string) *page {
+	t.Helper()
+	chromium, err := exec.LookPath("chromium")
+	require.NoError(t, err)
+	options := slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
+		chromedp.ExecPath(chromium), chromedp.DisableGPU, chromedp.WindowSize(1440, 1000), chromedp.WSURLReadTimeout(patience),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // as root it does not start otherwise
+	})
+	ctx, closeBrowser := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
+	ctx, closeTab := chromedp.NewContext(ctx)
+
+	var console sync.WaitGroup
+	messages := chromedp.Console(ctx)
+	console.Go(func() {
+		for m, err := range messages {
+			if err != nil {
+				return
+			}
+			t.Log("console:", m.Text)
+			assert.False(t, m.Type == chromedp.ConsoleException || m.Source == "security", m.Text)
+		}
+	})
+	t.Cleanup(func() {
+		closeTab()
+		closeBrowser()
+		console.Wait()
+	})
+
+	p := &page{t, ctx}
+	p.do(chromedp.Navigate(url))
+	return p
+}
+
+// do runs actions, such as clicks and key presses.
+func (p *page) do(actions ...chromedp.Action[chromedp.Void]) {
+	p.t.Helper()
+	run(p, chromedp.Steps(actions...))
+}
+
+// await waits until a JavaScript expression is truthy. One that throws is tried again.
+func (p *page) await(expression string) {
+	p.t.Helper()
+	holds := func() bool {
+		yes, err := chromedp.Run(p.ctx, chromedp.Evaluate[bool]("Boolean("+expression+")"))
+		return yes && err == nil
+	}
+	if !assert.Eventually(p.t, holds, patience, poll, expression) {
+		p.t.Fatal("the page says:\n", evaluate[string](p, "document.body.innerText"))
+	}
+}
+
+// evaluate returns the value of a JavaScript expression, or what it resolves to.
+func evaluate[T any](p *page, expression string) T {
+	p.t.Helper()
+	return run(p, chromedp.Evaluate[T](expression, chromedp.EvalAwaitPromise))
+}
+
+func run[T any](p *page, action chromedp.Action[T]) T {
+	p.t.Helper()
+	ctx, cancel := context.WithTimeout(p.ctx, patience)
+	defer cancel()
+	result, err := chromedp.Run(ctx, action)
+	require.NoError(p.t, err)
+	return result
+}

@@ -1,0 +1,17 @@
+module github.com/seawall-go/seawall/e2e
+
+go 1.26.0
+
+replace github.com/seawall-go/seawall => ../
+
+require (
+	github.com/chromedp/chromedp v0.24.0
+	github.com/seawall-go/seawall v0.0.0
+	github.com/stretchr/testify v1.12.1
+)
+
+require (
+	github.com/chromedp/cdproto v0.160.1 // indirect
+	github.com/go-json-experiment/json v0.0.0-20260213210345-44df1a37e875 // indirect
+	go.yaml.in/yaml/v3 v3.0.6 // indirect
+)
