@@ -1,0 +1,50 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/seawall-go/seawall"
+)
+
+// check resolves every entry as an engine would, so that a command defined later cannot be refused
+// because of the file. code is the engine's options, or nil if they are not known.
+func (r *report) check(f format, code *seawall.Options) {
+	known := cmp.Or(code, new(seawall.Options))
+	checkSize := func(name string, line int) {
+		switch size := f.Bulkhead(name, known.Bulkheads[name]); {
+		case size.MaxConcurrent != 0:
+			r.explain(size.Validate(), func(key string) origin { return f.bulkheadOrigin(name, key) })
+		case code == nil:
+			r.warn(line, "bulkhead %q has no max_concurrent under bulkheads, so the program must give it one", name)
+		default:
+			r.fail(line, "bulkhead %q has no max_concurrent, under bulkheads or in the program", name)
+		}
+	}
+
+	names := f.names()
+	for _, name := range append(append([]string{""}, names.commands...), names.collapsers...) {
+		cfg := f.Command(name, known.Defaults, seawall.Config{})
+		r.explain(cfg.Validate(), func(key string) origin { return f.commandOrigin(name, key) })
+		if cfg.Bulkhead != "" {
+			checkSize(cfg.Bulkhead, f.commandOrigin(name, "bulkhead").line())
+		}
+	}
+	for _, name := range names.bulkheads {
+		checkSize(name, f.bulkheadOrigin(name, "queue").line())
+	}
+}
+
+// explain reports an error from Validate at the line that caused it.
+func (r *report) explain(err error, originOf func(key string) origin) {
+	bad, ok := errors.AsType[*seawall.SettingError](err)
+	if !ok {
+		return
+	}
+	key := snake(bad.Field)
+	line := originOf(key).line()
+	if partner := map[string]string{"window": "buckets", "latency_window": "latency_buckets"}[key]; line == 0 && partner != "" {
+		line = originOf(partner).line()
+	}
+	r.fail(line, "%s %s", key, bad.Problem)
+}

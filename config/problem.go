@@ -1,0 +1,84 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/seawall-go/seawall/internal/limit"
+)
+
+// A Problem is an error or a warning about a file. An error from this package may join several.
+type Problem struct {
+	File    string
+	Line    int // from 1, or 0 if it is about the whole file
+	Message string
+}
+
+func (p Problem) Error() string {
+	if p.Line == 0 {
+		return p.File + ": " + p.Message
+	}
+	return fmt.Sprintf("%s: line %d: %s", p.File, p.Line, p.Message)
+}
+
+// A report gathers the problems in one file, so that they can all be mended at once.
+type report struct {
+	file             string
+	errors, warnings []Problem
+}
+
+func (r *report) fail(line int, format string, args ...any) { r.add(&r.errors, line, format, args) }
+func (r *report) warn(line int, format string, args ...any) { r.add(&r.warnings, line, format, args) }
+
+func (r *report) add(list *[]Problem, line int, format string, args []any) {
+	if len(*list) > limit.ConfigProblems {
+		return
+	}
+	p := Problem{r.file, line, fmt.Sprintf(format, args...)}
+	if slices.Contains(*list, p) { // one line can be reached through many aliases or commands
+		return
+	}
+	if len(*list) == limit.ConfigProblems {
+		p = Problem{r.file, 0, fmt.Sprintf("there are more problems than the %d listed", limit.ConfigProblems)}
+	}
+	*list = append(*list, p)
+}
+
+func (r *report) err() error {
+	var errs []error
+	for _, p := range byLine(r.errors) {
+		errs = append(errs, p)
+	}
+	return errors.Join(errs...)
+}
+
+func byLine(problems []Problem) []Problem {
+	slices.SortStableFunc(problems, func(a, b Problem) int { return a.Line - b.Line })
+	return problems
+}
+
+// A lazy is part of a message that is costly to make, and so is made only if the message is kept.
+type lazy func() string
+
+func (l lazy) String() string { return l() }
+
+// nearest returns the known word that was most likely meant, or "".
+func nearest(word string, known []string) (best string) {
+	word = plain(word[:min(len(word), limit.NameBytes)])
+	least := len(word)/3 + 2
+	for _, candidate := range known {
+		if d := levenshtein.ComputeDistance(word, plain(candidate)); d < least {
+			best, least = candidate, d
+		}
+	}
+	return best
+}
+
+// plain drops what differs between camelCase, snake_case and kebab-case.
+func plain(word string) string {
+	return strings.ToLower(strings.ReplaceAll(strings.ReplaceAll(word, "_", ""), "-", ""))
+}

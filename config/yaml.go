@@ -1,0 +1,123 @@
+package config
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/seawall-go/seawall/internal/limit"
+)
+
+// nodeBytes is what a node counts for against the limit on expansion, apart from its text.
+const nodeBytes = 32
+
+// decodeYAML returns the root of each document that has one.
+func decodeYAML(text string) (roots []*yaml.Node, err error) {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return roots, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if root := document.Content[0]; !isNull(root) {
+			roots = append(roots, root)
+		}
+	}
+}
+
+// An extent is the size of a node with its aliases expanded.
+type extent struct{ nodes, bytes, depth int }
+
+// withinLimits measures the documents without expanding them, so that later walks need no guards.
+func (r *report) withinLimits(roots []*yaml.Node) bool {
+	_, ok := r.measure(&yaml.Node{Content: roots}, 0, map[*yaml.Node]extent{})
+	return ok
+}
+
+func (r *report) measure(n *yaml.Node, depth int, anchored map[*yaml.Node]extent) (extent, bool) {
+	line := n.Line
+	n = target(n)
+	e, known := anchored[n]
+	if depth+e.depth > limit.ConfigDepth {
+		r.fail(line, "the nesting is deeper than the limit of %d levels", limit.ConfigDepth)
+		return e, false
+	}
+	if known {
+		return e, true
+	}
+	e = extent{nodes: 1, bytes: nodeBytes + len(n.Value)}
+	for i, child := range n.Content {
+		c, ok := r.measure(child, depth+1, anchored)
+		if !ok {
+			return e, false
+		}
+		if n.Kind == yaml.MappingNode && i%2 == 1 { // the key is spelled out for each value under it
+			c.bytes += int(min(int64(len(target(n.Content[i-1]).Value))*int64(c.nodes/2+1), limit.ConfigExpandedBytes))
+		}
+		e = extent{e.nodes + c.nodes, e.bytes + c.bytes, max(e.depth, c.depth+1)}
+		if e.bytes > limit.ConfigExpandedBytes {
+			r.fail(child.Line, "with its aliases expanded, the file is over the limit of %d bytes", limit.ConfigExpandedBytes)
+			return e, false
+		}
+	}
+	if n.Anchor != "" {
+		anchored[n] = e
+	}
+	return e, true
+}
+
+// target is n or, if n is an alias, what it stands for.
+func target(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Tag == "!!null" }
+
+// A pair is one entry of a mapping.
+type pair struct {
+	key   string
+	line  int
+	value *yaml.Node
+}
+
+// pairs lists a mapping's own entries, and then those that "<<" merges in and that it does not replace.
+func pairs(mapping *yaml.Node) []pair {
+	if mapping.Kind != yaml.MappingNode {
+		return nil
+	}
+	list := make([]pair, 0, len(mapping.Content)/2)
+	var merged []*yaml.Node
+	for entry := range slices.Chunk(mapping.Content, 2) {
+		switch key, value := target(entry[0]), target(entry[1]); {
+		case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
+			merged = append(merged, value.Content...)
+		case key.Tag == "!!merge" && value.Kind == yaml.MappingNode:
+			merged = append(merged, value)
+		default:
+			list = append(list, pair{key.Value, entry[0].Line, value})
+		}
+	}
+	if merged == nil {
+		return list
+	}
+	taken := map[string]bool{}
+	for _, p := range list {
+		taken[p.key] = true
+	}
+	for _, source := range merged {
+		for _, p := range pairs(target(source)) {
+			if !taken[p.key] {
+				list, taken[p.key] = append(list, p), true
+			}
+		}
+	}
+	return list
+}

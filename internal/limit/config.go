@@ -1,0 +1,15 @@
+package limit
+
+// Bounds on a config file.
+const (
+	ConfigBytes = 16 << 20
+	// ConfigDepth bounds the nesting of YAML, and of placeholders.
+	ConfigDepth = 100
+	// ConfigExpandedBytes bounds a YAML file with its aliases expanded and each key spelled in full.
+	ConfigExpandedBytes = 128 << 20
+	// Placeholders and PlaceholderBytes bound the expansion of one value.
+	Placeholders     = 200
+	PlaceholderBytes = 4 << 10
+	// ConfigProblems is how many errors, and how many warnings, are listed.
+	ConfigProblems = 100
+)
