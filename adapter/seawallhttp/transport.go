@@ -172,10 +172,7 @@ func (x *exchange) attachBody(out *http.Request, lease deadline.Lease) (up *uplo
 	if !hasBody(out.Body) || inMemory(out) {
 		return nil, nil
 	}
-	up = newUpload(out, lease)
-	up.closeWith(out.Context())
-	out.Body = up
-	return up, nil
+	return watchUpload(out, lease), nil
 }
 
 func (x *exchange) fallBack(_ context.Context, cause error) (*http.Response, error) {

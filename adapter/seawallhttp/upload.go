@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/seawall-go/seawall/internal/deadline"
+	"github.com/seawall-go/seawall/internal/serving"
 )
 
 // An upload is a request's body. It stops the call's clock while it waits for the caller, and knows
@@ -32,15 +33,15 @@ type upload struct {
 	unwatch  func() bool
 }
 
-func newUpload(req *http.Request, lease deadline.Lease) *upload {
-	return &upload{body: req.Body, declared: req.ContentLength, lease: lease, began: time.Now()}
-}
-
-// closeWith closes the body when ctx ends. Over HTTP/1, net/http does not return while it is in Read.
-func (u *upload) closeWith(ctx context.Context) {
+// watchUpload replaces req's body with an upload, which is closed when req's context ends. Over
+// HTTP/1, nothing else would free a call that is waiting in Read.
+func watchUpload(req *http.Request, lease deadline.Lease) *upload {
+	u := &upload{body: req.Body, declared: req.ContentLength, lease: lease, began: time.Now()}
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.unwatch = context.AfterFunc(ctx, func() { u.Close() })
+	u.unwatch = context.AfterFunc(req.Context(), func() { u.close(true) })
+	req.Body = u
+	return u
 }
 
 func (u *upload) Read(p []byte) (int, error) {
@@ -67,16 +68,19 @@ func (u *upload) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (u *upload) Close() error {
+func (u *upload) Close() error { return u.close(false) }
+
+func (u *upload) close(interrupt bool) error {
 	u.mu.Lock()
-	again, unwatch := u.closed, u.unwatch
+	again := u.closed
 	u.closed = true
+	u.unwatch()
 	u.mu.Unlock()
 	if again {
 		return nil
 	}
-	if unwatch != nil {
-		unwatch()
+	if body, ok := u.body.(*serving.Body); ok && interrupt {
+		body.Interrupt()
 	}
 	return u.body.Close()
 }

@@ -1,0 +1,15 @@
+// Package seawallgrpc guards gRPC clients and servers, with a command for each method.
+//
+// Unknown, DeadlineExceeded, Internal, Unavailable and DataLoss are failures, and on a client so is
+// ResourceExhausted. The other codes say that the request was at fault, and leave health alone.
+//
+// The status of a call that ran comes back unchanged. Seawall's own errors are statuses too: Unavailable
+// for [seawall.ErrOpen], ResourceExhausted for [seawall.ErrRejected], and DeadlineExceeded for
+// [seawall.ErrTimeout]. In the process that made them they also match those with [errors.Is].
+//
+// The timeout covers the opening of a stream, and never cuts one that is open. A stream is judged by
+// its status if it ends within half the timeout, or a second if that is less. One that lasts longer
+// counts as a success then, and gives up its bulkhead slot.
+//
+// Every type here is safe for concurrent use.
+package seawallgrpc

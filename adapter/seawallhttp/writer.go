@@ -1,0 +1,113 @@
+package seawallhttp
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+
+	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/internal/deadline"
+	"github.com/seawall-go/seawall/internal/serving"
+)
+
+var errPanicked = errors.New("the handler panicked")
+
+// A responseWriter ends its call when the handler starts to answer.
+type responseWriter struct {
+	http.ResponseWriter
+	call     *seawall.Call
+	lease    deadline.Lease
+	upload   *upload
+	answered bool
+}
+
+// answer ends the call with a status, unless it has ended, and frees the handler from the timeout.
+func (w *responseWriter) answer(code int) {
+	if w.answered {
+		return
+	}
+	w.lease.Commit()
+	switch {
+	case code < http.StatusBadRequest:
+		_ = w.end(nil)
+	case code < http.StatusInternalServerError:
+		_ = w.end(seawall.BadRequest(&StatusError{code}))
+	default:
+		_ = w.end(&StatusError{code})
+	}
+}
+
+func (w *responseWriter) end(err error) error {
+	w.answered = true
+	if err != nil && w.upload.toBlame(w.call.Context()) {
+		err = seawall.BadRequest(err)
+	}
+	return w.call.End(err)
+}
+
+// finish follows a handler that has returned. If it gave up in silence, net/http would send 200.
+func (w *responseWriter) finish() {
+	if w.answered {
+		return
+	}
+	if err := w.end(w.call.Context().Err()); err != nil {
+		serving.Refuse(w.ResponseWriter, err)
+	}
+}
+
+// close follows every handler, also one that panicked.
+func (w *responseWriter) close() {
+	if !w.answered {
+		_ = w.end(errPanicked)
+	}
+	if w.upload != nil {
+		w.upload.Close()
+	}
+	w.lease.Release()
+}
+
+func (w *responseWriter) WriteHeader(code int) {
+	w.ResponseWriter.WriteHeader(code)
+	if code >= http.StatusOK || code == http.StatusSwitchingProtocols {
+		w.answer(code)
+	}
+}
+
+func (w *responseWriter) Write(p []byte) (int, error) {
+	w.answer(http.StatusOK)
+	return w.ResponseWriter.Write(p)
+}
+
+func (w *responseWriter) WriteString(s string) (int, error) {
+	w.answer(http.StatusOK)
+	return io.WriteString(w.ResponseWriter, s)
+}
+
+// ReadFrom keeps the server's use of sendfile.
+func (w *responseWriter) ReadFrom(r io.Reader) (int64, error) {
+	if !w.answered {
+		// Until r yields something the handler has not answered, and may yet send an error.
+		return io.Copy(struct{ io.Writer }{w}, r)
+	}
+	return io.Copy(w.ResponseWriter, r)
+}
+
+func (w *responseWriter) Flush() { _ = w.FlushError() }
+
+func (w *responseWriter) FlushError() error {
+	w.answer(http.StatusOK)
+	return http.NewResponseController(w.ResponseWriter).Flush()
+}
+
+func (w *responseWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffer, err := http.NewResponseController(w.ResponseWriter).Hijack()
+	if err == nil {
+		w.answer(http.StatusSwitchingProtocols)
+	}
+	return conn, buffer, err
+}
+
+// Unwrap is for [http.ResponseController].
+func (w *responseWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

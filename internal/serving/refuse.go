@@ -1,0 +1,54 @@
+// Package serving is what the HTTP middleware and the proxy both need on the client's side of a request.
+package serving
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/breaker"
+)
+
+// Refuse answers a request whose call ended with err and no response. It tells the client only the
+// kind of trouble, since err may hold names and addresses that are not the client's business.
+func Refuse(w http.ResponseWriter, err error) {
+	code, why := explain(err)
+	if code == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", strconv.FormatInt(secondsToWait(err), 10))
+	}
+	w.Header().Set("Cache-Control", "no-store")
+	http.Error(w, http.StatusText(code)+": "+why, code)
+}
+
+func explain(err error) (code int, why string) {
+	late := errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded)
+	switch {
+	case errors.Is(err, seawall.ErrShed), errors.Is(err, seawall.ErrRejected):
+		return http.StatusServiceUnavailable, "too many requests in flight"
+	case errors.Is(err, seawall.ErrOpen):
+		return http.StatusServiceUnavailable, "circuit open"
+	case seawall.IsBadRequest(err) && !errors.Is(err, seawall.ErrTimeout):
+		if late {
+			return http.StatusRequestTimeout, "the request's body stopped coming"
+		}
+		return http.StatusBadRequest, "the request is broken"
+	case late:
+		return http.StatusGatewayTimeout, "no answer in time"
+	case errors.Is(err, context.Canceled):
+		return http.StatusServiceUnavailable, "request canceled"
+	default:
+		return http.StatusBadGateway, "no answer from the upstream"
+	}
+}
+
+// secondsToWait is the time to the next probe, rounded up. It is 1 if no probe is awaited.
+func secondsToWait(err error) int64 {
+	if refusal, ok := errors.AsType[*breaker.Refusal](err); ok && !refusal.NextProbe.IsZero() {
+		return max(int64((time.Until(refusal.NextProbe)+time.Second-1)/time.Second), 1)
+	}
+	return 1
+}
