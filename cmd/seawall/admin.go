@@ -13,6 +13,13 @@ import (
 
 const defaultAdmin = "127.0.0.1:7979"
 
+// adminPaths describes what adminHandler serves, for a command's help.
+const adminPaths = `  /                the dashboard
+  /seawall.stream  its feed, as server-sent events
+  /hystrix.stream  the feed for Hystrix's dashboard and Turbine
+  /metrics         for Prometheus
+  /snapshots       every command's health now, as JSON`
+
 // adminHandler serves the read-only views of an engine.
 func adminHandler(eng *seawall.Engine) http.Handler {
 	mux := http.NewServeMux()

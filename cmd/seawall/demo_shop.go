@@ -1,0 +1,159 @@
+package main
+
+import (
+	"context"
+	"io"
+	"math"
+	"math/rand/v2"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/adapter/seawallhttp"
+)
+
+// demoLoop is how often the demo's troubles repeat.
+const demoLoop = 30 * time.Second
+
+// A service is one of the demo's dependencies: how it behaves, and how it is called.
+type service struct {
+	name   string
+	config seawall.Config
+	rate   float64 // calls a second, on average
+	usual  behavior
+	spells []spell
+	// fallback has a stale answer stand in for one that failed.
+	fallback bool
+}
+
+type behavior struct {
+	latency           time.Duration // the median
+	failing, notFound float64       // shares of requests
+}
+
+// A spell is the part of each loop, in seconds, in which a service behaves otherwise.
+type spell struct {
+	from, to float64
+	behavior
+}
+
+func demoBulkheads() map[string]seawall.BulkheadConfig {
+	return map[string]seawall.BulkheadConfig{"database": {MaxConcurrent: 12, Queue: 4}}
+}
+
+func demoServices() []service {
+	const ms = time.Millisecond
+	return []service{
+		{
+			name: "payments", rate: 40, usual: behavior{latency: 45 * ms},
+			config: seawall.Config{Group: "checkout", Window: 5 * time.Second, Sleep: 3 * time.Second},
+			spells: []spell{{1.5, 8.5, behavior{latency: 15 * ms, failing: 0.95}}},
+		},
+		{
+			name: "inventory", rate: 45, usual: behavior{latency: 12 * ms}, fallback: true,
+			config: seawall.Config{Group: "checkout", Bulkhead: "database", Timeout: 300 * ms, Window: 5 * time.Second},
+			spells: []spell{{13, 20, behavior{latency: 900 * ms}}},
+		},
+		{
+			name: "orders", rate: 25, usual: behavior{latency: 20 * ms},
+			config: seawall.Config{Group: "checkout", Bulkhead: "database"},
+		},
+		{
+			name: "shipping", rate: 20, usual: behavior{latency: 80 * ms, failing: 0.03},
+			config: seawall.Config{Group: "checkout", Attempts: 3},
+		},
+		{
+			name: "search", rate: 60, usual: behavior{latency: 25 * ms}, fallback: true,
+			config: seawall.Config{Group: "catalog", Policy: seawall.Adaptive},
+			spells: []spell{{21, 25, behavior{latency: 160 * ms}}, {25, 27.5, behavior{latency: 40 * ms, failing: 1}}},
+		},
+		{
+			name: "recommendations", rate: 35, usual: behavior{latency: 60 * ms}, fallback: true,
+			config: seawall.Config{Group: "catalog", Timeout: 250 * ms},
+			spells: []spell{{4, 12, behavior{latency: 190 * ms}}},
+		},
+		{
+			name: "sessions", rate: 80, usual: behavior{notFound: 0.04},
+			config: seawall.Config{Group: "accounts", Timeout: 200 * ms},
+		},
+		{
+			name: "profiles", rate: 150, usual: behavior{latency: 6 * ms},
+			config: seawall.Config{Group: "accounts", BatchSize: 20, BatchDelay: 40 * ms},
+		},
+	}
+}
+
+// behaviorAt is how the service behaves that long after the demo began.
+func (s *service) behaviorAt(elapsed time.Duration) behavior {
+	at := (elapsed % demoLoop).Seconds()
+	for _, spell := range s.spells {
+		if spell.from <= at && at < spell.to {
+			return spell.behavior
+		}
+	}
+	return s.usual
+}
+
+// backend is the service itself.
+func (s *service) backend(start time.Time) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		b := s.behaviorAt(time.Since(start))
+		select {
+		case <-time.After(time.Duration(float64(b.latency) * math.Exp(0.35*rand.NormFloat64()))):
+		case <-r.Context().Done():
+		}
+		switch luck := rand.Float64(); {
+		case luck < b.failing:
+			w.WriteHeader(http.StatusInternalServerError)
+		case luck < b.failing+b.notFound:
+			w.WriteHeader(http.StatusNotFound)
+		}
+	})
+}
+
+// caller defines the service's command, and returns a function that makes one call through it.
+func (s *service) caller(eng *seawall.Engine, base http.RoundTripper, url string) (func(context.Context), error) {
+	cmd, err := eng.Define(s.name, s.config)
+	if err != nil {
+		return nil, err
+	}
+	options := &seawallhttp.TransportOptions{Base: base, Command: cmd}
+	if s.fallback {
+		options.Fallback = func(*http.Request, error) (*http.Response, error) {
+			return &http.Response{StatusCode: http.StatusOK}, nil
+		}
+	}
+	guarded, err := seawallhttp.NewTransport(eng, options)
+	return func(ctx context.Context) { _ = demoGet(ctx, guarded, url) }, err // the engine counts the errors
+}
+
+func demoGet(ctx context.Context, transport http.RoundTripper, url string) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	resp, err := transport.RoundTrip(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	_, err = io.Copy(io.Discard, resp.Body)
+	return err
+}
+
+// load makes calls until ctx ends. As with real users, they come at random, in slow waves, and do not
+// wait for each other.
+func (s *service) load(ctx context.Context, start time.Time, call func(context.Context)) {
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	for {
+		rate := s.rate * (1 + 0.2*math.Sin(time.Since(start).Seconds()/7+s.rate))
+		select {
+		case <-time.After(time.Duration(rand.ExpFloat64() / rate * float64(time.Second))):
+			calls.Go(func() { call(ctx) })
+		case <-ctx.Done():
+			return
+		}
+	}
+}
