@@ -1,0 +1,12 @@
+// Package dashboard shows an engine or a fleet live: as a page, as the native feed behind that page,
+// and as the feed that Hystrix's dashboard and Turbine read.
+//
+//	mux.Handle("GET /seawall.stream", dashboard.Stream(eng))
+//	mux.Handle("GET /hystrix.stream", dashboard.HystrixStream(eng))
+//
+// A feed is encoded once per tick however many clients it has, and not at all while it has none. A
+// slow client misses ticks and harms no other; a stalled one is dropped. Feeds end when their source
+// closes or their server shuts down.
+//
+// The exported records, from [Report] down, are the native feed's JSON.
+package dashboard
