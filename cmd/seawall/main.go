@@ -36,6 +36,8 @@ func newRoot() *cobra.Command {
 		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
 	})
 	root.AddCommand(newDemoCommand())
+	root.AddCommand(newConfigCommand())
+	root.AddCommand(newProxyCommand())
 	return root
 }
 

@@ -18,7 +18,7 @@ import (
 func Refuse(w http.ResponseWriter, err error) {
 	code, why := explain(err)
 	if code == http.StatusServiceUnavailable {
-		w.Header().Set("Retry-After", strconv.FormatInt(secondsToWait(err), 10))
+		w.Header().Set("Retry-After", RetryAfter(err))
 	}
 	w.Header().Set("Cache-Control", "no-store")
 	http.Error(w, http.StatusText(code)+": "+why, code)
@@ -45,10 +45,12 @@ func explain(err error) (code int, why string) {
 	}
 }
 
-// secondsToWait is the time to the next probe, rounded up. It is 1 if no probe is awaited.
-func secondsToWait(err error) int64 {
-	if refusal, ok := errors.AsType[*breaker.Refusal](err); ok && !refusal.NextProbe.IsZero() {
-		return max(int64((time.Until(refusal.NextProbe)+time.Second-1)/time.Second), 1)
+// RetryAfter is that header's value for a call that ended with err: the seconds to the next probe,
+// rounded up, or 1 if no probe is awaited.
+func RetryAfter(err error) string {
+	wait := time.Second
+	if refusal, ok := errors.AsType[*breaker.Refusal](err); ok {
+		wait = max(wait, time.Until(refusal.NextProbe))
 	}
-	return 1
+	return strconv.FormatInt(int64((wait+time.Second-1)/time.Second), 10)
 }

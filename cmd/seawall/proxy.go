@@ -1,0 +1,139 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/config"
+	"github.com/seawall-go/seawall/internal/proxy"
+)
+
+func newProxyCommand() *cobra.Command {
+	var flags proxyFlags
+	cmd := &cobra.Command{
+		Use:   "proxy {--upstream URL | --config FILE}",
+		Short: "Guard any HTTP service, with no code",
+		Long: `Proxy forwards HTTP requests to an upstream through a timeout, a bulkhead and a circuit breaker.
+Streams and WebSockets pass through. When it has to answer for itself, it sends:
+
+  503  the circuit is open or the bulkhead is full, with Retry-After
+  504  the upstream sent no headers in time
+  502  the upstream cannot be reached
+
+A config file can change any setting, and add routes to more upstreams. It is reloaded whenever it
+changes. --timeout and --policy win over its defaults. Its entry for one command wins over them, and
+the log says so.
+
+The admin address serves:
+
+` + adminPaths,
+		Example: `  seawall proxy --upstream http://127.0.0.1:3000
+  seawall proxy --upstream https://pay.internal --name pay --timeout 2s --policy adaptive
+  seawall proxy --config seawall.yaml --listen 0.0.0.0:8080`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 { // cobra.NoArgs would print it, and it may be a URL with a password
+				return errors.New("proxy takes no arguments: give the service's URL with --upstream")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := flags.check(cmd); err != nil {
+				return err
+			}
+			return runProxy(cmd.Context(), newLogger(cmd), &flags)
+		},
+	}
+	flags.add(cmd)
+	return cmd
+}
+
+func runProxy(ctx context.Context, log *slog.Logger, flags *proxyFlags) error {
+	eng := seawall.New(&seawall.Options{Logger: log, Defaults: seawall.Config{Timeout: proxyTimeout}})
+	defer eng.Close()
+	if _, err := eng.LogTransitions(context.WithoutCancel(ctx), nil); err != nil {
+		return err
+	}
+	p := proxy.New(eng, flags.own)
+	defer p.Close()
+	if err := p.SetRoutes(flags.routes); err != nil {
+		return fmt.Errorf("--name: %w", errors.Unwrap(err))
+	}
+	if flags.config != "" {
+		prepare := func(file *config.File) (func(), error) { return prepareRoutes(log, p, flags, file) }
+		watcher, err := config.Watch(eng, flags.config, &config.Options{Profiles: flags.profiles, Prepare: prepare})
+		if err != nil {
+			return err
+		}
+		defer watcher.Close()
+	} else {
+		logRoutes(log, flags.routes)
+	}
+
+	front, err := listen("--listen", flags.listen)
+	if err != nil {
+		return err
+	}
+	defer front.Close()
+	admin, err := listen("--admin", flags.admin)
+	if err != nil {
+		return err
+	}
+	defer admin.Close()
+
+	defer context.AfterFunc(ctx, p.Drain)()
+	return serve(ctx, log,
+		site{name: "proxy", listener: front, handler: p, drain: flags.drain},
+		site{name: "admin", listener: admin, handler: adminHandler(eng)})
+}
+
+// prepareRoutes checks a version of the config file against the flags, and returns how to apply it.
+func prepareRoutes(log *slog.Logger, p *proxy.Proxy, flags *proxyFlags, file *config.File) (commit func(), err error) {
+	routes := slices.Concat(file.Routes, flags.routes)
+	if len(routes) == 0 {
+		return nil, fmt.Errorf("%s has no routes, and there is no --upstream", flags.config)
+	}
+	for _, own := range flags.routes {
+		for _, r := range file.Routes {
+			if r.Name == own.Name {
+				return nil, fmt.Errorf("%s: route %q has the same name as --upstream's: rename it, or give --name", flags.config, r.Name)
+			}
+			if r.Host == "" && r.Prefix == "/" {
+				return nil, fmt.Errorf("%s: route %q takes every request, so --upstream would get none", flags.config, r.Name)
+			}
+		}
+	}
+	return func() {
+		if err := p.SetRoutes(routes); err != nil {
+			log.Error("routes refused, so the last good ones stay", "file", flags.config, "error", err)
+			return
+		}
+		logRoutes(log, routes)
+		for _, r := range routes {
+			warnOfLostFlags(log, r.Name, flags.own, file.Command(r.Name, seawall.Config{}, flags.own))
+		}
+	}, nil
+}
+
+// logRoutes leaves out each upstream's credentials, and its path and query, which may hold a token.
+func logRoutes(log *slog.Logger, routes []config.Route) {
+	for _, r := range routes {
+		log.Info("route", "command", r.Name, "match", r.Host+r.Prefix, "upstream", r.Upstream.Scheme+"://"+r.Upstream.Host)
+	}
+}
+
+func warnOfLostFlags(log *slog.Logger, command string, given, inForce seawall.Config) {
+	for flag, lost := range map[string]bool{
+		"--timeout": given.Timeout != 0 && given.Timeout != inForce.Timeout,
+		"--policy":  given.Policy != 0 && given.Policy != inForce.Policy,
+	} {
+		if lost {
+			log.Warn("the config file's entry for this command wins over "+flag, "command", command)
+		}
+	}
+}
