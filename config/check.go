@@ -24,8 +24,8 @@ func (r *report) check(f format, code *seawall.Options) {
 
 	names := f.names()
 	for _, name := range append(append([]string{""}, names.commands...), names.collapsers...) {
-		cfg := f.Command(name, known.Defaults, seawall.Config{})
-		r.explain(cfg.Validate(), func(key string) origin { return f.commandOrigin(name, key) })
+		cfg, err := f.Command(name, known.Defaults, seawall.Config{}).Resolve()
+		r.explain(err, func(key string) origin { return f.commandOrigin(name, key) })
 		if cfg.Bulkhead != "" {
 			checkSize(cfg.Bulkhead, f.commandOrigin(name, "bulkhead").line())
 		}
@@ -35,7 +35,7 @@ func (r *report) check(f format, code *seawall.Options) {
 	}
 }
 
-// explain reports an error from Validate at the line that caused it.
+// explain reports a bad setting at the line that caused it.
 func (r *report) explain(err error, originOf func(key string) origin) {
 	bad, ok := errors.AsType[*seawall.SettingError](err)
 	if !ok {

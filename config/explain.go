@@ -86,7 +86,7 @@ func unique(names []string) []string {
 }
 
 func (f *File) explainCommand(title, name string, keys []string) Section {
-	cfg := f.Command(name, seawall.Config{}, seawall.Config{}).Over(seawall.Defaults())
+	cfg, _ := f.Command(name, seawall.Config{}, seawall.Config{}).Resolve() // checked when the file was read
 	section := Section{Title: title, Settings: make([]Setting, len(keys))}
 	for i, key := range keys {
 		section.Settings[i] = Setting{key, formatField(commandFields.of(&cfg, key)), f.format.commandOrigin(name, key).describe(f.name)}

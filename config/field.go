@@ -45,7 +45,7 @@ func (f fields) of(settings any, key string) reflect.Value {
 	return reflect.ValueOf(settings).Elem().Field(f.index[key])
 }
 
-// setField parses text as our YAML spells a value. Ranges are left to Validate.
+// setField parses text as our YAML spells a value. Ranges are left to the engine's own checks.
 func setField(field reflect.Value, text string) (err error) {
 	word := strings.ToLower(strings.TrimSpace(text))
 	var n int64
@@ -130,8 +130,9 @@ func checkName(name string) error {
 	if name == "" {
 		return errors.New("the name is empty")
 	}
-	if err, bad := errors.AsType[*seawall.SettingError](seawall.Config{Group: name}.Validate()); bad {
-		return errors.New("this " + err.Problem)
+	_, err := seawall.Config{Group: name}.Resolve()
+	if bad, ok := errors.AsType[*seawall.SettingError](err); ok {
+		return errors.New("this " + bad.Problem)
 	}
 	return checkText(name)
 }

@@ -17,6 +17,8 @@ import (
 	"github.com/seawall-go/seawall/internal/limit"
 )
 
+const onlyComments = "the file is empty, or has only comments"
+
 // Options say how to read a file. Nil is fine.
 type Options struct {
 	// Profiles are the Spring profiles to choose. With none, SPRING_PROFILES_ACTIVE chooses, or else the
@@ -108,13 +110,19 @@ func ParseCommand(data []byte) (seawall.Config, error) {
 	return n.defaults.settings, nil
 }
 
-func (r *report) read(data []byte, _ []string) *File {
-	roots := r.documents(r.decode(data))
-	if roots == nil {
-		return nil
+func (r *report) read(data []byte, profiles []string) *File {
+	text := r.decode(data)
+	if strings.EqualFold(filepath.Ext(r.file), ".properties") {
+		return r.readHystrix(r.readProperties(text), profiles)
 	}
-	_ = filepath.Ext
-	return r.readNative(roots)
+	switch roots := r.documents(text); {
+	case roots == nil:
+		return nil
+	case isSpring(r.file, roots):
+		return r.readHystrix(r.flatten(roots), profiles)
+	default:
+		return r.readNative(roots)
+	}
 }
 
 // decode returns data as text, or "" after an error.
@@ -137,12 +145,17 @@ func (r *report) decode(data []byte) string {
 // documents returns the roots of the YAML in text, or nil after an error.
 func (r *report) documents(text string) []*yaml.Node {
 	roots, err := decodeYAML(text)
+	if err != nil && mavenToken.MatchString(text) {
+		if built, builtErr := decodeYAML(withoutMavenTokens(text)); builtErr != nil || isSpring(r.file, built) {
+			roots, err = built, builtErr
+		}
+	}
 	switch {
 	case len(r.errors) > 0:
 	case err != nil:
 		r.fail(0, "%s", strings.TrimPrefix(err.Error(), "yaml: "))
 	case len(roots) == 0:
-		r.fail(0, "the file is empty, or has only comments")
+		r.fail(0, onlyComments)
 	case r.withinLimits(roots):
 		return roots
 	}

@@ -71,6 +71,10 @@ func (r *report) document(roots []*yaml.Node) []pair {
 	if len(roots) > 1 {
 		r.fail(roots[1].Line, "a second document starts here, but only Spring's files can have several")
 	}
+	if strings.HasPrefix(roots[0].Value, hystrixPrefix) {
+		r.fail(roots[0].Line, `this is not YAML: to be read as Hystrix's properties, the file's name must end in ".properties"`)
+		return nil
+	}
 	entries := r.mapping(pair{"the file", roots[0].Line, roots[0]})
 	i := slices.IndexFunc(entries, func(p pair) bool { return p.key == "version" })
 	if i < 0 {

@@ -68,15 +68,17 @@ func (l lazy) String() string { return l() }
 
 // nearest returns the known word that was most likely meant, or "".
 func nearest(word string, known []string) (best string) {
-	word = plain(word[:min(len(word), limit.NameBytes)])
+	word = word[:min(len(word), limit.NameBytes)]
 	least := len(word)/3 + 2
 	for _, candidate := range known {
-		if d := levenshtein.ComputeDistance(word, plain(candidate)); d < least {
+		if d := distance(word, candidate); d < least {
 			best, least = candidate, d
 		}
 	}
 	return best
 }
+
+func distance(a, b string) int { return levenshtein.ComputeDistance(plain(a), plain(b)) }
 
 // plain drops what differs between camelCase, snake_case and kebab-case.
 func plain(word string) string {

@@ -3,7 +3,7 @@ package limit
 // Bounds on a config file.
 const (
 	ConfigBytes = 16 << 20
-	// ConfigDepth bounds the nesting of YAML, and of placeholders.
+	// ConfigDepth bounds the nesting of YAML.
 	ConfigDepth = 100
 	// ConfigExpandedBytes bounds a YAML file with its aliases expanded and each key spelled in full.
 	ConfigExpandedBytes = 128 << 20

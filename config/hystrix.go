@@ -1,0 +1,198 @@
+package config
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/seawall-go/seawall"
+)
+
+// hystrix is a file of Hystrix's properties. Its layers are kept in Hystrix's terms until they have been
+// stacked, because several properties that inherit separately can make one of our settings.
+type hystrix struct {
+	commands, pools, collapsers family
+}
+
+// A family is the layers under one prefix, such as "hystrix.command.".
+type family struct {
+	defaults layer[terms]
+	named    map[string]*layer[terms]
+}
+
+// terms is one layer. Zero inherits, as in a Config.
+type terms struct {
+	// Config has the properties that mean the same to us. Its Timeout and LatencyWindow are never Off,
+	// and its Mode is unused.
+	seawall.Config
+	timed, percentiles              seawall.Switch
+	breaker, forceOpen, forceClosed seawall.Switch
+
+	coreSize, maximumSize, queueSize, queueThreshold int
+	diverge                                          seawall.Switch
+}
+
+// hystrixDefaults are those that differ from ours, or that have no field in a Config.
+func hystrixDefaults() terms {
+	return terms{
+		Config:   seawall.Config{Isolation: seawall.Goroutine, MaxFallbacks: 10},
+		coreSize: 10, maximumSize: 10, queueSize: seawall.Off, queueThreshold: 5,
+	}
+}
+
+const semaphoreDefault = 10
+
+func (t terms) over(base terms) terms {
+	return terms{
+		Config: t.Over(base.Config),
+		timed:  cmp.Or(t.timed, base.timed), percentiles: cmp.Or(t.percentiles, base.percentiles),
+		breaker:   cmp.Or(t.breaker, base.breaker),
+		forceOpen: cmp.Or(t.forceOpen, base.forceOpen), forceClosed: cmp.Or(t.forceClosed, base.forceClosed),
+		coreSize: cmp.Or(t.coreSize, base.coreSize), maximumSize: cmp.Or(t.maximumSize, base.maximumSize),
+		queueSize: cmp.Or(t.queueSize, base.queueSize), queueThreshold: cmp.Or(t.queueThreshold, base.queueThreshold),
+		diverge: cmp.Or(t.diverge, base.diverge),
+	}
+}
+
+// stack puts the layer for name over own, over the family's defaults, over base.
+func (f *family) stack(name string, base, own terms) terms {
+	t := own.over(f.defaults.settings.over(base))
+	if l := f.named[name]; l != nil {
+		return l.settings.over(t)
+	}
+	return t
+}
+
+// inTerms translates a layer from code.
+func inTerms(cfg seawall.Config) terms {
+	t := terms{Config: cfg}
+	t.Timeout, t.timed = splitOff(cfg.Timeout)
+	t.LatencyWindow, t.percentiles = splitOff(cfg.LatencyWindow)
+	if cfg.Mode != 0 {
+		t.breaker = onIf(cfg.Mode != seawall.Disabled)
+		t.forceOpen, t.forceClosed = onIf(cfg.Mode == seawall.ForcedOpen), onIf(cfg.Mode == seawall.ForcedClosed)
+	}
+	return t
+}
+
+func splitOff(d time.Duration) (time.Duration, seawall.Switch) {
+	switch d {
+	case 0:
+		return 0, 0
+	case seawall.Off:
+		return 0, seawall.Off
+	default:
+		return d, seawall.On
+	}
+}
+
+func onIf(on bool) seawall.Switch {
+	if on {
+		return seawall.On
+	}
+	return seawall.Off
+}
+
+func (h *hystrix) Command(name string, defaults, own seawall.Config) seawall.Config {
+	t := h.commands.stack(name, inTerms(defaults).over(hystrixDefaults()), inTerms(own))
+	cfg, code := t.Config, own.Over(defaults)
+	if t.timed == seawall.Off {
+		cfg.Timeout = seawall.Off
+	}
+	if t.percentiles == seawall.Off {
+		cfg.LatencyWindow = seawall.Off
+	}
+
+	switch {
+	case t.breaker == seawall.Off:
+		cfg.Mode = seawall.Disabled
+	case t.forceOpen == seawall.On:
+		cfg.Mode = seawall.ForcedOpen
+	case t.forceClosed == seawall.On:
+		cfg.Mode = seawall.ForcedClosed
+	default:
+		cfg.Mode = seawall.Auto
+	}
+
+	// The file's semaphore does not apply to a thread, nor its pool to a semaphore. What code says stays.
+	if cfg.Isolation == seawall.Goroutine {
+		cfg.Bulkhead, cfg.MaxConcurrent = cmp.Or(cfg.Bulkhead, cfg.Group, name), cmp.Or(code.MaxConcurrent, seawall.Off)
+	} else {
+		cfg.Bulkhead, cfg.MaxConcurrent = code.Bulkhead, cmp.Or(cfg.MaxConcurrent, semaphoreDefault)
+	}
+
+	batch := h.collapsers.stack(cmp.Or(cfg.Collapser, name), terms{Config: defaults}, terms{Config: own})
+	cfg.BatchSize, cfg.BatchDelay = batch.BatchSize, batch.BatchDelay
+	return cfg
+}
+
+func (h *hystrix) Bulkhead(name string, own seawall.BulkheadConfig) seawall.BulkheadConfig {
+	t := h.pools.stack(name, hystrixDefaults(), terms{
+		coreSize: own.MaxConcurrent, maximumSize: own.MaxConcurrent, queueSize: own.Queue, queueThreshold: own.Queue,
+	})
+	size := seawall.BulkheadConfig{MaxConcurrent: t.coreSize, Queue: seawall.Off}
+	if t.diverge == seawall.On {
+		size.MaxConcurrent = slices.MaxFunc([]int{t.coreSize, t.maximumSize}, compareLimits)
+	}
+	if t.queueSize > 0 {
+		size.Queue = slices.MinFunc([]int{t.queueSize, t.queueThreshold}, compareLimits)
+	}
+	return size
+}
+
+// compareLimits orders limits, of which Zero is the lowest and Off the highest.
+func compareLimits(a, b int) int {
+	rank := func(n int) int {
+		if n == seawall.Off {
+			return math.MaxInt
+		}
+		return n
+	}
+	return cmp.Compare(rank(a), rank(b))
+}
+
+func (h *hystrix) names() names {
+	return names{sortedKeys(h.commands.named), sortedKeys(h.pools.named), sortedKeys(h.collapsers.named)}
+}
+
+func (h *hystrix) commandOrigin(name, key string) origin {
+	o := h.commands.origin(name, key, commandProperties)
+	switch key {
+	case "batch_size", "batch_delay":
+		return h.collapsers.origin(name, key, collapserProperties)
+	case "max_concurrent", "bulkhead":
+		switch threaded := h.Command(name, seawall.Config{}, seawall.Config{}).Isolation == seawall.Goroutine; {
+		case threaded && key == "max_concurrent":
+			return origin{note: "THREAD isolation is limited by the bulkhead"}
+		case !threaded && key == "bulkhead":
+			return origin{note: "SEMAPHORE isolation has no pool"}
+		case key == "bulkhead":
+			o.note = "Hystrix default: the command's group if it has one, else its name"
+		}
+	}
+	return o
+}
+
+func (h *hystrix) bulkheadOrigin(name, key string) origin {
+	return h.pools.origin(name, key, poolProperties)
+}
+
+// origin finds the line in force for each property that has a say in key.
+func (f *family) origin(name, key string, table []knownProperty) origin {
+	o := at(0)
+	for _, known := range table {
+		if known.key != key {
+			continue
+		}
+		o.note = "Hystrix default"
+		line := f.defaults.lines[known.name]
+		if l := f.named[name]; l != nil {
+			line = cmp.Or(l.lines[known.name], line)
+		}
+		if line != 0 {
+			o.lines = append(o.lines, line)
+		}
+	}
+	return o
+}
