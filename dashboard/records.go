@@ -164,6 +164,9 @@ type Hosts struct {
 	Open   int       `json:"open"`
 	States States    `json:"states"`
 	Odd    []OddHost `json:"odd,omitempty"`
+	// Backlog is the part of Total that hosts had counted before the fleet saw them. History leaves it
+	// out, so that a host which joins does not look like a burst of calls.
+	Backlog Counts `json:"-"`
 }
 
 // An OddHost stands out from the others that report a command. Why is "state", "errors" or "latency".

@@ -1,0 +1,214 @@
+package dashboard
+
+import (
+	"context"
+	"math"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/bucket"
+	"github.com/seawall-go/seawall/stream"
+	"github.com/seawall-go/seawall/stream/rx"
+)
+
+const (
+	historyStep   = 2 * time.Second
+	historyLength = 2 * time.Minute
+
+	numOutcomes = 7 // the first kinds
+)
+
+// A history is the recent past of every command. One that has had no calls takes no memory, and a step
+// with none takes no more.
+type history struct {
+	mu     sync.Mutex
+	step   int64 // the time of the newest points
+	series map[seriesKey]*series
+}
+
+type seriesKey struct{ cluster, command string }
+
+type series struct {
+	totals totals
+	seen   int64 // the last step that had the command
+	points []point
+}
+
+// totals are what a step's counts and mean are differences of.
+type totals struct {
+	outcomes [numOutcomes]uint64
+	timed    uint64
+	time     time.Duration // of the timed calls; it may wrap around
+}
+
+type point struct {
+	step           uint32 // the time, in steps
+	outcomes       [numOutcomes]uint32
+	mean, p50, p99 float32
+}
+
+func keepHistory(source Source) *history {
+	h := &history{series: map[seriesKey]*series{}}
+	h.sample(source, false)
+	ctx, stop := context.WithCancel(context.Background())
+	go func() {
+		defer stop()
+		select {
+		case <-time.After(time.Until(time.Now().Truncate(historyStep).Add(historyStep))):
+			rx.Tick(ctx, historyStep, time.Now).DoOnNext(func(any) { h.sample(source, true) })
+			<-source.Done()
+		case <-source.Done():
+		}
+	}()
+	return h
+}
+
+// sample makes a step's points. Unless it has been watching, a command's totals are only a baseline.
+func (h *history) sample(source Source, watching bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.step = time.Now().Round(historyStep).UnixMilli()
+
+	switch source := source.(type) {
+	case *seawall.Engine: // snapshots cost far less than a report, which matters with nobody listening
+		for _, c := range source.Commands() {
+			s := c.Snapshot()
+			now := totals{[numOutcomes]uint64(s.Total[:]), s.Total.Of(stream.Success | stream.Failure | stream.Timeout), s.SuccessTime + s.ErrorTime}
+			h.add(seriesKey{"", s.Command}, now, watching, func() Distribution { return Describe(s.Latency) })
+		}
+	default:
+		all := Sample(source)
+		h.addReport("", all)
+		for _, cluster := range all.Clusters {
+			if len(all.Clusters) == 1 {
+				h.addReport(cluster.Name, all)
+			} else {
+				h.addReport(cluster.Name, sampleCluster(source, cluster.Name))
+			}
+		}
+	}
+
+	for key, s := range h.series {
+		if s.seen != h.step {
+			delete(h.series, key)
+		}
+	}
+	if !watching {
+		h.step = 0
+	}
+}
+
+func (h *history) addReport(cluster string, r *Report) {
+	for i := range r.Commands {
+		c := &r.Commands[i]
+		counts := bucket.Counts(c.Total)
+		if c.Hosts != nil {
+			counts.Subtract((*bucket.Counts)(&c.Hosts.Backlog))
+		}
+		nanos := math.Mod(c.TotalLatency.Sum()*float64(time.Second), 1<<64)
+		now := totals{[numOutcomes]uint64(counts[:]), c.TotalLatency.Count(), time.Duration(uint64(nanos))}
+		h.add(seriesKey{cluster, c.Name}, now, false, func() Distribution { return c.Latency })
+	}
+}
+
+// add takes a command's totals, which if it is not known and fromZero all belong to this step.
+func (h *history) add(key seriesKey, now totals, fromZero bool, latency func() Distribution) {
+	s := h.series[key]
+	switch {
+	case s == nil && fromZero && now == (totals{}):
+		return
+	case s == nil:
+		s = new(series)
+		if h.series[key] = s; !fromZero {
+			s.totals = now
+		}
+	}
+	step := uint32(h.step / historyStep.Milliseconds())
+	s.seen = h.step
+	s.expire(step)
+	if now.outcomes != s.totals.outcomes {
+		s.points = append(s.points, s.totals.pointTo(now, step, latency()))
+	}
+	s.totals = now
+}
+
+// expire also drops points from the future, which a clock that is set back leaves.
+func (s *series) expire(step uint32) {
+	s.points = slices.DeleteFunc(s.points, func(p point) bool { return step-p.step >= uint32(historyLength/historyStep) })
+	if len(s.points) == 0 {
+		s.points = nil
+	}
+}
+
+func (t totals) pointTo(now totals, step uint32, latency Distribution) point {
+	for i, n := range now.outcomes {
+		if n < t.outcomes[i] { // the command was evicted and made again
+			t = totals{}
+		}
+	}
+	p := point{step: step, mean: float32(latency.Mean), p50: float32(latency.P50), p99: float32(latency.P99)}
+	for i, n := range now.outcomes {
+		p.outcomes[i] = uint32(min(n-t.outcomes[i], math.MaxUint32))
+	}
+	if now.timed > t.timed && !latency.Approximate {
+		p.mean = float32(brief((now.time - t.time).Seconds() / float64(now.timed-t.timed)))
+	}
+	return p
+}
+
+func (h *history) newest() int64 {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.step
+}
+
+// events encodes the points of a report's commands that are later than from, and no later than to.
+func (h *history) events(cluster string, r *Report, from, to int64) (out []byte) {
+	if from == to {
+		return nil
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for i := range r.Commands {
+		s := h.series[seriesKey{cluster, r.Commands[i].Name}]
+		if s == nil {
+			continue
+		}
+		var points pointList
+		for _, p := range s.points {
+			if p.time() > from && p.time() <= to {
+				points = append(points, p)
+			}
+		}
+		if points != nil {
+			out = appendEvent(out, "history", struct {
+				Name   string    `json:"name"`
+				Points pointList `json:"points"`
+			}{r.Commands[i].Name, points})
+		}
+	}
+	return out
+}
+
+func (p point) time() int64 { return int64(p.step) * historyStep.Milliseconds() }
+
+type pointList []point
+
+func (points pointList) MarshalJSON() ([]byte, error) {
+	out := append(make([]byte, 0, 64*len(points)), '[')
+	for _, p := range points {
+		out = strconv.AppendInt(append(out, '['), p.time(), 10)
+		for _, n := range p.outcomes {
+			out = strconv.AppendUint(append(out, ','), uint64(n), 10)
+		}
+		for _, v := range [...]float32{p.mean, p.p50, p.p99} {
+			out = strconv.AppendFloat(append(out, ','), float64(v), 'g', -1, 32)
+		}
+		out = append(out, "],"...)
+	}
+	out[len(out)-1] = ']'
+	return out, nil
+}
