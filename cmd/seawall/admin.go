@@ -3,12 +3,10 @@ package main
 import (
 	"encoding/json"
 	"net/http"
-	"time"
 
-	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/adapter/seawallprom"
-	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/bucket"
+	"github.com/seawall-go/seawall/dashboard"
 )
 
 const defaultAdmin = "127.0.0.1:7979"
@@ -20,47 +18,47 @@ const adminPaths = `  /                the dashboard
   /metrics         for Prometheus
   /snapshots       every command's health now, as JSON`
 
-// adminHandler serves the read-only views of an engine.
-func adminHandler(eng *seawall.Engine) http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", seawallprom.Handler(eng))
+// adminHandler serves the read-only views of an engine or a fleet.
+func adminHandler(source dashboard.Source) *http.ServeMux {
+	mux, page := http.NewServeMux(), dashboard.Handler(source)
+	for _, path := range []string{"/{$}", "/assets/{file}", "/seawall.stream"} {
+		mux.Handle("GET "+path, page)
+	}
+	mux.Handle("GET /hystrix.stream", dashboard.HystrixStream(source))
+	mux.Handle("GET /metrics", seawallprom.Handler(source))
 	mux.HandleFunc("GET /snapshots", func(w http.ResponseWriter, _ *http.Request) {
-		statuses := eng.Statuses()
-		snapshots := make([]snapshot, len(statuses))
-		for i := range statuses {
-			snapshots[i] = snapshotOf(&statuses[i])
-		}
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("Cache-Control", "no-store")
-		_ = json.NewEncoder(w).Encode(snapshots) // fails only if the client has left
+		_ = json.NewEncoder(w).Encode(snapshotsOf(dashboard.Sample(source))) // fails only if the client has left
 	})
 	return mux
 }
 
-// A snapshot is one command in /snapshots.
+// A snapshot is the feed's record of a command. So that a script need not know that the feed leaves
+// zeros out, these fields stand in for the main ones, and are always there.
 type snapshot struct {
-	Name         string             `json:"name"`
-	Time         time.Time          `json:"time"`
-	State        breaker.State      `json:"state"`
-	Reason       string             `json:"reason,omitempty"`
-	Calls        int64              `json:"calls"`
-	Errors       int64              `json:"errors"`
-	ErrorPercent float64            `json:"error_percent"`
-	Rolling      bucket.Counts      `json:"rolling"`
-	Total        bucket.Counts      `json:"total"`
-	Latency      map[string]float64 `json:"latency_seconds"`
-	InFlight     int                `json:"in_flight"`
-	MaxInFlight  int                `json:"max_in_flight"`
+	*dashboard.Command
+	Time         int64                  `json:"time"`
+	Calls        int64                  `json:"calls"`
+	Errors       int64                  `json:"errors"`
+	ErrorPercent float64                `json:"error_percent"`
+	Rate         float64                `json:"rate"`
+	InFlight     int                    `json:"in_flight"`
+	MaxInFlight  int                    `json:"max_in_flight"`
+	Rolling      bucket.Counts          `json:"rolling"`
+	Total        bucket.Counts          `json:"total"`
+	Latency      dashboard.Distribution `json:"latency"`
 }
 
-func snapshotOf(s *seawall.Status) snapshot {
-	return snapshot{
-		Name: s.Command, Time: s.Time, State: s.Breaker.State, Reason: s.Breaker.Reason.String(),
-		Calls: s.Calls, Errors: s.Errors, ErrorPercent: s.ErrorPercent(), Rolling: s.Rolling, Total: s.Total,
-		Latency: map[string]float64{
-			"p50": s.Latency.Percentile(50), "p90": s.Latency.Percentile(90), "p99": s.Latency.Percentile(99),
-			"max": s.Latency.Max(), "mean": s.Latency.Mean(),
-		},
-		InFlight: s.InFlight, MaxInFlight: s.MaxInFlight,
+func snapshotsOf(r *dashboard.Report) []snapshot {
+	snapshots := make([]snapshot, len(r.Commands))
+	for i := range r.Commands {
+		c := &r.Commands[i]
+		snapshots[i] = snapshot{
+			Command: c, Time: r.Time, Calls: c.Calls, Errors: c.Errors, ErrorPercent: c.ErrorPercent, Rate: c.Rate,
+			InFlight: c.InFlight, MaxInFlight: c.MaxInFlight,
+			Rolling: bucket.Counts(c.Rolling), Total: bucket.Counts(c.Total), Latency: c.Latency,
+		}
 	}
+	return snapshots
 }

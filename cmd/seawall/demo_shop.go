@@ -11,6 +11,7 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/adapter/seawallhttp"
+	"github.com/seawall-go/seawall/collapse"
 )
 
 // demoLoop is how often the demo's troubles repeat.
@@ -112,12 +113,24 @@ func (s *service) backend(start time.Time) http.Handler {
 	})
 }
 
-// caller defines the service's command, and returns a function that makes one call through it.
+// caller defines the service's command, and returns a function that makes one call through it. The
+// engine counts how the call ends, and nothing else here cares.
 func (s *service) caller(eng *seawall.Engine, base http.RoundTripper, url string) (func(context.Context), error) {
 	cmd, err := eng.Define(s.name, s.config)
 	if err != nil {
 		return nil, err
 	}
+	if s.config.BatchSize > 0 {
+		batches := collapse.New(cmd, func(ctx context.Context, ids []int) (map[int]bool, error) {
+			found := map[int]bool{}
+			for _, id := range ids {
+				found[id] = true
+			}
+			return found, demoGet(ctx, base, url)
+		}, nil)
+		return func(ctx context.Context) { _, _ = batches.Get(ctx, rand.N(1000)) }, nil
+	}
+
 	options := &seawallhttp.TransportOptions{Base: base, Command: cmd}
 	if s.fallback {
 		options.Fallback = func(*http.Request, error) (*http.Response, error) {
@@ -125,7 +138,7 @@ func (s *service) caller(eng *seawall.Engine, base http.RoundTripper, url string
 		}
 	}
 	guarded, err := seawallhttp.NewTransport(eng, options)
-	return func(ctx context.Context) { _ = demoGet(ctx, guarded, url) }, err // the engine counts the errors
+	return func(ctx context.Context) { _ = demoGet(ctx, guarded, url) }, err
 }
 
 func demoGet(ctx context.Context, transport http.RoundTripper, url string) error {

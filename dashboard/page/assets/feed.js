@@ -1,0 +1,92 @@
+// Follows seawall.stream, and keeps what it has said.
+
+/** @import { Bulkhead, Collapser, Command, Detail, Hello, Point, Target, Tick } from "./records.js" */
+import { TIME } from "./records.js";
+
+const RETRY_MS = 1000;
+/** A connection can die with no error, so one that is silent from one of these checks to the next is made again. */
+const SILENCE_MS = 4000;
+
+/** Everything that one connection has reported. */
+export class Report {
+  /** @type {Tick} */ tick = { time: 0 };
+  /** @type {Map<string, Command>} */ command = new Map();
+  /** @type {Map<string, Detail>} */ detail = new Map();
+  /** @type {Map<string, Bulkhead>} */ bulkhead = new Map();
+  /** @type {Map<string, Collapser>} */ collapser = new Map();
+  /** @type {Map<string, Target>} */ target = new Map();
+  /** @type {Map<string, Point[]>} */ history = new Map();
+  /** The time of the newest point of any command. */
+  newest = 0;
+
+  /** @param {Hello} hello */
+  constructor(hello) {
+    this.hello = hello;
+  }
+
+  /** @param {string} name */
+  pointsOf(name) {
+    return this.history.get(name) ?? [];
+  }
+
+  /** @param {{ name: string, points: Point[] }} news */
+  append({ name, points }) {
+    const kept = Math.ceil(this.hello.history_length / this.hello.history_step);
+    this.history.set(name, this.pointsOf(name).concat(points).slice(-kept));
+    this.newest = Math.max(this.newest, points[points.length - 1][TIME]);
+  }
+
+  /** @param {{ type: (typeof recordTypes)[number], name: string }} removed */
+  remove({ type, name }) {
+    if (recordTypes.includes(type)) this[type].delete(name);
+    if (type === "command") {
+      this.detail.delete(name);
+      this.history.delete(name);
+    }
+  }
+}
+
+const recordTypes = /** @type {const} */ (["command", "detail", "bulkhead", "collapser", "target"]);
+
+/**
+ * Follows the feed for ever. It reconnects by itself, since an EventSource gives up for good when a
+ * proxy answers 502 for a server that is restarting.
+ * @param {string} url
+ * @param {(report: Report) => void} onTick
+ * @param {() => void} onLoss
+ */
+export function follow(url, onTick, onLoss) {
+  const source = new EventSource(url);
+  /** @type {Report} */
+  let report;
+  let heard = false;
+  const watchdog = setInterval(() => {
+    if (!heard) reconnect();
+    heard = false;
+  }, SILENCE_MS);
+
+  function reconnect() {
+    clearInterval(watchdog);
+    source.close();
+    onLoss();
+    setTimeout(follow, RETRY_MS, url, onTick, onLoss);
+  }
+
+  /** @param {string} type @param {(data: any) => void} handle */
+  function on(type, handle) {
+    source.addEventListener(type, (event) => {
+      heard = true;
+      handle(JSON.parse(event.data));
+    });
+  }
+
+  source.addEventListener("error", reconnect);
+  on("hello", (hello) => (report = new Report(hello)));
+  for (const type of recordTypes) on(type, (record) => report[type].set(record.name, record));
+  on("history", (news) => report.append(news));
+  on("removed", (removed) => report.remove(removed));
+  on("tick", (tick) => {
+    report.tick = tick;
+    onTick(report);
+  });
+}

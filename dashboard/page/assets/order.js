@@ -1,0 +1,52 @@
+// Searches, sorts and groups commands.
+
+/** @import { Level } from "./condition.js" */
+/** @import { Command } from "./records.js" */
+import { isTrouble, levelOf, levels } from "./condition.js";
+import * as format from "./format.js";
+
+/** @typedef {{ command: Command, level: Level }} Judged */
+
+const collator = new Intl.Collator(undefined, { numeric: true });
+
+/** @param {{ name: string }} a @param {{ name: string }} b */
+export const byName = (a, b) => collator.compare(a.name, b.name);
+
+/** How bad a command is. It is coarse, so that tiles do not trade places over a few calls. @param {Judged} judged */
+function badness({ command: c, level }) {
+  const share = level === "down" ? (c.hosts ? c.hosts.open / c.hosts.reporting : 1) : (c.error_percent ?? 0) / 100;
+  return 10 * (levels.length - levels.indexOf(level)) + (isTrouble(level) ? Math.floor(5 * share) : 0);
+}
+
+/** What each order puts highest first. Ties go by name. @type {Map<string, (judged: Judged) => number>} */
+const orders = new Map([
+  ["name", () => 0],
+  ["rate", ({ command }) => command.rate ?? 0],
+  ["errors", ({ command }) => command.error_percent ?? 0],
+  ["latency", (/** @type {Judged} */ { command }) => command.latency?.p99 ?? 0],
+]);
+
+/** The heading that each grouping puts a command under. @type {Map<string, (c: Command) => string>} */
+const groupings = new Map([
+  ["group", (c) => c.group ?? "No group"],
+  ["state", (c) => format.words(c.state)],
+  ["bulkhead", (/** @type {Command} */ c) => c.bulkhead ?? "No shared bulkhead"],
+]);
+
+/** Judges each command, and puts them in order of name. @param {Iterable<Command>} commands @returns {Judged[]} */
+export const judge = (commands) => [...commands].sort(byName).map((command) => ({ command, level: levelOf(command) }));
+
+/** @param {Judged[]} judged @param {string} order */
+export function sorted(judged, order) {
+  const key = orders.get(order) ?? badness;
+  return judged.toSorted((a, b) => key(b) - key(a));
+}
+
+/** Groups come in the order of their first members. The one group of no grouping has no heading. @param {Judged[]} judged @param {string} grouping */
+export const grouped = (judged, grouping) => Map.groupBy(judged, ({ command }) => groupings.get(grouping)?.(command) ?? "");
+
+/** Gives a test of whether each word of a search is in one of some texts. @param {string} search */
+export function matcher(search) {
+  const wanted = search.toLowerCase().match(/\S+/g) ?? [];
+  return (/** @type {(string | undefined)[]} */ ...texts) => wanted.every((word) => texts.some((text) => text?.toLowerCase().includes(word)));
+}

@@ -1,0 +1,72 @@
+// The small pieces that several views share.
+
+/** @import { Level } from "./condition.js" */
+/** @import { Child } from "./dom.js" */
+/** @import { Command, Distribution, State } from "./records.js" */
+import { stateLevels } from "./condition.js";
+import { h } from "./dom.js";
+import * as format from "./format.js";
+
+const ring = "M8 1.75a6.25 6.25 0 1 0 0 12.5a6.25 6.25 0 1 0 0-12.5";
+const tick = `${ring}M5.4 8.2l1.8 1.8l3.4-3.8`;
+const stop = "M5.4 1.75h5.2l3.65 3.65v5.2l-3.65 3.65H5.4L1.75 10.6V5.4zM5.9 5.9l4.2 4.2m0-4.2l-4.2 4.2";
+const lock = "M3.5 7.25h9v6.5h-9zM5.5 7.25V4.8a2.5 2.5 0 0 1 5 0v2.45";
+
+/** Each state and level has a shape of its own, so that none is told by colour alone. */
+const shapes = {
+  closed: tick, good: tick, idle: `${ring}M5.5 8h5`,
+  open: stop, down: stop, half_open: `${ring}M8 1.75v12.5M8 5l4-1.5M8 8.5l5.7-2.2M8 12l6-2.4`,
+  forced_open: lock, forced_closed: lock, overruled: lock, disabled: `${ring}M3.6 12.4l8.8-8.8`,
+  warning: "M8 2l6.5 11.5h-13zM8 6.6v3M8 11.5v.1",
+  theme: "M13.5 9.6A6 6 0 0 1 6.4 2.5a6 6 0 1 0 7.1 7.1z",
+  dismiss: "M4 4l8 8m0-8l-8 8",
+};
+
+/** @param {keyof typeof shapes} name */
+export const icon = (name) => h("svg", { class: "icon", viewBox: "0 0 16 16", "aria-hidden": "true" }, h("path", { d: shapes[name] }));
+
+/** @param {keyof typeof shapes} shape @param {Level} level @param {string} text */
+export const badge = (shape, level, text) => h("span", `badge ${level}`, icon(shape), text);
+
+/** @param {State} state */
+export const stateBadge = (state, text = format.words(state)) => badge(state, stateLevels[state], text);
+
+/** A command's state, and in a fleet how many hosts are refusing calls. @param {Command} c */
+export const commandBadge = (c) =>
+  stateBadge(c.state, c.hosts?.open && c.hosts.reporting > 1 ? `${c.hosts.open} of ${c.hosts.reporting} open` : undefined);
+
+/** Text from outside, kept from reordering the words around it. @param {string} text */
+export const name = (text) => h("bdi", "", text);
+
+/** A term and its value, for a dl. @param {string} term @param {Child[]} value */
+export const stat = (term, ...value) => h("div", "stat", h("dt", "", term), h("dd", "", value));
+
+/** @param {string} text */
+export const unit = (text) => h("small", "", text);
+
+/** A bar, and a mark on it, both as shares from 0 to 1. @param {number} share @param {number} [mark] */
+export function meter(share, mark) {
+  /** @param {number} n */
+  const along = (n) => `${(100 * Math.min(Math.max(n || 0, 0), 1)).toFixed(1)}%`;
+  return h("svg", { class: "meter", "aria-hidden": "true" },
+    h("rect", { class: "track", y: 3, width: "100%", height: 4, rx: 2 }),
+    h("rect", { class: "fill", y: 3, width: along(share), height: 4, rx: 2 }),
+    mark !== undefined && h("rect", { class: "mark", x: along(mark), width: 1.5, height: 10 }));
+}
+
+/** @param {Command} c */
+export const errorShare = (c) => (c.calls ? format.percent(c.error_percent ?? 0) : format.NONE);
+
+/** @param {Command} c */
+export const concurrency = (c) => [format.amount(c.in_flight), unit(`/${format.limit(c.limit ?? c.max_concurrent)}`)];
+
+export const APPROXIMATE = "Approximate: Hystrix hosts send no histograms, so their percentiles are weighted by traffic.";
+
+/** @param {Distribution | undefined} latency @param {Exclude<keyof Distribution, "approximate">} key */
+export function percentile(latency, key) {
+  const text = format.latency(latency?.[key]);
+  return latency?.approximate ? h("span", { title: APPROXIMATE }, `≈${text}`) : text;
+}
+
+/** Joins the phrases that there are with dots. @param {(string | false | undefined)[]} phrases */
+export const dotted = (...phrases) => phrases.filter(Boolean).join(" · ");
