@@ -9,6 +9,7 @@ import (
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/internal/bulkhead"
 	"github.com/seawall-go/seawall/internal/deadline"
+	"github.com/seawall-go/seawall/internal/limit"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -51,18 +52,21 @@ func (a *attempt) begin() error {
 	} else if s.timed {
 		a.start = c.bus.Now()
 	}
-	if !s.counted {
+	if !s.timed {
 		return nil
 	}
 	if s.Policy == Adaptive && a.overLimit() {
 		return a.shed()
 	}
-	if s.Timeout != Off {
-		due := a.start + s.Timeout
+	if timeout := s.Timeout; timeout != Off || deadline.IsPausable(a.parent) {
+		if timeout == Off {
+			timeout = limit.MaxDuration
+		}
+		due := a.start + timeout
 		if a.callerDue != 0 && a.callerDue-a.start >= s.grace {
 			due = min(due, a.callerDue)
 		}
-		a.ctx = c.engine.deadlines.Start(a.parent, a.lane, a.start, s.Timeout, due, watched{c, ticket})
+		a.ctx = c.engine.deadlines.Start(a.parent, a.lane, a.start, timeout, due, watched{c, ticket})
 	}
 	if s.shared == nil {
 		if a.record.InFlight = c.slots.Try(); a.record.InFlight != 0 {

@@ -3,6 +3,7 @@ package seawall
 import (
 	"runtime/debug"
 	"sync/atomic"
+	"time"
 
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/health"
@@ -18,6 +19,7 @@ type Command struct {
 	breaker  *breaker.Breaker
 	health   *health.Tracker
 	slots    *bulkhead.Bulkhead
+	defined  time.Time
 	own      *Config // the layer from code; guarded by engine.mu
 
 	abandoned atomic.Int32 // calls that hold a slot although they have overrun, or their caller has left
@@ -29,6 +31,7 @@ type Command struct {
 
 func newCommand(e *Engine, name string, own *Config, s *settings) *Command {
 	c := &Command{Feeds: Feeds{engine: e, name: name}, bus: e.monitor.Bus, slots: new(bulkhead.Bulkhead), own: own}
+	c.defined = time.Now()
 	c.breaker = breaker.New(name, c.rules(s), func(t breaker.Transition) { e.transitions.Publish(name, t) })
 	c.health = e.monitor.Track(name, s.windows(), c.breaker, c.load)
 	c.adopt(s)
@@ -37,6 +40,9 @@ func newCommand(e *Engine, name string, own *Config, s *settings) *Command {
 
 // Name is the name that the command was defined with.
 func (c *Command) Name() string { return c.name }
+
+// Engine is the engine that the command belongs to.
+func (c *Command) Engine() *Engine { return c.engine }
 
 // Settings returns the settings in force. Nothing in them is inherited, so a zero is really zero.
 func (c *Command) Settings() Config { return c.settings.Load().Config }

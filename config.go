@@ -29,7 +29,7 @@ type Config struct {
 	Timeout time.Duration
 	// Isolation says where the function runs. Inline.
 	Isolation Isolation
-	// MaxConcurrent limits the command's calls in flight. 1,000.
+	// MaxConcurrent limits the command's calls in flight. 1,000, or under Adaptive 10,000.
 	MaxConcurrent int
 	// Queue is how many calls may wait for one of those slots. Off.
 	Queue int
@@ -97,6 +97,9 @@ type BulkheadConfig struct {
 	// Queue is how many calls may wait for a slot. Off.
 	Queue int
 }
+
+// adaptiveMaxConcurrent is only a backstop, since that policy finds the real limit.
+const adaptiveMaxConcurrent = 10_000
 
 // Defaults returns the built-in settings.
 func Defaults() Config {

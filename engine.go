@@ -2,6 +2,7 @@ package seawall
 
 import (
 	"cmp"
+	"crypto/rand"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -33,6 +34,7 @@ type Options struct {
 type Engine struct {
 	Feeds
 	options     Options
+	instance    string
 	monitor     *health.Monitor
 	transitions *stream.Topic[breaker.Transition]
 	deadlines   *deadline.Watch[watched]
@@ -56,6 +58,7 @@ func New(options *Options) *Engine {
 		bulkheads: map[string]*bulkhead.Bulkhead{},
 		overrides: map[string]Config{},
 		source:    codeOnly{},
+		instance:  rand.Text(),
 	}
 	if options != nil {
 		e.options = *options
@@ -87,6 +90,13 @@ func (e *Engine) Close() {
 
 // Logger is the logger from the engine's options.
 func (e *Engine) Logger() *slog.Logger { return e.options.Logger }
+
+// Options returns a copy of the engine's options.
+func (e *Engine) Options() Options {
+	options := e.options
+	options.Bulkheads = maps.Clone(options.Bulkheads)
+	return options
+}
 
 // Define adds a command. The name must be new, at most 256 bytes of UTF-8, and free of control
 // characters.

@@ -83,6 +83,7 @@ func (a *attempt) classify(err error, clock deadline.Result) stream.Kind {
 	case pastCallerDue:
 		return stream.Canceled
 	case a.parent.Err() != nil:
+		// Shared work and an adapter's streams can run out of time with no deadline to show for it.
 		if r.Latency >= s.grace && flight.OutOfTime(a.parent) {
 			return stream.Timeout
 		}

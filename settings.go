@@ -20,14 +20,13 @@ type settings struct {
 	Config
 	shared     *bulkhead.Bulkhead // nil unless Config.Bulkhead names one
 	sharedSize BulkheadConfig
-	timed      bool // calls read the clock
-	counted    bool // calls take a slot
+	timed      bool // calls read the clock and take a slot, as they do unless it is a bare breaker
 	grace      time.Duration
 }
 
 // resolve stacks the layers for one command, and changes nothing that calls can see. e.mu is held.
 func (e *Engine) resolve(source Source, name string, own *Config, override Config) (*settings, error) {
-	cfg, err := override.Over(source.Command(name, e.options.Defaults, *own)).resolve()
+	cfg, err := override.Over(source.Command(name, e.options.Defaults, *own)).Resolve()
 	if err != nil {
 		return nil, fmt.Errorf("seawall: %s: %w", name, err)
 	}
@@ -35,8 +34,8 @@ func (e *Engine) resolve(source Source, name string, own *Config, override Confi
 	if cfg.Timeout != Off {
 		s.grace = min(maxGrace, cfg.Timeout/10)
 	}
-	s.timed = cfg.Timeout != Off || cfg.LatencyWindow != Off || cfg.SlowCall != Off || cfg.Policy == Adaptive
-	s.counted = s.timed || cfg.MaxConcurrent != Off || cfg.Bulkhead != "" || cfg.Isolation == Goroutine
+	s.timed = cfg.Timeout != Off || cfg.LatencyWindow != Off || cfg.SlowCall != Off || cfg.Policy == Adaptive ||
+		cfg.MaxConcurrent != Off || cfg.Bulkhead != "" || cfg.Isolation == Goroutine
 	if cfg.Bulkhead == "" {
 		return s, nil
 	}

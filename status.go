@@ -1,6 +1,8 @@
 package seawall
 
 import (
+	"time"
+
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/bucket"
 	"github.com/seawall-go/seawall/health"
@@ -9,6 +11,8 @@ import (
 // Status is everything known about a command at one moment.
 type Status struct {
 	health.Snapshot
+	// Defined is when the command was defined, which is when its totals start.
+	Defined time.Time
 	// TotalLatency holds every latency ever recorded, in seconds.
 	TotalLatency bucket.Histogram
 	Breaker      breaker.Status
@@ -28,7 +32,7 @@ type BulkheadStatus struct {
 // Status describes the command now.
 func (c *Command) Status() Status {
 	s := c.settings.Load()
-	status := Status{Settings: s.Config}
+	status := Status{Defined: c.defined, Settings: s.Config}
 	status.Snapshot, status.TotalLatency = c.health.SnapshotWithTotal()
 	status.Breaker = c.breaker.Status()
 
@@ -54,6 +58,8 @@ func (e *Engine) Statuses() []Status {
 
 // Stats describe an engine itself.
 type Stats struct {
+	// Instance is random, and so tells one engine, and one run of a program, from another.
+	Instance              string
 	Commands, Subscribers int
 	// Dropped counts the values that subscribers missed because their queues were full.
 	Dropped uint64
@@ -65,7 +71,9 @@ func (e *Engine) Stats() Stats {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	hub := e.monitor.Hub
-	return Stats{Commands: len(e.commands), Subscribers: hub.Subscribers(), Dropped: hub.Dropped(), Reloads: e.reloads}
+	return Stats{
+		Instance: e.instance, Commands: len(e.commands), Subscribers: hub.Subscribers(), Dropped: hub.Dropped(), Reloads: e.reloads,
+	}
 }
 
 // Done is closed when the engine is.

@@ -21,7 +21,7 @@ func (e *SettingError) Error() string { return e.Field + " " + e.Problem }
 
 // Validate checks c as it would be used over the built-in defaults. The error is a [*SettingError].
 func (c Config) Validate() error {
-	_, err := c.resolve()
+	_, err := c.Resolve()
 	return err
 }
 
@@ -31,12 +31,16 @@ func (c BulkheadConfig) Validate() error {
 	return err
 }
 
-// resolve fills in the defaults and checks the result, in which Zero has become 0.
-func (c Config) resolve() (Config, error) {
+// Resolve fills in the built-in defaults and checks the result, in which Zero has become 0. The error
+// is a [*SettingError].
+func (c Config) Resolve() (Config, error) {
 	const (
 		most, longest = limit.MaxCount, limit.MaxDuration
 		ms            = limit.MinBucket
 	)
+	if c.Policy == Adaptive && c.MaxConcurrent == 0 {
+		c.MaxConcurrent = adaptiveMaxConcurrent
+	}
 	c = c.Over(Defaults())
 	err := firstError(
 		choice("Policy", c.Policy, Standard, Adaptive),

@@ -1,6 +1,6 @@
 module github.com/seawall-go/seawall/bench
 
-go 1.26
+go 1.26.0
 
 replace github.com/seawall-go/seawall => ../
 
@@ -14,6 +14,10 @@ require (
 
 require (
 	github.com/bits-and-blooms/bitset v1.24.4 // indirect
+	github.com/go-kratos/aegis v0.2.0 // indirect
+	github.com/influxdata/tdigest v0.0.1 // indirect
 	github.com/smartystreets/goconvey v1.8.1 // indirect
-	golang.org/x/sys v0.30.0 // indirect
+	github.com/stretchr/testify v1.12.1 // indirect
+	go.yaml.in/yaml/v3 v3.0.6 // indirect
+	golang.org/x/sys v0.48.0 // indirect
 )

@@ -2,118 +2,112 @@ package breaker
 
 import (
 	"math"
+	"sort"
 	"time"
 
 	"github.com/seawall-go/seawall/health"
+	"github.com/seawall-go/seawall/stream"
 )
 
-// The adaptive policy's constants. docs/policies.md gives the reasoning behind them.
+// docs/policies.md gives the reasoning behind the adaptive policy. Its times are in seconds.
 const (
-	falseAlarmOdds = 2e4  // calls per needless trip, at the usual error rate
-	noiseMemory    = 300  // calls
-	minNoise       = 0.05 // assumed even of a spotless dependency
-	maxNoise       = 0.42
-	longOutage     = 30 * time.Second
-	maxSleep       = 5 * time.Second
-	relapse        = 20 // calls within which a new trip continues the last outage
+	rateMemory = 2.0  // seconds
+	longOutage = 30.0 // what an outage is expected to last, once it is clearly no blip
+	maxGap     = 5.0  // between probes
+	quietAfter = 3    // times the usual latency of an error, after which no news is good news
+	relapse    = 30   // calls after a recovery within which a trip continues the same outage
 )
 
-// adaptive trips when errors outnumber other calls by more than chance allows, and spaces its probes
-// to lose the fewest calls.
+// adaptive joins a test for bursts of errors, a schedule of probes, and a limiter.
 type adaptive struct {
-	rules *Rules
-	last  reading
-	limiter
+	past    past
+	burst   burst
+	limiter limiter
 
-	// score is the most by which errors outnumber the rest, over any run of calls that ends now. It
-	// counts calls as they start, so slow successes are not mistaken for missing ones.
-	score     float64
-	burst     struct{ errors, calls float64 }
-	noise     average // the share of calls that are errors
 	rate      average // of arrivals, per second
-	errorTime average // in seconds
+	errorTime average
 
 	troubleBegan time.Time
-	sinceTrouble float64 // calls
+	recoveredAt  float64 // in calls started
 }
 
-func newAdaptive(rules *Rules) *adaptive {
-	return &adaptive{rules: rules, limiter: limiter{rules: rules}}
-}
-
-func (a *adaptive) observe(s *health.Snapshot, closed bool) (Reason, health.Margin) {
-	now := read(s)
-	step, ok := now.since(a.last)
-	if !ok {
-		return Reason{}, health.Margin{Errors: 1, For: a.pace()}
-	}
-	a.last = now
-	a.rate.add(step.arrived, step.seconds, 2)
-	a.errorTime.add(step.errorTime, step.errors, 3)
+func (a *adaptive) observe(s *health.Snapshot, closed bool, timeout time.Duration) (Reason, health.Margin) {
+	a.limiter.timeout = timeout.Seconds()
+	tolerance := a.limiter.tolerance()
+	margin := health.Margin{Errors: 1, For: seconds(min(tolerance, 1) / marksPerSpan)}
 	if !closed {
-		return Reason{}, health.Margin{Errors: health.Unbounded}
-	}
-	a.review(now, step)
-
-	a.sinceTrouble += step.started
-	if rest := a.score - (step.started - step.errors); rest > 0 && a.score > 0 {
-		a.score, a.burst.calls = rest, a.burst.calls+step.started
-	} else {
-		a.noise.add(a.burst.errors, a.burst.calls+step.started-step.errors, noiseMemory)
-		a.score, a.burst.errors, a.burst.calls = 0, 0, step.errors
-	}
-	a.score += step.errors
-	a.burst.errors += step.errors
-	if step.errors == 0 || a.score < a.threshold() {
-		return Reason{}, health.Margin{Errors: 1, For: a.pace()}
+		margin = health.Margin{Errors: health.Unbounded}
 	}
 
-	trip := Reason{
-		Cause: ErrorBurst, Count: int64(a.burst.errors), Of: int64(max(a.burst.calls, a.burst.errors)),
-		Threshold: int64(math.Round(100 * a.noise.value())),
+	step, ok := a.past.advance(read(s), tolerance)
+	if !ok {
+		return Reason{}, margin
 	}
-	a.noise.add(a.burst.errors, max(a.burst.calls, a.burst.errors), noiseMemory)
-	a.score, a.burst.errors, a.burst.calls = 0, 0, 0
-	if a.troubleBegan.IsZero() || a.sinceTrouble > relapse {
-		a.troubleBegan = s.Time
+	a.rate.add(step.started+step.refused, step.at, rateMemory)
+	a.errorTime.add(step.errorTime, step.errors, 2)
+	if !closed {
+		return Reason{}, margin
 	}
-	return trip, health.Margin{}
+
+	a.limiter.review(&a.past, step, a.rate.value())
+	trip := a.burst.test(&a.past, step)
+	if trip.Cause != "" && (a.troubleBegan.IsZero() || a.past.now.started-a.recoveredAt > relapse) {
+		a.troubleBegan = s.Time.Add(-seconds(a.errorTime.value()))
+	}
+	return trip, margin
 }
 
-func (a *adaptive) threshold() float64 {
-	noise := min(max(a.noise.value(), minNoise), maxNoise)
-	return math.Log(falseAlarmOdds) / math.Log((1-noise)/noise)
-}
-
-func (a *adaptive) gap(now time.Time) time.Duration {
-	t := now.Sub(a.troubleBegan).Seconds()
-	expected := min(0.02+2*t+4*t*t, max(longOutage.Seconds(), t))
-	return min(seconds(math.Sqrt(2*expected/max(a.rate.value(), 0.1))), maxSleep)
+// gap is the time from one probe to the next. Over an outage of length L, probes g apart waste L/g
+// calls, and after it the wait wastes rate·g/2. The sum is least at g = √(2L/rate), where L is a guess
+// that grows with the outage so far.
+func (a *adaptive) gap(o *outage, now time.Time) time.Duration {
+	began := a.troubleBegan
+	if began.IsZero() {
+		began = o.trip.Time // one of the user's own rules tripped it
+	}
+	age := now.Sub(began).Seconds()
+	length := min(0.1+age+3*age*age, max(longOutage, age))
+	return seconds(min(math.Sqrt(2*length/max(a.rate.value(), 0.1)), maxGap))
 }
 
 func (a *adaptive) sleep(o *outage) time.Duration {
-	gap := time.Duration(float64(a.gap(o.opened)) * (0.9 + o.jitter/5))
+	gap := time.Duration(float64(a.gap(o, o.opened)) * (0.9 + o.jitter/5))
 	if o.failures > 0 {
 		gap -= o.opened.Sub(o.lastProbe)
 	}
 	return max(gap, 0)
 }
 
-func (a *adaptive) admits(o *outage, t *trial, now time.Time) bool {
-	return len(t.probes) <= t.passed || now.Sub(o.lastProbe) >= a.gap(now)
+// lead is how far good probes outnumber failed ones. Where errors come much faster than successes, a
+// probe that has outlived them counts as good, so that recovery need not wait for its answer.
+func (a *adaptive) lead(t *trial, now time.Time) int {
+	quiet := now.Add(-seconds(quietAfter * a.errorTime.value()))
+	outlived := sort.Search(len(t.probes), func(i int) bool { return !t.probes[i].admitted.Before(quiet) })
+	return t.passed + outlived - t.failed
 }
 
-func (a *adaptive) verdict(t *trial) State {
+func (a *adaptive) admits(o *outage, t *trial, now time.Time) bool {
+	if a.lead(t, now) > 0 {
+		return float64(len(t.probes)) < a.limiter.cautious(a.rate.value())
+	}
+	return now.Sub(o.lastProbe) >= a.gap(o, now) // a probe that hangs does not hold up the next
+}
+
+func (a *adaptive) verdict(t *trial, last stream.Kind, now time.Time) State {
 	switch {
-	case t.failed > t.passed:
+	case last.Has(stream.Errors) && a.lead(t, now) <= 0:
 		return Open
-	case t.passed >= t.failed+3:
+	case float64(t.passed-t.failed) >= a.burst.threshold():
 		return Closed
 	default:
 		return HalfOpen
 	}
 }
 
-func (a *adaptive) recovered(*outage, time.Time) { a.sinceTrouble = 0 }
+func (a *adaptive) recovered() {
+	a.recoveredAt = a.past.now.started
+	a.burst.reset()
+	a.limiter.engage(a.rate.value())
+}
 
 func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }

@@ -65,7 +65,7 @@ func (b *Breaker) Configure(rules Rules) {
 	if !rules.Adaptive {
 		b.adaptive = nil
 	} else if b.adaptive == nil {
-		b.adaptive = newAdaptive(&b.rules)
+		b.adaptive = new(adaptive)
 	}
 	b.publish(time.Now(), Reason{Cause: ModeChanged})
 }
@@ -110,7 +110,7 @@ func (b *Breaker) admitByClock() (*Ticket, *Refusal) {
 		if now.Before(b.refusal.NextProbe) {
 			return nil, b.refusal
 		}
-		b.circuit, b.trial = HalfOpen, &trial{began: now}
+		b.circuit, b.trial = HalfOpen, new(trial)
 		b.publish(now, Reason{Cause: SleepOver, Count: b.refusal.NextProbe.Sub(b.outage.opened).Milliseconds()})
 	default:
 	}
@@ -133,7 +133,7 @@ func (b *Breaker) Observe(s health.Snapshot) health.Margin {
 	margin := health.Margin{Errors: health.Unbounded}
 	var trip Reason
 	if b.adaptive != nil {
-		trip, margin = b.adaptive.observe(&s, judging)
+		trip, margin = b.adaptive.observe(&s, judging, b.rules.Timeout)
 		b.publishLimit()
 	}
 	switch {
@@ -171,7 +171,7 @@ func (b *Breaker) open(now time.Time, why Reason) {
 
 func (b *Breaker) close(now time.Time, why Reason) {
 	if b.adaptive != nil {
-		b.adaptive.recovered(b.outage, now)
+		b.adaptive.recovered()
 	} else if b.rules.Ramp > 0 {
 		b.ramp = &ramp{began: now, credit: 1}
 	}
@@ -224,7 +224,7 @@ func (b *Breaker) publish(now time.Time, why Reason) {
 func (b *Breaker) publishLimit() {
 	limit := int32(math.MaxInt32)
 	if b.adaptive != nil && b.rules.Mode.show(b.circuit) == Closed {
-		limit = b.adaptive.limit()
+		limit = b.adaptive.limiter.slots()
 	}
 	if b.limit.Load() != limit {
 		b.limit.Store(limit)

@@ -1,57 +1,104 @@
 package breaker
 
 import (
+	"slices"
 	"time"
 
 	"github.com/seawall-go/seawall/health"
 	"github.com/seawall-go/seawall/stream"
 )
 
-// A reading is a snapshot's running totals.
+// A reading is a snapshot's running totals or, as a step, the difference between two. Times are in seconds.
 type reading struct {
-	at                     time.Time
-	ended, refused         uint64
-	successes, errors      uint64
-	waiting                int // calls that have started and not ended
-	successTime, errorTime time.Duration
-	slowest                time.Duration
+	at                      float64
+	started, ended, refused float64
+	successes, errors       float64
+	successTime, errorTime  float64
+	slowest                 float64
 }
 
-// A step is what happened between two readings. Times are in seconds.
-type step struct {
-	seconds                         float64
-	arrived, started, ended         float64
-	successes, errors               float64
-	successTime, errorTime, slowest float64
+// totals are the same as the snapshot has them, which may wrap around.
+type totals struct {
+	at                                time.Time
+	ended, refused, successes, errors uint64
+	waiting                           int
+	successTime, errorTime, slowest   time.Duration
 }
 
-func read(s *health.Snapshot) reading {
-	return reading{
+func read(s *health.Snapshot) totals {
+	// A full bulkhead is already limiting the load. Opening the circuit too would only lose more calls.
+	const refusals = stream.ShortCircuited | stream.Rejected
+	return totals{
 		at:    s.Time,
-		ended: s.Total.Of(stream.Outcomes &^ stream.ShortCircuited), refused: s.Total.Of(stream.ShortCircuited),
-		successes: s.Total.Of(stream.Success), errors: s.Total.Of(stream.Errors),
-		waiting:     max(s.InFlight-s.Parked, 0),
+		ended: s.Total.Of(stream.Outcomes &^ refusals), refused: s.Total.Of(refusals),
+		successes: s.Total.Of(stream.Success), errors: s.Total.Of(stream.Failure|stream.Timeout) - s.Stale,
+		waiting:     s.InFlight - s.Parked,
 		successTime: s.SuccessTime, errorTime: s.ErrorTime, slowest: s.Slowest,
 	}
 }
 
-// since reports false if r is the older of the two, which happens when snapshots race.
-func (r reading) since(old reading) (step, bool) {
+func (r *reading) add(step reading) {
+	r.at += step.at
+	r.started, r.ended, r.refused = r.started+step.started, r.ended+step.ended, r.refused+step.refused
+	r.successes, r.errors = r.successes+step.successes, r.errors+step.errors
+	r.successTime, r.errorTime = r.successTime+step.successTime, r.errorTime+step.errorTime
+	r.slowest = max(r.slowest, step.slowest)
+}
+
+// marksPerSpan is how finely the recent past is remembered.
+const marksPerSpan = 8
+
+// past turns snapshots into steps, and remembers when the recent calls started.
+type past struct {
+	last  totals
+	now   reading // the sum of all steps
+	marks []mark  // oldest first
+}
+
+type mark struct{ at, started float64 }
+
+// advance returns the step up to t, and remembers at least span seconds. It reports false if t is
+// older than the last, which happens when snapshots race.
+func (p *past) advance(t totals, span float64) (step reading, ok bool) {
+	old := p.last
 	if old.at.IsZero() {
-		return step{}, true
+		old = t
+		old.waiting = 0
 	}
-	if r.at.Before(old.at) || r.ended < old.ended || r.refused < old.refused {
-		return step{}, false
+	if t.at.Before(old.at) || t.ended < old.ended || t.refused < old.refused {
+		return step, false
 	}
-	s := step{
-		seconds: r.at.Sub(old.at).Seconds(), ended: float64(r.ended - old.ended),
-		successes: float64(r.successes - old.successes), errors: float64(r.errors - old.errors),
-		successTime: (r.successTime - old.successTime).Seconds(), errorTime: (r.errorTime - old.errorTime).Seconds(),
-		slowest: r.slowest.Seconds(),
+	step = reading{
+		at: t.at.Sub(old.at).Seconds(), ended: float64(t.ended - old.ended), refused: float64(t.refused - old.refused),
+		successes: float64(t.successes - old.successes), errors: float64(t.errors - old.errors),
+		successTime: (t.successTime - old.successTime).Seconds(), errorTime: (t.errorTime - old.errorTime).Seconds(),
+		slowest: t.slowest.Seconds(),
 	}
-	s.started = s.ended + float64(r.waiting-old.waiting)
-	s.arrived = s.started + float64(r.refused-old.refused)
-	return s, true
+	step.started = step.ended + float64(t.waiting-old.waiting)
+
+	span = min(span, 60)
+	if n := len(p.marks); n == 0 || p.now.at+step.at-p.marks[n-1].at >= span/marksPerSpan {
+		for len(p.marks) > 1 && p.marks[1].at <= p.now.at-span {
+			p.marks = slices.Delete(p.marks, 0, 1)
+		}
+		p.marks = append(p.marks, mark{p.now.at, p.now.started})
+	}
+	p.last = t
+	p.now.add(step)
+	return step, true
+}
+
+// ago estimates how things stood that many seconds back.
+func (p *past) ago(back float64) mark {
+	at, after := p.now.at-back, mark{p.now.at, p.now.started}
+	for _, before := range slices.Backward(p.marks) {
+		if before.at < at {
+			share := (at - before.at) / (after.at - before.at)
+			return mark{at, before.started + share*(after.started-before.started)}
+		}
+		after = before
+	}
+	return after
 }
 
 // An average is a ratio of two sums, in which old terms fade.

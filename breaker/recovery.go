@@ -19,8 +19,7 @@ type outage struct {
 
 // A trial is one stay in the half-open state.
 type trial struct {
-	began          time.Time
-	probes         []*Ticket // in flight
+	probes         []*Ticket // in flight, oldest first
 	passed, failed int
 }
 
@@ -30,7 +29,7 @@ type recovery interface {
 	// admits reports whether another probe may join a trial under way.
 	admits(o *outage, t *trial, now time.Time) bool
 	// verdict is the state that a trial's results so far call for.
-	verdict(t *trial) State
+	verdict(t *trial, last stream.Kind, now time.Time) State
 }
 
 func (r *Rules) sleep(o *outage) time.Duration {
@@ -43,7 +42,7 @@ func (r *Rules) sleep(o *outage) time.Duration {
 
 func (r *Rules) admits(_ *outage, t *trial, _ time.Time) bool { return len(t.probes) < r.Probes }
 
-func (r *Rules) verdict(t *trial) State {
+func (r *Rules) verdict(t *trial, _ stream.Kind, _ time.Time) State {
 	switch {
 	case t.failed > 0:
 		return Open
@@ -58,7 +57,7 @@ func (r *Rules) verdict(t *trial) State {
 type Ticket struct {
 	generation uint32
 	trial      *trial // nil unless the call is a probe
-	expires    time.Time
+	admitted   time.Time
 }
 
 // Probe reports whether the call's outcome will decide the circuit's state.
@@ -67,15 +66,17 @@ func (t *Ticket) Probe() bool { return t.trial != nil }
 // probe admits a call as a probe if the trial has room for one. b.mu is held.
 func (b *Breaker) probe(now time.Time) *Ticket {
 	t := b.trial
-	t.probes = slices.DeleteFunc(t.probes, func(p *Ticket) bool { return !now.Before(p.expires) })
-	if len(t.probes) > 0 && !b.recovery().admits(b.outage, t, now) {
-		return nil
-	}
 	life := b.rules.Timeout
 	if life <= 0 {
 		life = max(b.rules.Sleep, time.Millisecond)
 	}
-	p := &Ticket{generation: b.generation, trial: t, expires: now.Add(life)}
+	for len(t.probes) > 0 && now.Sub(t.probes[0].admitted) >= life {
+		t.probes = t.probes[1:]
+	}
+	if len(t.probes) > 0 && !b.recovery().admits(b.outage, t, now) {
+		return nil
+	}
+	p := &Ticket{generation: b.generation, trial: t, admitted: now}
 	t.probes = append(t.probes, p)
 	b.outage.lastProbe = now
 	return p
@@ -95,7 +96,9 @@ func (b *Breaker) reportProbe(p *Ticket, outcome stream.Kind) uint32 {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	t := p.trial
-	t.probes = slices.DeleteFunc(t.probes, func(other *Ticket) bool { return other == p })
+	if t == b.trial {
+		t.probes = slices.DeleteFunc(t.probes, func(other *Ticket) bool { return other == p })
+	}
 	switch {
 	case outcome.Has(stream.Success | stream.BadRequest):
 		t.passed++
@@ -111,13 +114,13 @@ func (b *Breaker) reportProbe(p *Ticket, outcome stream.Kind) uint32 {
 		return p.generation
 	}
 
-	of := int64(t.passed + t.failed)
-	switch b.recovery().verdict(t) {
+	now, of := time.Now(), int64(t.passed+t.failed)
+	switch b.recovery().verdict(t, outcome, now) {
 	case Open:
 		b.outage.failures++
-		b.open(time.Now(), Reason{Cause: ProbesFailed, Count: int64(t.failed), Of: of})
+		b.open(now, Reason{Cause: ProbesFailed, Count: int64(t.failed), Of: of})
 	case Closed:
-		b.close(time.Now(), Reason{Cause: ProbesPassed, Count: int64(t.passed), Of: of})
+		b.close(now, Reason{Cause: ProbesPassed, Count: int64(t.passed), Of: of})
 	default:
 	}
 	return b.generation

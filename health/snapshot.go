@@ -45,6 +45,8 @@ type Snapshot struct {
 
 	// Rolling counts every event in the window, and Total every event ever.
 	Rolling, Total bucket.Counts
+	// Stale counts the failures and timeouts in Total that came from a generation already past.
+	Stale uint64
 	// SuccessTime and ErrorTime are the summed latencies of all successes and all errors ever. They
 	// wrap around, so use only their differences.
 	SuccessTime, ErrorTime time.Duration

@@ -26,6 +26,7 @@ type windows struct {
 	expiredLatency bucket.Recorder
 
 	generation             uint32
+	stale                  uint64
 	streak                 int64
 	alarming               int64 // records folded
 	successTime, errorTime time.Duration
@@ -126,7 +127,12 @@ func (w *windows) count(b *slice, r *stream.Record, n int) {
 	}
 
 	switch age := int32(w.generation - r.Generation); { // signed, so that generations may wrap
-	case !r.Kind.Has(stream.Outcomes), age > 0:
+	case !r.Kind.Has(stream.Outcomes):
+		return
+	case age > 0:
+		if r.Kind.Has(stream.Failure | stream.Timeout) {
+			w.stale += uint64(n)
+		}
 		return
 	case age < 0:
 		w.generation, w.tally, w.streak = r.Generation, Tally{}, 0
@@ -154,7 +160,7 @@ func (w *windows) count(b *slice, r *stream.Record, n int) {
 
 func (w *windows) sum(s *Snapshot) {
 	s.Generation, s.Tally, s.Streak = w.generation, w.tally, w.streak
-	s.Rolling, s.Total = w.rolling, w.expired
+	s.Rolling, s.Total, s.Stale = w.rolling, w.expired, w.stale
 	s.Total.Merge(&w.rolling)
 	s.SuccessTime, s.ErrorTime, s.Slowest = w.successTime, w.errorTime, w.slowest
 }

@@ -47,9 +47,11 @@ func (r *Result[T]) Run(fn func() (T, error), done func()) {
 // errOutOfTime is the cause when a crew's last waiter leaves because its deadline has passed.
 var errOutOfTime = errors.New("seawall: the last waiter's deadline passed")
 
-// OutOfTime reports whether ctx belongs to a [Crew] whose last waiter ran out of time, which says more
-// about the dependency than a waiter that changed its mind.
-func OutOfTime(ctx context.Context) bool { return errors.Is(context.Cause(ctx), errOutOfTime) }
+// OutOfTime reports whether ctx has passed its deadline, or belongs to a [Crew] whose last waiter did.
+// That says more about the dependency than a caller that changed its mind.
+func OutOfTime(ctx context.Context) bool {
+	return errors.Is(ctx.Err(), context.DeadlineExceeded) || errors.Is(context.Cause(ctx), errOutOfTime)
+}
 
 // A Crew is the waiters for one piece of shared work, which is canceled when the last of them leaves.
 // It is safe for concurrent use.

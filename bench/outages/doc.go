@@ -1,0 +1,8 @@
+// Package outages measures how good a guard's decisions are: it should send no call that will fail,
+// and refuse none that would work. The real libraries run on the virtual time of testing/synctest, so
+// the benchmark is a test:
+//
+//	go test ./outages -v
+//
+// docs/policies.md describes the workloads and the score.
+package outages

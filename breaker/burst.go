@@ -1,0 +1,53 @@
+package breaker
+
+import "math"
+
+const (
+	falseAlarmOdds = 2e4  // about how many calls there are to each needless trip
+	noiseMemory    = 300  // calls
+	minNoise       = 0.05 // the error rate assumed even of a spotless dependency
+	maxNoise       = 0.42 // at a half, refusing a call costs as much as sending it
+)
+
+// A burst tests whether errors outnumber other calls by more than chance allows. It is Page's
+// cumulative sum: up one for an error, down one for any other call, and never far below zero.
+//
+// A call goes down as it starts, and an error up by two. So a slow success that is still in flight
+// counts at once, and cannot be outrun by fast errors.
+type burst struct {
+	noise         average // the usual share of errors
+	errors, calls float64 // since the sum last started afresh
+	usual         float64 // noise then, so that a burst does not excuse itself
+}
+
+func (b *burst) test(p *past, step reading) Reason {
+	b.calls += step.started
+	defer b.noise.add(step.errors, step.started, noiseMemory)
+	if step.errors == 0 {
+		return Reason{}
+	}
+
+	// These errors come from among the calls that started when they did, or since.
+	recent := p.now.started - p.ago(step.errorTime/step.errors).started
+	among := max(min(recent, p.now.started-p.now.ended+step.errors), step.errors)
+	if b.errors == 0 || 2*b.errors-b.calls < -among {
+		b.errors, b.calls = 0, among
+		b.usual = b.noise.sum / max(b.noise.weight, noiseMemory/6) // a few early errors prove little
+	}
+	b.errors += step.errors
+	if 2*b.errors-b.calls < b.threshold() {
+		return Reason{}
+	}
+	return Reason{
+		Cause: ErrorBurst, Count: int64(b.errors), Of: int64(math.Round(max(b.calls, b.errors))),
+		Threshold: int64(math.Round(100 * b.usual)),
+	}
+}
+
+// threshold is the lead that errors reach by chance about once in falseAlarmOdds calls.
+func (b *burst) threshold() float64 {
+	noise := min(max(b.usual, minNoise), maxNoise)
+	return math.Log(falseAlarmOdds) / math.Log((1-noise)/noise)
+}
+
+func (b *burst) reset() { b.errors, b.calls = 0, 0 }
