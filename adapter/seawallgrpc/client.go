@@ -103,7 +103,7 @@ func withRetries(parent context.Context, cmd *seawall.Command, invoke func(conte
 func (c *Client) Stream(
 	ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption,
 ) (grpc.ClientStream, error) {
-	cmd := c.commands.Get(method)
+	ctx, cmd := deadline.Pausable(ctx), c.commands.Get(method)
 	call, err := cmd.Begin(ctx)
 	if err != nil {
 		return nil, asStatus(err)

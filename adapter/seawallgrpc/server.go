@@ -63,7 +63,7 @@ func (s *Server) Stream(service any, stream grpc.ServerStream, info *grpc.Stream
 	if service == nil {
 		commands = s.unknown
 	}
-	ctx, cmd := stream.Context(), commands.Get(info.FullMethod)
+	ctx, cmd := deadline.Pausable(stream.Context()), commands.Get(info.FullMethod)
 	call, err := cmd.Begin(ctx)
 	if err != nil {
 		return asStatus(err)

@@ -75,11 +75,11 @@ func retryAfter(header http.Header) time.Duration {
 }
 
 // judgeError is what an error from the base transport means to the command.
-func judgeError(ctx context.Context, err error, up *upload) error {
+func judgeError(ctx, caller context.Context, err error, up *upload) error {
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return err
 	}
-	if up.toBlame(ctx) || unsendable(err) {
+	if up.toBlame(ctx, caller) || unsendable(err) {
 		return seawall.BadRequest(err)
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {

@@ -83,13 +83,16 @@ func (m *Middleware) key(mux *http.ServeMux, r *http.Request) string {
 // serve uses Begin, which stays on this goroutine whatever the settings say: a handler must not touch
 // its writer after ServeHTTP has returned.
 func serve(cmd *seawall.Command, next http.Handler, w http.ResponseWriter, r *http.Request) {
-	scope := seawall.WithRequestScope(r.Context())
-	call, err := cmd.Begin(scope)
+	ctx := seawall.WithRequestScope(r.Context())
+	if hasBody(r.Body) {
+		ctx = deadline.Pausable(ctx)
+	}
+	call, err := cmd.Begin(ctx)
 	if err != nil {
 		serving.Refuse(w, err)
 		return
 	}
-	response := &responseWriter{ResponseWriter: w, call: call, lease: deadline.Keep(call.Context(), scope)}
+	response := &responseWriter{ResponseWriter: w, parent: ctx, call: call, lease: deadline.Keep(call.Context(), ctx)}
 	inner := r.WithContext(call.Context())
 	if hasBody(r.Body) {
 		inner.Body = serving.NewBody(w, r.Body)

@@ -96,12 +96,15 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if hasBody(req.Body) && req.GetBody == nil || !t.options.Retryable(req) {
 		once = seawall.NoRetry[*http.Response]()
 	}
-	x := &exchange{transport: t, req: req}
+	x := &exchange{transport: t, req: req, parent: req.Context()}
+	if hasBody(req.Body) {
+		x.parent = deadline.Pausable(x.parent)
+	}
 	if t.options.Fallback != nil {
 		fallback = seawall.Fallback(x.fallBack)
 	}
 
-	resp, err := seawall.Do(req.Context(), t.Command(req), x.attempt, seawall.Release(discard), once, fallback)
+	resp, err := seawall.Do(x.parent, t.Command(req), x.attempt, seawall.Release(discard), once, fallback)
 	if req.Body != nil && !x.bodyTaken.Swap(true) {
 		req.Body.Close()
 	}
@@ -123,12 +126,13 @@ func (t *Transport) CloseIdleConnections() {
 type exchange struct {
 	transport *Transport
 	req       *http.Request
+	parent    context.Context
 	bodyTaken atomic.Bool // whoever sets it must see that req.Body is closed
 }
 
 // attempt returns any response that comes in time, with an error beside it if its status is bad.
 func (x *exchange) attempt(ctx context.Context) (*http.Response, error) {
-	lease := deadline.Keep(ctx, x.req.Context())
+	lease := deadline.Keep(ctx, x.parent)
 	out := x.req.WithContext(ctx)
 	up, err := x.attachBody(out, lease)
 	if err != nil {
@@ -137,7 +141,7 @@ func (x *exchange) attempt(ctx context.Context) (*http.Response, error) {
 
 	resp, err := x.transport.options.Base.RoundTrip(out)
 	if err != nil {
-		return nil, judgeError(ctx, err, up)
+		return nil, judgeError(ctx, x.parent, err, up)
 	}
 	if !lease.Commit() {
 		if resp.Body != nil {

@@ -95,19 +95,22 @@ func (u *upload) broken() bool {
 	return u.failed
 }
 
-// toBlame reports whether the upload explains why a call under ctx has failed: it broke, or it took
-// most of the time, and was then cut off or left too little. This holds with or without a timeout.
-func (u *upload) toBlame(ctx context.Context) bool {
+// toBlame reports whether the upload explains why a call has failed: it broke, or it took most of the
+// time, and was then cut off or left too little of the caller's deadline. ctx is the call's context.
+func (u *upload) toBlame(ctx, caller context.Context) bool {
 	if u == nil {
 		return false
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	if u.failed || ctx.Err() != nil && caller.Err() == nil {
+		return u.failed // the command's own timeout has already left out the waiting
+	}
 	elapsed, waited := time.Since(u.began), u.waited
 	if u.reading {
 		waited += elapsed - u.since
 	}
-	return u.failed || waited > elapsed/2 && (!u.complete || ctx.Err() != nil)
+	return waited > elapsed/2 && (!u.complete || caller.Err() != nil)
 }
 
 // inMemory reports whether req's body is one that [http.NewRequest] made from bytes, and is of the

@@ -2,6 +2,7 @@ package seawallhttp
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"io"
 	"net"
@@ -17,6 +18,7 @@ var errPanicked = errors.New("the handler panicked")
 // A responseWriter ends its call when the handler starts to answer.
 type responseWriter struct {
 	http.ResponseWriter
+	parent   context.Context
 	call     *seawall.Call
 	lease    deadline.Lease
 	upload   *upload
@@ -41,7 +43,7 @@ func (w *responseWriter) answer(code int) {
 
 func (w *responseWriter) end(err error) error {
 	w.answered = true
-	if err != nil && w.upload.toBlame(w.call.Context()) {
+	if err != nil && w.upload.toBlame(w.call.Context(), w.parent) {
 		err = seawall.BadRequest(err)
 	}
 	return w.call.End(err)
