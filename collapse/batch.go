@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"time"
 
@@ -149,6 +148,6 @@ func (c *Collapser[K, V]) finish(b *batch[K, V]) {
 	defer close(b.done)
 	if p := b.result.Panic; p != nil {
 		b.result.Err = c.named(fmt.Errorf("%w: %v", ErrPanicked, p.Value))
-		slog.Error("seawall: panic in a batch", "command", c.cmd.Name(), "panic", p.Value, "stack", p.Stack)
+		c.cmd.Engine().Logger().Error("seawall: panic in a batch", "command", c.cmd.Name(), "panic", p.Value, "stack", p.Stack)
 	}
 }

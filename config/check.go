@@ -11,14 +11,14 @@ import (
 // because of the file. code is the engine's options, or nil if they are not known.
 func (r *report) check(f format, code *seawall.Options) {
 	known := cmp.Or(code, new(seawall.Options))
-	checkSize := func(name string, line int) {
+	checkSize := func(name string, where func() origin) {
 		switch size := f.Bulkhead(name, known.Bulkheads[name]); {
 		case size.MaxConcurrent != 0:
 			r.explain(size.Validate(), func(key string) origin { return f.bulkheadOrigin(name, key) })
 		case code == nil:
-			r.warn(line, "bulkhead %q has no max_concurrent under bulkheads, so the program must give it one", name)
+			r.warn(where().line(), "bulkhead %q has no max_concurrent under bulkheads, so the program must give it one", name)
 		default:
-			r.fail(line, "bulkhead %q has no max_concurrent, under bulkheads or in the program", name)
+			r.fail(where().line(), "bulkhead %q has no max_concurrent, under bulkheads or in the program", name)
 		}
 	}
 
@@ -27,11 +27,11 @@ func (r *report) check(f format, code *seawall.Options) {
 		cfg, err := f.Command(name, known.Defaults, seawall.Config{}).Resolve()
 		r.explain(err, func(key string) origin { return f.commandOrigin(name, key) })
 		if cfg.Bulkhead != "" {
-			checkSize(cfg.Bulkhead, f.commandOrigin(name, "bulkhead").line())
+			checkSize(cfg.Bulkhead, func() origin { return f.commandOrigin(name, "bulkhead") })
 		}
 	}
 	for _, name := range names.bulkheads {
-		checkSize(name, f.bulkheadOrigin(name, "queue").line())
+		checkSize(name, func() origin { return f.bulkheadOrigin(name, "queue") })
 	}
 }
 

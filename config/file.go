@@ -38,6 +38,7 @@ type File struct {
 
 	name   string
 	format format
+	blank  bool // it sets nothing
 }
 
 // A format is the settings of one kind of file, and where each came from.
@@ -153,7 +154,7 @@ func (r *report) documents(text string) []*yaml.Node {
 	switch {
 	case len(r.errors) > 0:
 	case err != nil:
-		r.fail(0, "%s", strings.TrimPrefix(err.Error(), "yaml: "))
+		r.syntaxError(err, text)
 	case len(roots) == 0:
 		r.fail(0, onlyComments)
 	case r.withinLimits(roots):

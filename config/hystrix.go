@@ -43,23 +43,33 @@ func hystrixDefaults() terms {
 
 const semaphoreDefault = 10
 
-func (t terms) over(base terms) terms {
+func overCommand(t, base terms) terms {
 	return terms{
 		Config: t.Over(base.Config),
 		timed:  cmp.Or(t.timed, base.timed), percentiles: cmp.Or(t.percentiles, base.percentiles),
 		breaker:   cmp.Or(t.breaker, base.breaker),
 		forceOpen: cmp.Or(t.forceOpen, base.forceOpen), forceClosed: cmp.Or(t.forceClosed, base.forceClosed),
+	}
+}
+
+func overPool(t, base terms) terms {
+	return terms{
 		coreSize: cmp.Or(t.coreSize, base.coreSize), maximumSize: cmp.Or(t.maximumSize, base.maximumSize),
 		queueSize: cmp.Or(t.queueSize, base.queueSize), queueThreshold: cmp.Or(t.queueThreshold, base.queueThreshold),
 		diverge: cmp.Or(t.diverge, base.diverge),
 	}
 }
 
+func overCollapser(t, base terms) terms {
+	t.BatchSize, t.BatchDelay = cmp.Or(t.BatchSize, base.BatchSize), cmp.Or(t.BatchDelay, base.BatchDelay)
+	return t
+}
+
 // stack puts the layer for name over own, over the family's defaults, over base.
-func (f *family) stack(name string, base, own terms) terms {
-	t := own.over(f.defaults.settings.over(base))
+func (f *family) stack(name string, base, own terms, over func(t, base terms) terms) terms {
+	t := over(own, over(f.defaults.settings, base))
 	if l := f.named[name]; l != nil {
-		return l.settings.over(t)
+		return over(l.settings, t)
 	}
 	return t
 }
@@ -95,8 +105,8 @@ func onIf(on bool) seawall.Switch {
 }
 
 func (h *hystrix) Command(name string, defaults, own seawall.Config) seawall.Config {
-	t := h.commands.stack(name, inTerms(defaults).over(hystrixDefaults()), inTerms(own))
-	cfg, code := t.Config, own.Over(defaults)
+	t := h.commands.stack(name, overCommand(inTerms(defaults), hystrixDefaults()), inTerms(own), overCommand)
+	cfg := t.Config
 	if t.timed == seawall.Off {
 		cfg.Timeout = seawall.Off
 	}
@@ -117,12 +127,12 @@ func (h *hystrix) Command(name string, defaults, own seawall.Config) seawall.Con
 
 	// The file's semaphore does not apply to a thread, nor its pool to a semaphore. What code says stays.
 	if cfg.Isolation == seawall.Goroutine {
-		cfg.Bulkhead, cfg.MaxConcurrent = cmp.Or(cfg.Bulkhead, cfg.Group, name), cmp.Or(code.MaxConcurrent, seawall.Off)
+		cfg.Bulkhead, cfg.MaxConcurrent = cmp.Or(cfg.Bulkhead, cfg.Group, name), cmp.Or(own.MaxConcurrent, defaults.MaxConcurrent, seawall.Off)
 	} else {
-		cfg.Bulkhead, cfg.MaxConcurrent = code.Bulkhead, cmp.Or(cfg.MaxConcurrent, semaphoreDefault)
+		cfg.Bulkhead, cfg.MaxConcurrent = cmp.Or(own.Bulkhead, defaults.Bulkhead), cmp.Or(cfg.MaxConcurrent, semaphoreDefault)
 	}
 
-	batch := h.collapsers.stack(cmp.Or(cfg.Collapser, name), terms{Config: defaults}, terms{Config: own})
+	batch := h.collapsers.stack(cmp.Or(cfg.Collapser, name), terms{Config: defaults}, terms{Config: own}, overCollapser)
 	cfg.BatchSize, cfg.BatchDelay = batch.BatchSize, batch.BatchDelay
 	return cfg
 }
@@ -130,7 +140,7 @@ func (h *hystrix) Command(name string, defaults, own seawall.Config) seawall.Con
 func (h *hystrix) Bulkhead(name string, own seawall.BulkheadConfig) seawall.BulkheadConfig {
 	t := h.pools.stack(name, hystrixDefaults(), terms{
 		coreSize: own.MaxConcurrent, maximumSize: own.MaxConcurrent, queueSize: own.Queue, queueThreshold: own.Queue,
-	})
+	}, overPool)
 	size := seawall.BulkheadConfig{MaxConcurrent: t.coreSize, Queue: seawall.Off}
 	if t.diverge == seawall.On {
 		size.MaxConcurrent = slices.MaxFunc([]int{t.coreSize, t.maximumSize}, compareLimits)

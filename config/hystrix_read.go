@@ -43,7 +43,7 @@ func (r *report) readHystrix(all []document, profiles []string) *File {
 	if !found {
 		r.warn(0, "no hystrix.* key applies, so every command gets Hystrix's defaults")
 	}
-	return &File{format: h}
+	return &File{format: h, blank: !found}
 }
 
 func (r *report) readProperty(kinds []kind, p property, values scope) {

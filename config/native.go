@@ -45,8 +45,9 @@ func (n *native) bulkheadOrigin(name, key string) origin { return at(n.bulkheads
 
 func (r *report) readNative(roots []*yaml.Node) *File {
 	n := &native{commands: map[string]layer[seawall.Config]{}, bulkheads: map[string]layer[seawall.BulkheadConfig]{}}
-	f := &File{format: n}
+	f := &File{format: n, blank: true}
 	for _, section := range r.known(r.document(roots), sectionKeys) {
+		f.blank = f.blank && isNull(section.value)
 		switch section.key {
 		case "defaults":
 			n.defaults = readLayer[seawall.Config](r, r.mapping(section), commandFields)

@@ -37,6 +37,9 @@ func (r *report) flatten(roots []*yaml.Node) []document {
 	for i, root := range roots {
 		for _, p := range pairs(root) {
 			documents[i].add(p.key, p.line, p.value)
+			if strings.HasPrefix(p.key, noBreakSpace) {
+				r.warn(p.line, noBreakAdvice)
+			}
 			if p.key == "defaults" || p.key == "commands" || p.key == "bulkheads" {
 				r.warn(p.line, "%s is ignored: a file with a hystrix or spring key is not read as Seawall's own", p.key)
 			}

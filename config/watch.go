@@ -14,7 +14,7 @@ type Watcher struct {
 	path    string
 	options Options
 	file    *filewatch.Watcher
-	loaded  bool
+	current *File // in force; nil until the first load
 }
 
 // Watch applies the file at path to the engine, or fails, and then applies each change to it until
@@ -43,15 +43,13 @@ func (w *Watcher) apply(data []byte, unread error) error {
 		if unread != nil {
 			return nil, unread
 		}
-		if file, err = parse(w.path, data, &w.options, nil); err == nil && w.options.Prepare != nil {
-			commit, err = w.options.Prepare(file)
-		}
+		file, commit, err = w.prepare(data)
 		return file, err
 	})
 
 	log := w.engine.Logger()
 	if err != nil {
-		if w.loaded { // otherwise Watch returns it
+		if w.current != nil { // otherwise Watch returns it
 			log.Error("seawall: config refused, so the last good settings stay", "file", w.path, "error", err)
 		}
 		return err
@@ -62,9 +60,21 @@ func (w *Watcher) apply(data []byte, unread error) error {
 	for _, warning := range file.Warnings {
 		log.Warn("seawall: config: "+warning.Message, "file", w.path, "line", warning.Line)
 	}
-	if w.loaded {
+	if w.current != nil {
 		log.Info("seawall: config reloaded", "file", w.path)
 	}
-	w.loaded = true
+	w.current = file
 	return nil
+}
+
+func (w *Watcher) prepare(data []byte) (file *File, commit func(), err error) {
+	file, err = parse(w.path, data, &w.options, new(w.engine.Options()))
+	switch {
+	case err != nil:
+	case file.blank && w.current != nil && !w.current.blank:
+		err = Problem{w.path, 0, "the file looks half-written: all its settings are gone (if that is meant, leave one, at its default value)"}
+	case w.options.Prepare != nil:
+		commit, err = w.options.Prepare(file)
+	}
+	return file, commit, err
 }

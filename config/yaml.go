@@ -3,7 +3,9 @@ package config
 import (
 	"errors"
 	"io"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -13,6 +15,12 @@ import (
 
 // nodeBytes is what a node counts for against the limit on expansion, apart from its text.
 const nodeBytes = 32
+
+// Text that is copied from a web page often has these in place of spaces.
+const (
+	noBreakSpace  = "\u00a0"
+	noBreakAdvice = "this line has a no-break space (U+00A0) where YAML needs an ordinary one"
+)
 
 // decodeYAML returns the root of each document that has one.
 func decodeYAML(text string) (roots []*yaml.Node, err error) {
@@ -27,6 +35,28 @@ func decodeYAML(text string) (roots []*yaml.Node, err error) {
 		if root := document.Content[0]; !isNull(root) {
 			roots = append(roots, root)
 		}
+	}
+}
+
+var syntaxLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+
+// syntaxError reports the parser's error, and points out any likely cause that is hard to see.
+func (r *report) syntaxError(err error, text string) {
+	place := append(syntaxLine.FindStringSubmatch(err.Error()), "", "")
+	at, _ := strconv.Atoi(place[1])
+	r.fail(at, "this is not valid YAML: %s", strings.TrimPrefix(err.Error(), place[0]))
+	for i, line := range strings.Split(text, "\n") {
+		switch content := strings.TrimLeft(line, " "); {
+		case strings.HasPrefix(content, "\t") && strings.TrimSpace(content) != "":
+			r.fail(i+1, "this line is indented with a tab, but YAML needs spaces")
+		case strings.HasPrefix(content, noBreakSpace) || strings.Contains(content, ":"+noBreakSpace):
+			r.fail(i+1, noBreakAdvice)
+		case strings.HasPrefix(line, "```"):
+			r.fail(i+1, "this line is a Markdown fence: remove it")
+		default:
+			continue
+		}
+		return
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"os"
 )
 
 // The start of a file is often a valid file too, so these rules compare a version with the last good one.
@@ -40,7 +39,7 @@ func (v version) shrunk(good version) bool {
 // mayBePartial is false for a file that was put in place whole, by a rename or a symlink, unless it is
 // just the start of the last one.
 func (v version) mayBePartial(good version) bool {
-	return os.SameFile(v.info, good.info) || bytes.HasPrefix(good.data, v.data)
+	return v.inPlace || bytes.HasPrefix(good.data, v.data)
 }
 
 func lastLine(data []byte) []byte {

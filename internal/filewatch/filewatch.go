@@ -57,6 +57,7 @@ type version struct {
 	err     error
 	info    os.FileInfo
 	trusted bool // any later write will show in info
+	inPlace bool // it was written at the path, not moved there
 }
 
 func (v version) same(other version) bool {
@@ -97,17 +98,20 @@ func (w *Watcher) Close() {
 func (w *Watcher) poll() {
 	before := w.seen
 	w.seen = w.look()
-	switch {
-	case !w.seen.same(before):
-		w.changed = time.Now()
-	case w.seen.same(w.told):
-		if w.seen.same(w.good) {
-			w.good = w.seen // it may be another file with the same contents
-		}
-	case w.seen.err == nil && w.seen.cutShort(w.good) == nil && w.seen.shrunk(w.good) && time.Since(w.changed) < Patience:
-	default:
+	if !w.seen.same(before) {
+		w.seen.inPlace, w.changed = before.info == nil || os.SameFile(w.seen.info, before.info), time.Now()
+		return
+	}
+	w.seen.inPlace = before.inPlace
+	if !w.seen.same(w.told) && !w.waiting() {
 		_ = w.deliver() // apply has seen the error
 	}
+}
+
+// waiting reports whether the version seen would be accepted, but may yet have more to come.
+func (w *Watcher) waiting() bool {
+	v := w.seen
+	return v.err == nil && v.cutShort(w.good) == nil && v.shrunk(w.good) && time.Since(w.changed) < Patience
 }
 
 func (w *Watcher) look() version {
