@@ -8,7 +8,9 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -54,10 +56,23 @@ func openPage(t testing.TB, url string) *page {
 	return p
 }
 
-// do runs actions, such as clicks and key presses.
+// do runs actions, such as clicks.
 func (p *page) do(actions ...chromedp.Action[chromedp.Void]) {
 	p.t.Helper()
 	run(p, chromedp.Steps(actions...))
+}
+
+// press types keys as a keyboard does. chromedp.KeyEvent types even a key whose keydown was canceled.
+func (p *page) press(keys string) {
+	p.t.Helper()
+	for _, r := range keys {
+		key := kb.Keys[r]
+		down := input.DispatchKeyEventParams{Type: "keyDown", Key: key.Key, Text: key.Text, WindowsVirtualKeyCode: key.Windows}
+		for _, event := range []input.DispatchKeyEventParams{down, {Type: "keyUp", Key: key.Key}} {
+			_, err := chromedp.Call(p.ctx, input.DispatchKeyEvent, event)
+			require.NoError(p.t, err)
+		}
+	}
 }
 
 // await waits until a JavaScript expression is truthy. One that throws is tried again.

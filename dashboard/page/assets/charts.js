@@ -6,16 +6,23 @@ import { h } from "./dom.js";
 import { TIME, countOf, outcomes, sum } from "./records.js";
 
 const HEIGHT = 100;
+/** The plots of a source that has just started cover this long, and grow by as much whenever they fill. */
+const GROWTH_MS = 30_000;
 
 /** @typedef {{ time: number, point?: Point }} Step A step in which there were no calls has no point. */
 
-/** A command's last seconds, as one step after another. @param {Report} report @param {string} name @param {number} seconds @returns {Step[]} */
+/**
+ * A command's last seconds, as one step after another.
+ * @param {Report} report @param {string} name @param {number} seconds
+ * @returns {Step[]}
+ */
 export function stepsOf(report, name, seconds) {
   const step = 1000 * report.hello.history_step;
   const points = new Map(report.pointsOf(name).map((point) => [point[TIME], point]));
   const due = Math.floor(report.tick.time / step) * step;
   const end = report.newest >= due ? due : due - step; // a step's points can come a tick after it ends
-  const length = Math.round((1000 * seconds) / step);
+  const known = GROWTH_MS * Math.max(Math.ceil((end - report.oldest + step) / GROWTH_MS), 1);
+  const length = Math.round(Math.min(1000 * seconds, known) / step);
   return Array.from({ length }, (_, i) => {
     const time = end - (length - 1 - i) * step;
     return { time, point: points.get(time) };

@@ -6,7 +6,7 @@
 import { levelOf, oddity, storyOf } from "./condition.js";
 import { h } from "./dom.js";
 import * as format from "./format.js";
-import { APPROXIMATE, commandBadge, concurrency, dotted, errorShare, icon, name, percentile, stat, stateBadge, unit } from "./parts.js";
+import { APPROXIMATE, commandBadge, concurrency, dotted, errorShare, icon, isLimited, name, percentile, stat, stateBadge, unit } from "./parts.js";
 import { outcomes } from "./records.js";
 import { tell } from "./summary.js";
 import { timeline } from "./timeline.js";
@@ -54,7 +54,7 @@ function figures(c) {
   return h("dl", "totals",
     stat("Rate", format.amount(c.rate), unit("/s")),
     stat("Errors", errorShare(c), !!c.calls && unit(` of ${format.amount(c.calls)}`)),
-    stat(c.limit ? "In flight, adaptive" : "In flight", ...concurrency(c)),
+    stat(isLimited(c) ? "In flight, adaptive" : "In flight", ...concurrency(c)),
     stat("Peak in flight", format.amount(c.max_in_flight), !!c.queued && unit(` ${format.amount(c.queued)} queued`)));
 }
 
@@ -74,7 +74,7 @@ function hosts({ reporting, states, odd }) {
 /** @param {Command} c */
 function latencies({ latency }) {
   const keys = /** @type {const} */ (["min", "mean", "p50", "p75", "p90", "p95", "p99", "max"]);
-  return section("Percentiles",
+  return section("Latency percentiles",
     h("dl", "percentiles", keys.map((key) => stat(key, percentile(latency, key)))),
     latency?.approximate && h("p", "aside", `≈ ${APPROXIMATE}`));
 }

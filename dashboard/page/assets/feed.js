@@ -16,7 +16,8 @@ export class Report {
   /** @type {Map<string, Collapser>} */ collapser = new Map();
   /** @type {Map<string, Target>} */ target = new Map();
   /** @type {Map<string, Point[]>} */ history = new Map();
-  /** The time of the newest point of any command. */
+  /** The times of the first and last points that any command has had. */
+  oldest = Infinity;
   newest = 0;
 
   /** @param {Hello} hello */
@@ -33,6 +34,7 @@ export class Report {
   append({ name, points }) {
     const kept = Math.ceil(this.hello.history_length / this.hello.history_step);
     this.history.set(name, this.pointsOf(name).concat(points).slice(-kept));
+    this.oldest = Math.min(this.oldest, points[0][TIME]);
     this.newest = Math.max(this.newest, points[points.length - 1][TIME]);
   }
 

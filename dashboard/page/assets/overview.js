@@ -11,6 +11,7 @@ import * as format from "./format.js";
 import { Grid, MAX_ITEMS } from "./grid.js";
 import { byName, grouped, judge, matcher, sorted } from "./order.js";
 import { name } from "./parts.js";
+import { outcomes } from "./records.js";
 import { disconnected, notices, summary, verdictOn } from "./summary.js";
 import { tile } from "./tile.js";
 
@@ -19,6 +20,10 @@ const part = (id) => find(`#${id}`, HTMLElement);
 
 export class Overview {
   #grids = new Map(["commands", "bulkheads", "collapsers", "targets"].map((id) => [id, new Grid(find(`#${id} .grid`, HTMLElement))]));
+
+  constructor() {
+    patch(part("legend"), ...outcomes.map((outcome) => h("li", outcome, format.words(outcome))));
+  }
 
   /** Lets the next draw change the order, as it must when the user has asked for another. */
   release() {

@@ -29,7 +29,7 @@ export const icon = (name) => h("svg", { class: "icon", viewBox: "0 0 16 16", "a
 export const badge = (shape, level, text) => h("span", `badge ${level}`, icon(shape), text);
 
 /** @param {State} state */
-export const stateBadge = (state, text = format.words(state)) => badge(state, stateLevels[state], text);
+export const stateBadge = (state, text = format.words(state)) => badge(state, state === "half_open" ? "warning" : stateLevels[state], text);
 
 /** A command's state, and in a fleet how many hosts are refusing calls. @param {Command} c */
 export const commandBadge = (c) =>
@@ -57,8 +57,11 @@ export function meter(share, mark) {
 /** @param {Command} c */
 export const errorShare = (c) => (c.calls ? format.percent(c.error_percent ?? 0) : format.NONE);
 
+/** Whether the adaptive limit is the one that binds. @param {Command} c */
+export const isLimited = (c) => !!c.limit && (c.max_concurrent < 0 || c.limit < c.max_concurrent);
+
 /** @param {Command} c */
-export const concurrency = (c) => [format.amount(c.in_flight), unit(`/${format.limit(c.limit ?? c.max_concurrent)}`)];
+export const concurrency = (c) => [format.amount(c.in_flight), unit(`/${format.limit(isLimited(c) ? c.limit ?? 0 : c.max_concurrent)}`)];
 
 export const APPROXIMATE = "Approximate: Hystrix hosts send no histograms, so their percentiles are weighted by traffic.";
 

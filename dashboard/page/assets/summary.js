@@ -28,7 +28,7 @@ export function verdictOn(report, judged) {
     return {
       level: worst.level,
       title: `${worst.command.name} ${worst.level === "down" ? "is open" : "needs attention"}`,
-      headline: [link(worst.command), ` ${story.what}`],
+      headline: [worst.level === "down" && "Circuit ", link(worst.command), ` ${story.what}`],
       lines: [[tell(worst.command, story, now)], alsoInTrouble(others, report)],
     };
   }

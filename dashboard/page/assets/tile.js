@@ -33,7 +33,7 @@ export function tile(c, level, report) {
           stat("Rate", format.amount(c.rate), unit("/s")),
           stat(trips ? `Errors · trips at ${c.error_threshold}%` : "Errors",
             h("span", "", errorShare(c)), meter((c.error_percent ?? 0) / 100, trips ? c.error_threshold / 100 : undefined))),
-        plot(steps, "Outcomes in the last minute", rule(steps, "axis", 0), ...bars(steps, busiest(steps))),
+        plot(steps, "Recent outcomes", rule(steps, "axis", 0), ...bars(steps, busiest(steps))),
         h("dl", "latencies",
           stat("p50", percentile(c.latency, "p50")),
           stat("p90", percentile(c.latency, "p90")),
@@ -62,8 +62,8 @@ function caption(c, level, report) {
     Number(settings?.attempts) > 1 && "retries",
     c.bulkhead && `bulkhead ${c.bulkhead}`,
   );
-  const since = c.reason && c.since && `${format.words(c.state)} ${format.span(now - c.since)} ago`;
-  return h("p", "caption", h("span", "", traits), h("span", "", since || (level === "idle" && "No recent calls")));
+  const since = !!c.since && `${format.words(c.state)} for ${format.span(now - c.since)}`;
+  return h("p", "caption", traits && h("span", "", traits), h("span", "", dotted(since, level === "idle" && "no recent calls")));
 }
 
 /** @param {Hosts} hosts */

@@ -26,7 +26,7 @@ export function timeline(c, report, pointer) {
   const chart = (title, keys, top, scale, marks) => h("figure", "chart",
     h("figcaption", "", h("h3", "", title), h("ul", "legend", keys)),
     h("div", { class: "scale", "aria-hidden": "true" }, [top, top / 2, 0].map((n) => h("span", "", scale(n)))),
-    plot(steps, `${title} in the last ${format.span(1000 * length)}`,
+    plot(steps, `${title} in the last ${format.span(1000 * step * steps.length)}`,
       rule(steps, "axis", 0), rule(steps, "grid", 0.5), rule(steps, "grid", 1), pointer !== undefined && highlight(at), ...marks));
 
   const seen = outcomes.filter((outcome) => outcome === "success" || points.some((point) => countOf(point, outcome)));
