@@ -82,7 +82,9 @@ func TestLimits(t *testing.T) {
 	for i := range 1000 {
 		fmt.Fprintf(&typos, "hystrix.command.c%d.timeout=1\n", i)
 	}
-	assert.Len(t, parse(t, "a.properties", typos.String()).Warnings, limit.ConfigProblems+1)
+	warnings := parse(t, "a.properties", typos.String()).Warnings
+	require.Len(t, warnings, limit.ConfigProblems+1)
+	assert.Contains(t, warnings[limit.ConfigProblems].Message, "more problems")
 }
 
 // FuzzParse holds that whatever is accepted can be used by a command of any name.

@@ -56,8 +56,9 @@ func (r *report) err() error {
 	return errors.Join(errs...)
 }
 
+// byLine sorts the problems, but leaves last the one that says that there are more.
 func byLine(problems []Problem) []Problem {
-	slices.SortStableFunc(problems, func(a, b Problem) int { return a.Line - b.Line })
+	slices.SortStableFunc(problems[:min(len(problems), limit.ConfigProblems)], func(a, b Problem) int { return a.Line - b.Line })
 	return problems
 }
 

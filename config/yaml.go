@@ -91,7 +91,7 @@ func (r *report) measure(n *yaml.Node, depth int, anchored map[*yaml.Node]extent
 		}
 		e = extent{e.nodes + c.nodes, e.bytes + c.bytes, max(e.depth, c.depth+1)}
 		if e.bytes > limit.ConfigExpandedBytes {
-			r.fail(child.Line, "with its aliases expanded, the file is over the limit of %d bytes", limit.ConfigExpandedBytes)
+			r.fail(child.Line, "with its keys in full and any aliases expanded, the file is over the limit of %d bytes", limit.ConfigExpandedBytes)
 			return e, false
 		}
 	}
