@@ -7,6 +7,8 @@ linters:
     rules:
       - { path: _test\.go, linters: [bodyclose, unparam] }
   settings:
+    misspell:
+      ignore-rules: [collapsers]
     revive:
       rules:
         - name: context-as-argument

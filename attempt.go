@@ -86,7 +86,7 @@ func (a *attempt) context() context.Context {
 }
 
 func (a *attempt) onBusClock(t time.Time) time.Duration {
-	if t != t.Round(0) { //nolint:staticcheck // == tells whether t has a monotonic reading
+	if t != t.Round(0) { // so t has a monotonic reading
 		return t.Sub(a.cmd.bus.Start())
 	}
 	// The wall clock may have been set since the bus started.

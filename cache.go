@@ -3,6 +3,7 @@ package seawall
 import (
 	"context"
 
+	"github.com/seawall-go/seawall/internal/deadline"
 	"github.com/seawall-go/seawall/internal/flight"
 	"github.com/seawall-go/seawall/internal/scope"
 	"github.com/seawall-go/seawall/stream"
@@ -15,8 +16,8 @@ func WithRequestScope(ctx context.Context) context.Context { return scope.With(c
 // just Do.
 //
 // Only the function's own successes are remembered, never errors or fallback values. Callers that ask
-// while the call is in flight share it, however it ends. It runs on a goroutine of its own, with the
-// first caller's context values, until it ends or the last of them has left.
+// while the call is in flight share it, and if it fails each uses its own fallback. It runs on a
+// goroutine of its own, with the first caller's context values, until it ends or all have left.
 func Cached[T any, K comparable](
 	ctx context.Context, c *Command, key K, fn func(context.Context) (T, error), options ...Option[T],
 ) (T, error) {
@@ -26,20 +27,47 @@ func Cached[T any, K comparable](
 	}
 	k := call[T]{cmd: c, do: fn}
 	k.apply(options)
-	v, hit, err := scope.Share(ctx, s, scope.Key{Owner: c, Name: key}, scope.Work[T]{Do: k.execute, Ended: k.sharedEnded})
-	if hit {
-		c.note(stream.CacheHit)
+	k.set |= shared
+	start := c.bus.Now()
+	got, hit, err := scope.Share(ctx, s, scope.Key{Owner: c, Name: key}, scope.Work[answer[T]]{Do: k.share, Ended: k.sharedEnded})
+	if err == nil {
+		if hit {
+			c.note(stream.CacheHit)
+		}
+		return got.value, nil
 	}
-	return v, err
+
+	// End as Do would have, had this caller made the call alone.
+	a := attempt{cmd: c, settings: c.settings.Load(), parent: ctx, record: stream.Record{Kind: got.outcome}}
+	if a.record.Latency = c.bus.Now() - start; got.outcome == 0 && a.outOfTime() {
+		a.record.Kind = stream.Timeout
+		err = a.explain(err, deadline.Result{})
+	}
+	return k.fallBack(&a, got.value, err)
 }
 
-func (k *call[T]) sharedEnded(r *flight.Result[T], unwanted bool) {
+// An answer is what the callers of a shared call get, unless they leave first.
+type answer[T any] struct {
+	value   T
+	outcome stream.Kind
+}
+
+func (k *call[T]) share(ctx context.Context) (_ answer[T], keep bool, _ error) {
+	v, outcome, err := k.execute(ctx)
+	if err != nil {
+		k.discard(v, err) // it could be released only once, so no caller may have it
+		return answer[T]{outcome: outcome}, false, err
+	}
+	return answer[T]{v, outcome}, true, nil
+}
+
+func (k *call[T]) sharedEnded(r *flight.Result[answer[T]], unwanted bool) {
 	defer k.cmd.contain("the release of a late result")
 	switch {
 	case r.Panic != nil:
 		k.cmd.logPanic("a cached call", r.Panic.Value, r.Panic.Stack)
 	case unwanted:
-		k.discard(r.Value, r.Err)
+		k.discard(r.Value.value, r.Err)
 	}
 }
 

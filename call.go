@@ -3,6 +3,8 @@ package seawall
 import (
 	"context"
 	"reflect"
+
+	"github.com/seawall-go/seawall/stream"
 )
 
 // Do calls fn through the command, and returns what fn or the fallback returned. The context that fn
@@ -15,7 +17,10 @@ func Do[T any](ctx context.Context, c *Command, fn func(context.Context) (T, err
 }
 
 // Run is [Do] for a function with no result.
+//
+//go:noinline
 func (c *Command) Run(ctx context.Context, fn func(context.Context) error) error {
+	// Inlined into another package, k would escape, since the compiler loses track of generic callees.
 	k := call[struct{}]{cmd: c, run: fn}
 	_, _, err := k.execute(ctx)
 	return err
@@ -32,6 +37,7 @@ type Option[T any] struct {
 const (
 	hasFallback = 1 << iota
 	noRetry
+	shared // by several callers, each of which falls back for itself
 )
 
 // Fallback has fn answer when the call fails, times out, is rejected or is short-circuited. It gets the
@@ -76,23 +82,22 @@ func (k *call[T]) apply(options []Option[T]) {
 	}
 }
 
-// execute is the call path below the request cache. It reports whether v is the function's own answer.
-func (k *call[T]) execute(ctx context.Context) (v T, answered bool, err error) {
+// execute is the call path below the request cache. It also returns how the last attempt ended.
+func (k *call[T]) execute(ctx context.Context) (v T, outcome stream.Kind, err error) {
 	s := k.cmd.settings.Load()
 	retries := s.Attempts > 1 && k.set&noRetry == 0
 	var a attempt // a literal would be built aside and then copied
-	a.cmd, a.settings, a.parent, a.final = k.cmd, s, ctx, !retries && k.set&hasFallback == 0
+	a.cmd, a.settings, a.parent, a.final = k.cmd, s, ctx, !retries && k.set&(hasFallback|shared) == 0
 	if err = a.begin(); err == nil {
 		v, err = k.try(&a)
 	}
 	if retries {
 		v, err = k.retry(&a, v, err)
 	}
-	if err == nil || a.final {
-		return v, err == nil, err
+	if err != nil && !a.final && k.set&shared == 0 {
+		v, err = k.fallBack(&a, v, err)
 	}
-	v, err = k.fallBack(&a, v, err)
-	return v, false, err
+	return v, a.record.Kind, err
 }
 
 // try runs the function in an attempt that has begun, and ends the attempt.

@@ -83,8 +83,7 @@ func (a *attempt) classify(err error, clock deadline.Result) stream.Kind {
 	case pastCallerDue:
 		return stream.Canceled
 	case a.parent.Err() != nil:
-		// Shared work and an adapter's streams can run out of time with no deadline to show for it.
-		if r.Latency >= s.grace && flight.OutOfTime(a.parent) {
+		if a.outOfTime() {
 			return stream.Timeout
 		}
 		return stream.Canceled
@@ -94,6 +93,12 @@ func (a *attempt) classify(err error, clock deadline.Result) stream.Kind {
 		}
 	}
 	return stream.Failure
+}
+
+// outOfTime reports whether the caller has run out of time after a fair wait. Shared work and an
+// adapter's streams can do that with no deadline to show for it.
+func (a *attempt) outOfTime() bool {
+	return a.record.Latency >= a.settings.grace && flight.OutOfTime(a.parent)
 }
 
 // explain wraps the function's error if it was Seawall that cut the function short.

@@ -19,12 +19,6 @@ type SettingError struct {
 
 func (e *SettingError) Error() string { return e.Field + " " + e.Problem }
 
-// Validate checks c as it would be used over the built-in defaults. The error is a [*SettingError].
-func (c Config) Validate() error {
-	_, err := c.Resolve()
-	return err
-}
-
 // Validate checks c as it would be used. The error is a [*SettingError].
 func (c BulkheadConfig) Validate() error {
 	_, err := c.resolve()
@@ -101,10 +95,10 @@ func firstError(errs ...error) error {
 }
 
 func within[N int | time.Duration](field string, value *N, lowest, highest N) error {
-	switch {
-	case *value == Off:
+	switch *value {
+	case Off:
 		return &SettingError{field, "cannot be off"}
-	case *value == Zero:
+	case Zero:
 		*value = 0
 	}
 	if *value < lowest || *value > highest {

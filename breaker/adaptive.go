@@ -50,7 +50,7 @@ func (a *adaptive) observe(s *health.Snapshot, closed bool, timeout time.Duratio
 	}
 
 	a.limiter.review(&a.past, step, a.rate.value())
-	trip := a.burst.test(&a.past, step)
+	trip := a.burst.test(&a.past, step, a.rate.value())
 	if trip.Cause != "" && (a.troubleBegan.IsZero() || a.past.now.started-a.recoveredAt > relapse) {
 		a.troubleBegan = s.Time.Add(-seconds(a.errorTime.value()))
 	}
@@ -66,7 +66,7 @@ func (a *adaptive) gap(o *outage, now time.Time) time.Duration {
 		began = o.trip.Time // one of the user's own rules tripped it
 	}
 	age := now.Sub(began).Seconds()
-	length := min(0.1+age+3*age*age, max(longOutage, age))
+	length := min(0.03+age+3*age*age, max(longOutage, age))
 	return seconds(min(math.Sqrt(2*length/max(a.rate.value(), 0.1)), maxGap))
 }
 

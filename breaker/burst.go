@@ -3,10 +3,13 @@ package breaker
 import "math"
 
 const (
-	falseAlarmOdds = 2e4  // about how many calls there are to each needless trip
-	noiseMemory    = 300  // calls
-	minNoise       = 0.05 // the error rate assumed even of a spotless dependency
-	maxNoise       = 0.42 // at a half, refusing a call costs as much as sending it
+	// A needless trip should be rarer than both of these.
+	falseAlarmOdds  = 2e4 // calls
+	falseAlarmEvery = 600 // seconds
+
+	noiseMemory = 500  // calls
+	minNoise    = 0.05 // the error rate assumed even of a spotless dependency
+	maxNoise    = 0.42 // at a half, refusing a call costs as much as sending it
 )
 
 // A burst tests whether errors outnumber other calls by more than chance allows. It is Page's
@@ -18,9 +21,10 @@ type burst struct {
 	noise         average // the usual share of errors
 	errors, calls float64 // since the sum last started afresh
 	usual         float64 // noise then, so that a burst does not excuse itself
+	odds          float64 // against a false alarm, at the rate of calls then
 }
 
-func (b *burst) test(p *past, step reading) Reason {
+func (b *burst) test(p *past, step reading, rate float64) Reason {
 	b.calls += step.started
 	defer b.noise.add(step.errors, step.started, noiseMemory)
 	if step.errors == 0 {
@@ -28,11 +32,12 @@ func (b *burst) test(p *past, step reading) Reason {
 	}
 
 	// These errors come from among the calls that started when they did, or since.
-	recent := p.now.started - p.ago(step.errorTime/step.errors).started
+	recent := p.now.started - p.startedBy(step.errorTime/step.errors)
 	among := max(min(recent, p.now.started-p.now.ended+step.errors), step.errors)
 	if b.errors == 0 || 2*b.errors-b.calls < -among {
 		b.errors, b.calls = 0, among
-		b.usual = b.noise.sum / max(b.noise.weight, noiseMemory/6) // a few early errors prove little
+		b.usual = b.noise.sum / max(b.noise.weight, noiseMemory/10) // a few early errors prove little
+		b.odds = rate * falseAlarmEvery
 	}
 	b.errors += step.errors
 	if 2*b.errors-b.calls < b.threshold() {
@@ -44,10 +49,10 @@ func (b *burst) test(p *past, step reading) Reason {
 	}
 }
 
-// threshold is the lead that errors reach by chance about once in falseAlarmOdds calls.
+// threshold is the lead that errors reach by chance as seldom as the odds say.
 func (b *burst) threshold() float64 {
 	noise := min(max(b.usual, minNoise), maxNoise)
-	return math.Log(falseAlarmOdds) / math.Log((1-noise)/noise)
+	return math.Log(max(b.odds, falseAlarmOdds)) / math.Log((1-noise)/noise)
 }
 
 func (b *burst) reset() { b.errors, b.calls = 0, 0 }

@@ -57,7 +57,7 @@ func (l *limiter) review(p *past, step reading, rate float64) {
 		l.limit, l.round = 0, reading{}
 	}
 	// More calls are out than have started lately, so at least the difference are old.
-	if l.limit == 0 && l.rounds > 0 && p.ago(tolerance).started-p.now.ended >= minOverdue {
+	if l.limit == 0 && l.rounds > 0 && p.startedBy(tolerance)-p.now.ended >= minOverdue {
 		l.engage(rate)
 		return
 	}

@@ -88,17 +88,17 @@ func (p *past) advance(t totals, span float64) (step reading, ok bool) {
 	return step, true
 }
 
-// ago estimates how things stood that many seconds back.
-func (p *past) ago(back float64) mark {
+// startedBy estimates how many calls had started that many seconds ago.
+func (p *past) startedBy(back float64) float64 {
 	at, after := p.now.at-back, mark{p.now.at, p.now.started}
 	for _, before := range slices.Backward(p.marks) {
 		if before.at < at {
-			share := (at - before.at) / (after.at - before.at)
-			return mark{at, before.started + share*(after.started-before.started)}
+			after.started -= (after.started - before.started) * (after.at - at) / (after.at - before.at)
+			break
 		}
 		after = before
 	}
-	return after
+	return min(after.started, p.now.started) // a snapshot can count a call that is just ending twice
 }
 
 // An average is a ratio of two sums, in which old terms fade.

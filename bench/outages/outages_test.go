@@ -17,11 +17,15 @@ const seeds = 3
 var (
 	reference = family{rate: 200, latency: 0.02, failLatency: 0.002, fault: 32, blip: 0.3, brown: 0.7, noise: 0.1}
 
-	// The adaptive policy's constants were fixed before any of these was run.
+	// Busy, fast dependencies are where a peer with a short sleep comes closest. The adaptive policy was
+	// tuned on this one and on the reference, among others.
+	closest = family{rate: 900, latency: 0.003, failLatency: 0.001, fault: 41.7, blip: 0.15, brown: 0.75, noise: 0.08}
+
+	// It was not tuned on any of these.
 	heldOut = []family{
 		{rate: 60, latency: 0.035, failLatency: 0.002, fault: 25.5, blip: 0.4, brown: 0.8, noise: 0.05},
 		{rate: 120, latency: 0.06, failLatency: 0.02, fault: 17.3, blip: 0.2, brown: 0.65, noise: 0.15},
-		{rate: 900, latency: 0.003, failLatency: 0.001, fault: 41.7, blip: 0.15, brown: 0.75, noise: 0.08},
+		{rate: 1100, latency: 0.004, failLatency: 0.002, fault: 28.4, blip: 0.35, brown: 0.7, noise: 0.1},
 		{rate: 1600, latency: 0.045, failLatency: 0.004, fault: 22.6, blip: 0.7, brown: 0.9, noise: 0.12},
 	}
 
@@ -31,7 +35,7 @@ var (
 func TestAdaptiveHasHalfTheRegretOfTheBestPeer(t *testing.T) {
 	families := []family{reference}
 	if !testing.Short() {
-		families = append(families, heldOut...)
+		families = append(append(families, heldOut...), closest)
 	}
 	for _, f := range families {
 		fmt.Printf("\n%v\n", f)
