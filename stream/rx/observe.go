@@ -46,7 +46,7 @@ func openTap[T any](ctx context.Context, name string, feed stream.Feed[T]) *tap 
 				return
 			}
 		}
-		send(ctx, next, rxgo.Of(v))
+		rxgo.Of(v).SendContext(ctx, next)
 	})
 	return t
 }
@@ -54,7 +54,7 @@ func openTap[T any](ctx context.Context, name string, feed stream.Feed[T]) *tap 
 func (t *tap) pour(ctx context.Context, next chan<- rxgo.Item) {
 	defer t.close()
 	if t.err != nil {
-		send(ctx, next, rxgo.Error(t.err))
+		rxgo.Error(t.err).SendContext(ctx, next)
 		return
 	}
 	defer context.AfterFunc(ctx, t.close)()

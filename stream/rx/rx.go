@@ -17,17 +17,18 @@ import (
 	"github.com/seawall-go/seawall"
 )
 
-// Call is [seawall.Do] as an observable. It runs each time it is observed, and emits the result or the error.
+// Call is [seawall.Do] as an observable. It runs each time it is observed, and emits the result or the
+// error, even if that comes because ctx has ended.
 func Call[T any](
 	ctx context.Context, cmd *seawall.Command, fn func(context.Context) (T, error), options ...seawall.Option[T],
 ) rxgo.Observable {
 	return produce(ctx, func(ctx context.Context, next chan<- rxgo.Item) {
 		if v, err := seawall.Do(ctx, cmd, fn, options...); err != nil {
-			send(ctx, next, rxgo.Error(err))
+			next <- rxgo.Error(err)
 		} else {
-			send(ctx, next, rxgo.Of(v))
+			next <- rxgo.Of(v)
 		}
-	})
+	}, rxgo.WithBufferedChannel(1))
 }
 
 // Tick emits sample's result as soon as it is observed, and then at each interval. It skips the ticks
@@ -37,7 +38,7 @@ func Tick[T any](ctx context.Context, every time.Duration, sample func() T) rxgo
 		ticker := time.NewTicker(every)
 		defer ticker.Stop()
 		for ctx.Err() == nil {
-			send(ctx, next, rxgo.Of(sample()))
+			rxgo.Of(sample()).SendContext(ctx, next)
 			select {
 			case <-ticker.C:
 			case <-ctx.Done():
@@ -47,19 +48,11 @@ func Tick[T any](ctx context.Context, every time.Duration, sample func() T) rxgo
 }
 
 // produce runs fn for each observer, under a child of ctx that also ends with the observer's context.
-func produce(ctx context.Context, fn rxgo.Producer) rxgo.Observable {
+func produce(ctx context.Context, fn rxgo.Producer, options ...rxgo.Option) rxgo.Observable {
 	return rxgo.Defer([]rxgo.Producer{func(observer context.Context, next chan<- rxgo.Item) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(observer, cancel)()
 		fn(ctx, next)
-	}})
-}
-
-// send prefers an observer that is already waiting to a context that has ended, so that a call which
-// ran out of time still reports its error.
-func send(ctx context.Context, next chan<- rxgo.Item, item rxgo.Item) {
-	if !item.SendNonBlocking(next) {
-		item.SendContext(ctx, next)
-	}
+	}}, options...)
 }

@@ -1,0 +1,281 @@
+package seawall_test
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/health"
+	"github.com/seawall-go/seawall/stream"
+)
+
+var bare = seawall.Config{Timeout: seawall.Off, MaxConcurrent: seawall.Off, LatencyWindow: seawall.Off}
+
+func TestTripHasNoLag(t *testing.T) {
+	for name, cfg := range map[string]seawall.Config{"defaults": {}, "bare": bare, "isolated": {Isolation: seawall.Goroutine}} {
+		t.Run(name, func(t *testing.T) {
+			withCommand(t, cfg, func(r rig) {
+				for range 3 { // again after each recovery
+					r.repeat(18, fail)
+					r.repeat(int(19-r.Snapshot().Calls), succeed)
+					r.is(breaker.Closed)
+					r.repeat(1, succeed)
+					require.ErrorIs(r.T, r.Run(r.Context(), succeed), seawall.ErrOpen)
+					time.Sleep(5 * time.Second)
+					require.NoError(r.T, r.Run(r.Context(), succeed))
+				}
+			})
+		})
+	}
+}
+
+func TestTripHasNoLagOnceSuccessesHaveLeftTheWindow(t *testing.T) {
+	withCommand(t, seawall.Config{Window: 50 * ms, Buckets: 50}.Over(bare), func(r rig) {
+		r.repeat(1000, succeed)
+		r.repeat(1, fail)
+		time.Sleep(60 * ms)
+		r.repeat(19, fail)
+		r.is(breaker.Closed)
+		r.repeat(1, fail)
+		r.is(breaker.Open)
+	})
+}
+
+func TestEveryWholePercentageTripsExactlyAtItsBoundary(t *testing.T) {
+	for percent := 1; percent <= 100; percent++ {
+		for _, errors := range []int{percent - 1, percent} {
+			withCommand(t, seawall.Config{MinCalls: 100, ErrorPercent: percent}, func(r rig) {
+				r.repeat(100-errors, succeed)
+				r.repeat(errors, fail)
+				require.Equal(r.T, errors == percent, r.State() == breaker.Open, "%d of 100 against %d%%", errors, percent)
+			})
+		}
+	}
+}
+
+func TestProbeThatEndsBadlyFreesItsSlot(t *testing.T) {
+	probes := map[string]func(r rig){
+		"hangs": func(r rig) {
+			release := r.hold()
+			r.T.Cleanup(func() { _ = release(nil) })
+			time.Sleep(5 * time.Second)
+		},
+		"is canceled": func(r rig) {
+			ctx, cancel := context.WithCancel(r.Context())
+			_ = r.Run(ctx, func(ctx context.Context) error { cancel(); return await(ctx) })
+			r.is(breaker.HalfOpen)
+		},
+		"panics": func(r rig) {
+			assert.PanicsWithValue(r.T, "boom", func() { r.repeat(1, func(context.Context) error { panic("boom") }) })
+			r.is(breaker.Open)
+		},
+		"exits": func(r rig) {
+			together(1, func(int) { r.repeat(1, func(context.Context) error { runtime.Goexit(); return nil }) })
+			r.is(breaker.Open)
+		},
+		"is rejected": func(r rig) {
+			require.NoError(r.T, r.eng.Override("c", seawall.Config{MaxConcurrent: seawall.Zero}))
+			require.ErrorIs(r.T, r.Run(r.Context(), succeed), seawall.ErrRejected)
+			require.NoError(r.T, r.eng.Override("c", seawall.Config{}))
+			r.is(breaker.HalfOpen)
+		},
+	}
+	for name, probe := range probes {
+		for _, timeout := range []time.Duration{time.Second, seawall.Off} {
+			t.Run(fmt.Sprint(name, ", timeout ", timeout), func(t *testing.T) {
+				inEitherIsolation(t, seawall.Config{Timeout: timeout}, func(r rig) {
+					r.trip()
+					time.Sleep(5 * time.Second)
+					probe(r)
+					time.Sleep(time.Until(r.Status().Breaker.NextProbe))
+					require.NoError(r.T, r.Run(r.Context(), succeed))
+					r.is(breaker.Closed)
+				})
+			})
+		}
+	}
+}
+
+func TestOtherCallsDoNotDisturbAProbe(t *testing.T) {
+	withCommand(t, seawall.Config{}, func(r rig) {
+		r.trip()
+		time.Sleep(5 * time.Second)
+		release := r.hold()
+		require.ErrorIs(r.T, r.Run(r.Context(), succeed), seawall.ErrProbing)
+		gone, cancel := context.WithCancel(r.Context())
+		cancel()
+		require.Equal(r.T, context.Canceled, r.Run(gone, succeed))
+		require.NoError(r.T, release(nil))
+		r.is(breaker.Closed)
+	})
+}
+
+func TestCallsFromBeforeTheTripDecideNothing(t *testing.T) {
+	for _, policy := range []seawall.Policy{seawall.Standard, seawall.Adaptive} {
+		withCommand(t, seawall.Config{Timeout: time.Hour, Policy: policy}, func(r rig) {
+			var stragglers []func(error) error
+			for range 42 {
+				stragglers = append(stragglers, r.hold())
+			}
+			time.Sleep(time.Second)
+			r.trip()
+			before := r.Status().Breaker
+			_, _ = stragglers[0](nil), stragglers[1](errDown)
+			assert.Equal(r.T, before, r.Status().Breaker)
+
+			time.Sleep(5 * time.Second)
+			r.repeat(5, succeed)
+			for _, release := range stragglers[2:] {
+				_ = release(errDown)
+			}
+			time.Sleep(time.Second)
+			r.is(breaker.Closed)
+			assert.Zero(r.T, r.Snapshot().Errors)
+			assert.GreaterOrEqual(r.T, r.total(stream.Failure), 41, "they still count in metrics")
+		})
+	}
+}
+
+func TestExactlyTheProbeBudgetGetsThroughAStampede(t *testing.T) {
+	for _, budget := range []int{1, 3} {
+		withCommand(t, seawall.Config{Probes: budget}, func(r rig) {
+			r.trip()
+			var ran atomic.Int32
+			together(1000, func(int) {
+				time.Sleep(5 * time.Second)
+				r.repeat(1, func(context.Context) error { ran.Add(1); time.Sleep(ms); return nil })
+			})
+			assert.EqualValues(r.T, budget, ran.Load())
+		})
+	}
+}
+
+func TestSleepLongerThanTheWindowStillProbesAgain(t *testing.T) {
+	withCommand(t, seawall.Config{Sleep: time.Minute}, func(r rig) {
+		r.trip()
+		for range 3 {
+			time.Sleep(time.Minute - 1)
+			require.ErrorIs(r.T, r.Run(r.Context(), succeed), seawall.ErrOpen)
+			time.Sleep(time.Nanosecond)
+			require.Equal(r.T, errDown, r.Run(r.Context(), fail))
+			r.is(breaker.Open)
+		}
+	})
+}
+
+func TestModes(t *testing.T) {
+	withCommand(t, seawall.Config{}, func(r rig) {
+		require.NoError(r.T, r.Force(seawall.ForcedOpen))
+		for range 100 {
+			require.EqualError(r.T, r.Run(r.Context(), succeed), "seawall: c: circuit forced open")
+			time.Sleep(500 * ms)
+		}
+		require.NoError(r.T, r.Force(seawall.Disabled))
+		r.repeat(30, fail)
+		r.is(breaker.Disabled)
+		require.NoError(r.T, r.Force(seawall.ForcedClosed))
+		r.repeat(30, fail)
+		assert.Equal(r.T, 60, r.total(stream.Failure))
+		require.NoError(r.T, r.Force(0))
+		r.is(breaker.Open)
+	})
+}
+
+func TestStreakTripsASlowCaller(t *testing.T) {
+	withCommand(t, seawall.Config{Streak: 15}, func(r rig) {
+		for _, fn := range []func(context.Context) error{fail, fail, succeed} {
+			r.repeat(1, fn)
+		}
+		for range 15 {
+			r.is(breaker.Closed)
+			time.Sleep(time.Second)
+			r.repeat(1, fail)
+		}
+		assert.Equal(r.T, breaker.Reason{Cause: breaker.ErrorStreak, Count: 15, Of: 15, Threshold: 15}, r.Status().Breaker.Reason)
+	})
+}
+
+func TestSlowCallsTrip(t *testing.T) {
+	withCommand(t, seawall.Config{SlowCall: 100 * ms, SlowPercent: 25}, func(r rig) {
+		r.repeat(30, succeed)
+		for range 10 {
+			r.is(breaker.Closed)
+			r.repeat(1, func(context.Context) error { time.Sleep(100 * ms); return nil })
+		}
+		assert.ErrorContains(r.T, r.Run(r.Context(), succeed), "(10 of 40 calls were slow)")
+	})
+}
+
+func TestCustomRuleSeesPercentilesAndMayCallBackOrPanic(t *testing.T) {
+	withCommand(t, seawall.Config{}, func(r rig) {
+		require.NoError(r.T, r.Configure(seawall.Config{Trip: func(s health.Snapshot) bool {
+			if r.Status().Errors == 1 && s.Calls == 1 {
+				panic("bad rule")
+			}
+			return s.Percentile(99) > 300*ms
+		}}))
+		require.Equal(r.T, errDown, r.Run(r.Context(), fail))
+		assert.Contains(r.T, r.log.String(), "bad rule")
+		r.repeat(1, func(context.Context) error { time.Sleep(400 * ms); return nil })
+		time.Sleep(500 * ms)
+		assert.Equal(r.T, breaker.CustomRule, r.Status().Breaker.Reason.Cause)
+	})
+}
+
+func TestAdaptiveTripsFastButNotOnAFanOutWithSomeErrors(t *testing.T) {
+	withCommand(t, seawall.Config{Policy: seawall.Adaptive}, func(r rig) {
+		for range 20 {
+			together(100, func(i int) {
+				r.repeat(1, func(context.Context) error {
+					if i%10 == 0 {
+						time.Sleep(2 * ms)
+						return errDown
+					}
+					time.Sleep(20 * ms)
+					return nil
+				})
+			})
+			time.Sleep(777 * ms)
+		}
+		require.Zero(r.T, r.total(stream.ShortCircuited))
+		require.Zero(r.T, r.Status().Breaker.Entered[breaker.Open])
+
+		r.repeat(6, fail)
+		assert.Regexp(r.T, `\(\d of the last \d calls failed, against a usual \d+%\)`, r.Run(r.Context(), succeed))
+	})
+}
+
+func TestAdaptiveShedsWhileCallsAreOverdueAndShedCallsAreNotErrors(t *testing.T) {
+	withCommand(t, seawall.Config{Policy: seawall.Adaptive}, func(r rig) {
+		taking := func(d time.Duration) {
+			for range 100 {
+				go r.repeat(1, func(context.Context) error { time.Sleep(d); return nil })
+				time.Sleep(5 * ms)
+			}
+		}
+		taking(10 * ms)
+		require.Zero(r.T, r.Status().Breaker.Limit)
+		taking(800 * ms)
+		require.ErrorIs(r.T, r.Run(r.Context(), succeed), seawall.ErrShed)
+		assert.Less(r.T, r.Snapshot().InFlight, 25)
+		assert.Positive(r.T, r.Status().Breaker.Limit)
+
+		for range 6 {
+			taking(10 * ms)
+		}
+		time.Sleep(time.Second)
+		synctest.Wait()
+		assert.Zero(r.T, r.Status().Breaker.Limit)
+		assert.Zero(r.T, r.Snapshot().Errors)
+		assert.Equal(r.T, r.total(stream.ShortCircuited), r.total(stream.Shed))
+	})
+}

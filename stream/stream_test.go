@@ -1,0 +1,157 @@
+package stream_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/seawall-go/seawall/internal/limit"
+	"github.com/seawall-go/seawall/stream"
+)
+
+func Example() {
+	bus := stream.NewBus()
+	defer bus.Close()
+	failures := &stream.Sink{Fold: func(records []stream.Record) { fmt.Println(len(records), records[0].Kind) }}
+	for range 3 {
+		bus.Publish(bus.Lane(), failures, &stream.Record{Kind: stream.Failure | stream.Slow})
+	}
+	bus.Flush()
+	// Output: 3 failure+slow
+}
+
+func ExampleTopic() {
+	hub := stream.NewHub(nil)
+	defer hub.Close() // delivers what is queued
+	topic := stream.NewTopic[string](hub)
+	if _, err := topic.Feed("users").Subscribe(context.Background(), "printer", func(s string) { fmt.Println(s) }); err != nil {
+		panic(err)
+	}
+	topic.Publish("orders", "not for this subscriber")
+	topic.Publish("users", "hello")
+	// Output: hello
+}
+
+func TestBusLosesNothingUnderContention(t *testing.T) {
+	const publishers, each = 8, 20_000
+	bus := stream.NewBus()
+	defer bus.Close()
+	var sums [3]atomic.Int64
+	var sinks [3]stream.Sink
+	for i := range sinks {
+		sinks[i].Fold = func(records []stream.Record) {
+			for _, r := range records {
+				sums[i].Add(int64(r.Latency))
+			}
+		}
+	}
+	var wg sync.WaitGroup
+	for p := range publishers {
+		wg.Go(func() {
+			for i := range each * len(sinks) {
+				bus.Publish(bus.Lane(), &sinks[i/7%3], &stream.Record{Latency: 1})
+				if p == 0 && i%1000 == 0 {
+					bus.Flush()
+				}
+			}
+		})
+	}
+	wg.Wait()
+	bus.Flush()
+	var want [3]int64
+	for i := range each * len(sinks) {
+		want[i/7%3] += publishers
+	}
+	assert.Equal(t, want, [3]int64{sums[0].Load(), sums[1].Load(), sums[2].Load()})
+}
+
+func TestUnstampedRecordsLandInTheirOwnGrain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const grain = 2 * time.Millisecond
+		bus := stream.NewBus()
+		defer bus.Close()
+		bus.Align(grain)
+		var folded atomic.Int32
+		sink := &stream.Sink{Fold: func(records []stream.Record) {
+			for _, r := range records {
+				assert.Equal(t, r.Latency/grain, r.At/grain)
+				folded.Add(1)
+			}
+		}}
+		for range 50 {
+			bus.Publish(0, sink, &stream.Record{Latency: bus.Now()})
+			time.Sleep(grain / 4)
+		}
+		time.Sleep(grain)
+		assert.EqualValues(t, 50, folded.Load(), "the timer folds what nobody flushes")
+	})
+}
+
+func TestSubscribersCannotHarmEachOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log bytes.Buffer
+		hub := stream.NewHub(slog.New(slog.NewTextHandler(&log, nil)))
+		topic, stuck := stream.NewTopic[int](hub), make(chan struct{})
+		subscribe := func(feed stream.Feed[int], name string, handle func(int)) *stream.Subscription {
+			s, err := feed.Subscribe(t.Context(), name, handle)
+			require.NoError(t, err)
+			return s
+		}
+		var got, want []int
+		var panics int
+		subscribe(topic.Feed(""), "reader", func(i int) { got = append(got, i) })
+		subscribe(topic.Feed("a"), "panicker", func(int) { panics++; panic("boom") })
+		exiter := subscribe(topic.Feed("a"), "exiter", func(int) { runtime.Goexit() })
+		staller := subscribe(topic.Feed("a").WithQueue(10), "staller", func(int) { <-stuck })
+
+		for i := range 100 {
+			topic.Publish("a", i)
+			want = append(want, i)
+			synctest.Wait()
+		}
+		<-exiter.Done()
+		assert.Equal(t, want, got)
+		assert.Equal(t, 100, panics)
+		assert.EqualValues(t, 89, staller.Dropped(), "one in hand and ten queued")
+		assert.EqualValues(t, 89, hub.Dropped())
+		assert.Equal(t, 3, hub.Subscribers())
+
+		hub.Close()
+		close(stuck)
+		<-staller.Done()
+		assert.Equal(t, 1, strings.Count(log.String(), "subscriber=panicker"))
+		assert.Contains(t, log.String(), "subscriber=staller")
+		assert.False(t, topic.Watched("a"))
+		_, err := topic.Feed("").Subscribe(t.Context(), "late", func(int) {})
+		assert.ErrorIs(t, err, stream.ErrClosed)
+	})
+}
+
+func TestSubscribersAreLimitedAndLeaveWithTheirContext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hub := stream.NewHub(nil)
+		defer hub.Close()
+		feed := stream.NewTopic[int](hub).Feed("")
+		ctx, cancel := context.WithCancel(t.Context())
+		for range limit.Subscribers {
+			_, err := feed.Subscribe(ctx, "one", func(int) {})
+			require.NoError(t, err)
+		}
+		_, err := feed.Subscribe(ctx, "extra", func(int) {})
+		require.EqualError(t, err, `seawall: subscriber "extra": the limit is 1000 subscribers`)
+		cancel()
+		synctest.Wait()
+		assert.Zero(t, hub.Subscribers())
+	})
+}
