@@ -3,6 +3,7 @@ package proxy_test
 import (
 	"bufio"
 	"bytes"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -126,6 +127,6 @@ func readAll(t *testing.T, r io.Reader) string {
 	return string(data)
 }
 
-func echoTarget(w http.ResponseWriter, r *http.Request) { io.WriteString(w, r.RequestURI) }
+func echoTarget(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.RequestURI) }
 
 func hang(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }

@@ -20,7 +20,7 @@ type Proxy struct {
 	engine    *seawall.Engine
 	own       seawall.Config
 	transport *http.Transport
-	buffers   bufferPool
+	buffers   BufferPool
 	replays   *semaphore.Weighted // bytes of request bodies in memory
 	table     atomic.Pointer[table]
 	draining  chan struct{}
@@ -99,14 +99,16 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 const bufferBytes = 32 << 10
 
-// A bufferPool saves httputil from allocating a buffer for each response.
-type bufferPool struct{ pool sync.Pool }
+// A BufferPool saves httputil from allocating a buffer for each response.
+type BufferPool struct{ pool sync.Pool }
 
-func (b *bufferPool) Get() []byte {
+// Get implements [net/http/httputil.BufferPool].
+func (b *BufferPool) Get() []byte {
 	if buffer, ok := b.pool.Get().(*[bufferBytes]byte); ok {
 		return buffer[:]
 	}
 	return make([]byte, bufferBytes)
 }
 
-func (b *bufferPool) Put(buffer []byte) { b.pool.Put((*[bufferBytes]byte)(buffer)) }
+// Put implements [net/http/httputil.BufferPool].
+func (b *BufferPool) Put(buffer []byte) { b.pool.Put((*[bufferBytes]byte)(buffer)) }

@@ -33,10 +33,10 @@ func TestEachPartOfAResponseArrivesBeforeTheNextIsSent(t *testing.T) {
 		next := make(chan struct{})
 		r := start(t, seawall.Config{}, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set(header[0], header[1])
-			io.WriteString(w, "one")
+			fmt.Fprint(w, "one")
 			w.(http.Flusher).Flush()
 			<-next
-			io.WriteString(w, "two")
+			fmt.Fprint(w, "two")
 		})
 		body := r.dial().begin("GET /", "").Body
 		assert.Equal(t, "one", readAll(t, io.LimitReader(body, 3)))
@@ -61,8 +61,8 @@ func TestAnUpgradePassesThrough(t *testing.T) {
 	r := start(t, seawall.Config{}, func(w http.ResponseWriter, _ *http.Request) {
 		conn, buffer, _ := w.(http.Hijacker).Hijack()
 		defer conn.Close()
-		io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
-		io.Copy(conn, buffer)
+		fmt.Fprint(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+		_, _ = io.Copy(conn, buffer)
 	})
 	c := r.dial()
 	assert.Equal(t, 101, c.begin("GET /", "", "Connection: Upgrade", "Upgrade: websocket").StatusCode)
@@ -74,10 +74,10 @@ func TestAnUpgradePassesThrough(t *testing.T) {
 func TestAnUploadAndItsResponseStreamAtOnce(t *testing.T) {
 	r := start(t, seawall.Config{}, func(w http.ResponseWriter, req *http.Request) {
 		assert.NoError(t, http.NewResponseController(w).EnableFullDuplex())
-		io.CopyN(w, req.Body, 3)
+		_, _ = io.CopyN(w, req.Body, 3)
 		w.(http.Flusher).Flush()
-		io.Copy(w, req.Body)
-		io.WriteString(w, req.Trailer.Get("Sum"))
+		_, _ = io.Copy(w, req.Body)
+		fmt.Fprint(w, req.Trailer.Get("Sum"))
 	})
 	c := r.dial()
 	body := c.begin("POST /", "3\r\none\r\n", "Transfer-Encoding: chunked", "Trailer: Sum").Body
@@ -87,7 +87,7 @@ func TestAnUploadAndItsResponseStreamAtOnce(t *testing.T) {
 }
 
 func TestAWholeUploadKeepsItsConnection(t *testing.T) {
-	r := start(t, seawall.Config{}, func(w http.ResponseWriter, req *http.Request) { io.Copy(w, req.Body) })
+	r := start(t, seawall.Config{}, func(w http.ResponseWriter, req *http.Request) { _, _ = io.Copy(w, req.Body) })
 	c := r.dial()
 	for range 3 {
 		assert.Equal(t, "body", readAll(t, c.begin("POST /", "body", "Content-Length: 4").Body))
@@ -95,7 +95,7 @@ func TestAWholeUploadKeepsItsConnection(t *testing.T) {
 }
 
 func TestAStalledOrBrokenUploadCannotOpenTheCircuit(t *testing.T) {
-	read := func(_ http.ResponseWriter, req *http.Request) { io.Copy(io.Discard, req.Body) }
+	read := func(_ http.ResponseWriter, req *http.Request) { _, _ = io.Copy(io.Discard, req.Body) }
 	for attempts := 1; attempts <= 2; attempts++ {
 		r := start(t, seawall.Config{Timeout: 500 * time.Millisecond, MinCalls: 1, Attempts: attempts}, read)
 		assert.Equal(t, 408, r.status("PUT /", "half", "Content-Length: 8"))

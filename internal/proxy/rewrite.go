@@ -40,11 +40,12 @@ func (r *route) target(in *url.URL) url.URL {
 	if r.strip {
 		raw = skipDecoded(raw, len(r.prefix))
 	}
-	if raw == "" {
+	switch {
+	case raw == "":
 		raw = r.upstream.EscapedPath()
-	} else if raw[0] == '/' {
+	case raw[0] == '/':
 		raw = r.base + raw
-	} else {
+	default: // the prefix ended at an escaped slash
 		raw = r.base + "/" + raw
 	}
 

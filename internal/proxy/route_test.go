@@ -2,7 +2,6 @@ package proxy_test
 
 import (
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net/http"
 	"strings"
@@ -73,7 +72,7 @@ func TestHeadersPassThroughAndNameTheClient(t *testing.T) {
 	r := start(t, seawall.Config{}, func(w http.ResponseWriter, r *http.Request) {
 		w.Header()["Content-Type"] = nil
 		w.Header()["Set-Cookie"] = []string{"a=1", "b=2"}
-		r.Header.Write(w)
+		_ = r.Header.Write(w)
 	})
 	resp, got := r.send("GET /", "", "Cookie: c", "Connection: Private", "Private: x")
 	assert.Equal(t, "Cookie: c\r\nX-Forwarded-For: 127.0.0.1\r\nX-Forwarded-Host: front.test\r\nX-Forwarded-Proto: http\r\n", got)
@@ -85,7 +84,7 @@ func TestHeadersPassThroughAndNameTheClient(t *testing.T) {
 }
 
 func TestAnUpstreamsCredentialsGoToItAlone(t *testing.T) {
-	r := start(t, seawall.Config{}, func(w http.ResponseWriter, r *http.Request) { io.WriteString(w, r.Header.Get("Authorization")) },
+	r := start(t, seawall.Config{}, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Header.Get("Authorization")) },
 		"name: all, upstream: 'http://user:s3cret@UPSTREAM/?token=s3cret'")
 	_, got := r.send("GET /", "")
 	assert.Equal(t, "Basic dXNlcjpzM2NyZXQ=", got)
