@@ -149,7 +149,7 @@ func (s *clientStream) RecvMsg(m any) error {
 func (s *clientStream) SendMsg(m any) error {
 	err := s.ClientStream.SendMsg(m)
 	if err != nil && err != io.EOF { //nolint:errorlint // io.EOF is bare, and means that RecvMsg has the status
-		s.trial.end(seawall.BadRequest(err)) // any other comes from the client itself
+		s.trial.end(err)
 	}
 	return err
 }

@@ -2,6 +2,8 @@ package seawallgrpc_test
 
 import (
 	"context"
+	"errors"
+	"io"
 	"net"
 	"testing"
 	"time"
@@ -42,8 +44,10 @@ func (s service) FullDuplexCall(stream pb.TestService_FullDuplexCallServer) erro
 	}
 	for {
 		in, err := stream.Recv()
-		if err != nil {
-			return stream.Context().Err()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
 		}
 		if err := stream.Send(&pb.StreamingOutputCallResponse{Payload: in.GetPayload()}); err != nil {
 			return err

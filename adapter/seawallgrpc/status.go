@@ -26,24 +26,28 @@ const (
 
 // judge marks the error of a call made under ctx, if it was the request's fault.
 func judge(ctx context.Context, err error, side side) error {
-	if err == nil {
-		return nil
-	}
-	switch status.Code(err) {
-	case codes.Unknown, codes.DeadlineExceeded, codes.Internal, codes.Unavailable, codes.DataLoss:
+	if err == nil || !requestsFault(ctx, status.Convert(err), side) {
 		return err
-	case codes.ResourceExhausted:
-		// On a server it is one client's quota, which must not cut off the others. gRPC also uses the
-		// code for a message over the size limit.
-		if side == client && !strings.Contains(err.Error(), "larger than max") {
-			return err
-		}
-	case codes.Canceled:
-		if ctx.Err() != nil {
-			return err // the command sees for itself that the caller left
-		}
 	}
 	return seawall.BadRequest(err)
+}
+
+// requestsFault goes by the code, except where gRPC reports a malformed request under one that
+// usually means trouble. Only the text tells those apart.
+func requestsFault(ctx context.Context, s *status.Status, side side) bool {
+	says := func(text string) bool { return strings.Contains(s.Message(), text) }
+	switch s.Code() {
+	case codes.Unknown, codes.DeadlineExceeded, codes.Unavailable, codes.DataLoss:
+		return false
+	case codes.Internal:
+		return side == client && (says("grpc: error while marshaling") || says(`header key "`))
+	case codes.ResourceExhausted:
+		return side == server || says("larger than max") // one client's quota must not cut off the others
+	case codes.Canceled:
+		return ctx.Err() == nil // otherwise the command sees for itself that the caller left
+	default:
+		return true
+	}
 }
 
 // adviseRetry marks err with whether, and how soon, another attempt could do better.

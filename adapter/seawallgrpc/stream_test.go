@@ -122,6 +122,19 @@ func TestAStreamThatItsCallerEndsIsCanceled(t *testing.T) {
 	})
 }
 
+func TestAMessageThatTheServerCannotReadIsNotItsFault(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, rig{handle: returning(nil), inMemory: true})
+		s, err := r.api.FullDuplexCall(t.Context())
+		require.NoError(t, err)
+		require.NoError(t, s.SendMsg(&pb.Payload{Body: []byte{0xff}})) // where a nested message should be
+		_, err = s.Recv()
+		assert.Equal(t, codes.Internal, status.Code(err))
+		synctest.Wait()
+		assert.Equal(t, counts{stream.Canceled: 1}, r.outcomes("server", duplex), "gRPC ends the stream itself")
+	})
+}
+
 func TestOpeningAStreamCanTimeOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := start(t, rig{

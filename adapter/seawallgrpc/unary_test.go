@@ -46,11 +46,15 @@ func TestEachCodeIsClassifiedAndComesBackUnchanged(t *testing.T) {
 	}
 }
 
-func TestAnOversizedMessageIsTheCallersFault(t *testing.T) {
+func TestAMalformedRequestIsTheCallersFault(t *testing.T) {
 	r := start(t, rig{serverOptions: []grpc.ServerOption{grpc.MaxRecvMsgSize(1)}})
 	err := r.conn.Invoke(t.Context(), unary, &pb.Payload{Body: make([]byte, 9)}, new(pb.Empty))
-	assert.Equal(t, codes.ResourceExhausted, status.Code(err))
-	assert.Equal(t, counts{stream.BadRequest: 1}, r.outcomes("client", unary))
+	assert.Equal(t, codes.ResourceExhausted, status.Code(err), "too large")
+	err = r.conn.Invoke(t.Context(), unary, &pb.EchoStatus{Message: "\xff"}, new(pb.Empty))
+	assert.Equal(t, codes.Internal, status.Code(err), "not UTF-8")
+	err = r.call(metadata.AppendToOutgoingContext(t.Context(), "name", "a\nb"))
+	assert.Equal(t, codes.Internal, status.Code(err), "bad metadata")
+	assert.Equal(t, counts{stream.BadRequest: 3}, r.outcomes("client", unary))
 }
 
 func TestAnOpenCircuitIsUnavailableWithTheTimeToItsProbe(t *testing.T) {

@@ -16,10 +16,18 @@ const (
 
 func hasBody(body io.ReadCloser) bool { return body != nil && body != http.NoBody }
 
-// A leasedBody keeps its call's context alive until it is closed.
+// A leasedBody keeps its call's context alive until it has been read or is closed.
 type leasedBody struct {
 	io.ReadCloser
 	lease deadline.Lease
+}
+
+func (b *leasedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err == io.EOF {
+		b.lease.Release()
+	}
+	return n, err
 }
 
 func (b *leasedBody) Close() error {

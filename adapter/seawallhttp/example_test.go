@@ -3,7 +3,6 @@ package seawallhttp_test
 import (
 	"errors"
 	"fmt"
-	"log"
 	"net/http"
 	"net/http/httptest"
 
@@ -21,7 +20,7 @@ func ExampleTransport() {
 	defer eng.Close()
 	transport, err := seawallhttp.NewTransport(eng, nil)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	client := &http.Client{Transport: transport}
 
@@ -50,7 +49,7 @@ func ExampleMiddleware() {
 	defer eng.Close()
 	middleware, err := seawallhttp.NewMiddleware(eng, nil)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	handler := middleware.Wrap(mux)
 

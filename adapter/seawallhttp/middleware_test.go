@@ -38,7 +38,7 @@ func record(h http.Handler, method, target string) *httptest.ResponseRecorder {
 
 func TestEachPatternHasACommandAndJunkHasNone(t *testing.T) {
 	eng, mux := newEngine(t), http.NewServeMux()
-	mux.HandleFunc("GET /users/{id}", func(w http.ResponseWriter, r *http.Request) { io.WriteString(w, r.PathValue("id")) })
+	mux.HandleFunc("GET /users/{id}", func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.PathValue("id")) })
 	mux.HandleFunc("/files/{owner}/", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) })
 	m, err := seawallhttp.NewMiddleware(eng, nil)
 	require.NoError(t, err)
@@ -122,7 +122,7 @@ func TestAHandlerIsNeverLeftRunningOrRepeated(t *testing.T) {
 		h, cmd := wrap(t, seawall.Config{Timeout: time.Second, Isolation: seawall.Goroutine, Attempts: 3}, func(w http.ResponseWriter, _ *http.Request) {
 			time.Sleep(time.Minute)
 			runs++
-			io.WriteString(w, "late")
+			fmt.Fprint(w, "late")
 		})
 		assert.Equal(t, "late", record(h, "GET", "/").Body.String())
 		assert.Equal(t, 1, runs)
@@ -146,7 +146,7 @@ func TestEachRequestHasItsOwnCache(t *testing.T) {
 	h, _ := wrap(t, seawall.Config{}, func(w http.ResponseWriter, r *http.Request) {
 		for range 2 {
 			n, _ := seawall.Cached(r.Context(), users, "key", func(context.Context) (int, error) { fetches++; return fetches, nil })
-			io.WriteString(w, strconv.Itoa(n))
+			fmt.Fprint(w, strconv.Itoa(n))
 		}
 	})
 	assert.Equal(t, "11", record(h, "GET", "/").Body.String())
@@ -161,7 +161,7 @@ func TestAStreamIsFlushedAndOutlivesTheTimeout(t *testing.T) {
 			w.(http.Flusher).Flush()
 			<-seen
 			time.Sleep(time.Hour)
-			io.Copy(w, io.MultiReader(strings.NewReader(fmt.Sprint("context: ", r.Context().Err()))))
+			_, _ = io.Copy(w, io.MultiReader(strings.NewReader(fmt.Sprint("context: ", r.Context().Err()))))
 		})
 		server := start(h)
 		resp, err := server.Client().Get(server.URL)
@@ -197,11 +197,11 @@ func TestAClientsSlowUploadDoesNotUseUpTheHandlersTime(t *testing.T) {
 
 func TestAClientThatStallsLosesItsSlotAndCannotOpenTheCircuit(t *testing.T) {
 	overBothInMemory(t, func(t *testing.T, start func(http.Handler) *httptest.Server) {
-		h, cmd := wrap(t, seawall.Config{Timeout: time.Second, MinCalls: 1}, func(_ http.ResponseWriter, r *http.Request) { io.Copy(io.Discard, r.Body) })
+		h, cmd := wrap(t, seawall.Config{Timeout: time.Second, MinCalls: 1}, func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) })
 		server := start(h)
 		stalled, more := io.Pipe()
 		defer more.Close()
-		go io.WriteString(more, "start")
+		go fmt.Fprint(more, "start")
 		code, _ := send(t, server.Client().Transport, request(t, "POST", server.URL, stalled))
 		assert.Equal(t, http.StatusRequestTimeout, code)
 		assert.Equal(t, counts{stream.Canceled: 1}, outcomes(cmd))
@@ -213,9 +213,9 @@ func TestAClientThatStallsLosesItsSlotAndCannotOpenTheCircuit(t *testing.T) {
 func TestAClientThatLeavesCannotOpenTheCircuit(t *testing.T) {
 	overBoth(t, func(t *testing.T, start func(http.Handler) *httptest.Server) {
 		ctx, leave := context.WithCancel(t.Context())
-		h, cmd := wrap(t, seawall.Config{MinCalls: 1}, func(w http.ResponseWriter, r *http.Request) {
+		h, cmd := wrap(t, seawall.Config{MinCalls: 1}, func(w http.ResponseWriter, _ *http.Request) {
 			leave()
-			<-r.Context().Done()
+			<-w.(interface{ CloseNotify() <-chan bool }).CloseNotify()
 			w.WriteHeader(http.StatusInternalServerError)
 		})
 		server := start(h)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"runtime"
 	"strings"
 	"sync/atomic"
 
@@ -134,6 +135,9 @@ type exchange struct {
 func (x *exchange) attempt(ctx context.Context) (*http.Response, error) {
 	lease := deadline.Keep(ctx, x.parent)
 	out := x.req.WithContext(ctx)
+	if runtime.GOOS == "js" {
+		out.Header = out.Header.Clone() // there net/http deletes the js.fetch options, which a retry needs
+	}
 	up, err := x.attachBody(out, lease)
 	if err != nil {
 		return nil, err

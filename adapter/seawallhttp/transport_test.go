@@ -122,7 +122,7 @@ func TestABodyMayTakeLongerThanTheTimeout(t *testing.T) {
 		server := start(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			w.(http.Flusher).Flush()
 			time.Sleep(time.Hour)
-			io.WriteString(w, large)
+			fmt.Fprint(w, large)
 		}))
 		for _, isolation := range []seawall.Isolation{seawall.Inline, seawall.Goroutine} {
 			transport, cmd := guard(t, server.Client().Transport, seawall.Config{Timeout: time.Second, Isolation: isolation})
@@ -167,17 +167,19 @@ func TestTheCallerCanStillCancelABody(t *testing.T) {
 	})
 }
 
-func TestClosingTheBodyEndsItsContext(t *testing.T) {
+func TestReadingOrClosingTheBodyEndsItsContext(t *testing.T) {
 	var ctx context.Context
 	transport, _ := guard(t, roundTripFunc(func(r *http.Request) (*http.Response, error) {
 		ctx = r.Context()
 		return answering(200, nil, new(atomic.Int32))(r)
 	}), seawall.Config{})
-	resp, err := transport.RoundTrip(request(t, "GET", "http://a.test", nil))
-	require.NoError(t, err)
-	require.NoError(t, ctx.Err())
-	resp.Body.Close()
-	require.ErrorIs(t, ctx.Err(), context.Canceled)
+	for _, finish := range []func(io.ReadCloser){func(b io.ReadCloser) { b.Close() }, func(b io.ReadCloser) { _, _ = io.Copy(io.Discard, b) }} {
+		resp, err := transport.RoundTrip(request(t, "GET", "http://a.test", nil))
+		require.NoError(t, err)
+		require.NoError(t, ctx.Err())
+		finish(resp.Body)
+		require.ErrorIs(t, ctx.Err(), context.Canceled)
+	}
 }
 
 func TestCanceledRequestsLeaveHealthAlone(t *testing.T) {
@@ -205,7 +207,7 @@ func TestCanceledRequestsLeaveHealthAlone(t *testing.T) {
 }
 
 func TestARequestThatCannotBeSentIsTheCallersFault(t *testing.T) {
-	server := startServer(t, 1, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { io.Copy(io.Discard, r.Body) }))
+	server := startServer(t, 1, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
 	for name, spoil := range map[string]func(*http.Request){
 		"header value": func(r *http.Request) { r.Header.Set("Name", "a\nb") },
 		"header name":  func(r *http.Request) { r.Header["a b"] = []string{"c"} },
@@ -241,8 +243,8 @@ func echoUpgrade(w http.ResponseWriter, r *http.Request) {
 	}
 	defer conn.Close()
 	defer context.AfterFunc(r.Context(), func() { conn.Close() })()
-	io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n")
-	io.Copy(conn, buffer)
+	fmt.Fprint(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n")
+	_, _ = io.Copy(conn, buffer)
 }
 
 // assertEchoes upgrades a connection, and uses it an hour later.

@@ -62,7 +62,7 @@ func (u *upload) Read(p []byte) (int, error) {
 	case u.closed: // by us, so an error says nothing of the caller
 	case err != nil && err != io.EOF, u.declared > 0 && (u.sent > u.declared || err != nil && u.sent < u.declared):
 		u.failed = true
-	case err != nil:
+	case err != nil, u.declared > 0 && u.sent == u.declared:
 		u.complete = true
 	}
 	return n, err

@@ -37,7 +37,7 @@ func echo(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		w.WriteHeader(http.StatusInternalServerError)
 	}
-	w.Write(body)
+	_, _ = w.Write(body)
 }
 
 type readerFunc func([]byte) (int, error)
@@ -67,7 +67,7 @@ func TestASlowUploadIsNotLatency(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			cfg.SlowCall = 500 * time.Millisecond
 			transport, cmd := guard(t, roundTripFunc(func(r *http.Request) (*http.Response, error) {
-				io.Copy(io.Discard, r.Body)
+				_, _ = io.Copy(io.Discard, r.Body)
 				time.Sleep(100 * time.Millisecond)
 				return answering(200, nil, new(atomic.Int32))(r)
 			}), cfg)
@@ -115,7 +115,7 @@ func TestSlowUploadsThatFillTheBulkheadCannotOpenTheCircuit(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			cfg.MaxConcurrent = 1
 			transport, cmd := guard(t, roundTripFunc(func(r *http.Request) (*http.Response, error) {
-				io.Copy(io.Discard, r.Body)
+				_, _ = io.Copy(io.Discard, r.Body)
 				return answering(200, nil, new(atomic.Int32))(r)
 			}), cfg)
 			var slow sync.WaitGroup
@@ -146,7 +146,7 @@ func TestADependencyThatFailsAroundAnUploadIsStillBlamed(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			transport, cmd := guard(t, roundTripFunc(func(r *http.Request) (*http.Response, error) {
 				defer r.Body.Close()
-				io.CopyN(io.Discard, r.Body, c.read)
+				_, _ = io.CopyN(io.Discard, r.Body, c.read)
 				return nil, c.then(r)
 			}), seawall.Config{Timeout: time.Second})
 			_, err := transport.RoundTrip(request(t, "POST", "http://a.test", trickle(5, func() { time.Sleep(900 * time.Millisecond) })))
