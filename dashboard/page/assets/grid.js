@@ -1,6 +1,7 @@
 // A grid of cards that stays quick when there are thousands, and still while it is being used.
 
 /** @import { Child } from "./dom.js" */
+import { arrange } from "./arrange.js";
 import { patch } from "./dom.js";
 
 /**
@@ -69,12 +70,7 @@ export class Grid {
       this.#observer.unobserve(element);
       element.remove();
     }
-    const focused = document.activeElement?.closest(".card"); // moving it would blur it, so the rest move around it
-    let place = this.#element.firstElementChild;
-    for (const { element } of this.#cells.values()) {
-      if (element === place || element === focused) place = element.nextElementSibling;
-      else this.#element.insertBefore(element, place);
-    }
+    arrange(this.#element, Array.from(this.#cells.values(), (cell) => cell.element));
   }
 
   /** @param {Item} item @returns {Cell} */

@@ -2,7 +2,7 @@
 
 /** @import { Level } from "./condition.js" */
 /** @import { Command } from "./records.js" */
-import { isTrouble, levelOf, levels } from "./condition.js";
+import { levelOf, levels } from "./condition.js";
 import * as format from "./format.js";
 
 /** @typedef {{ command: Command, level: Level }} Judged */
@@ -14,8 +14,10 @@ export const byName = (a, b) => collator.compare(a.name, b.name);
 
 /** How bad a command is. It is coarse, so that tiles do not trade places over a few calls. @param {Judged} judged */
 function badness({ command: c, level }) {
-  const share = level === "down" ? (c.hosts ? c.hosts.open / c.hosts.reporting : 1) : (c.error_percent ?? 0) / 100;
-  return 10 * (levels.length - levels.indexOf(level)) + (isTrouble(level) ? Math.floor(5 * share) : 0);
+  const base = 10 * (levels.length - levels.indexOf(level));
+  if (c.state === "forced_open") return base - 1; // someone knows of it already
+  if (level === "down") return base + Math.floor(c.hosts ? (5 * c.hosts.open) / c.hosts.reporting : 0);
+  return level === "warning" ? base + Math.floor((c.error_percent ?? 0) / 20) : base;
 }
 
 /** What each order puts highest first. Ties go by name. @type {Map<string, (judged: Judged) => number>} */

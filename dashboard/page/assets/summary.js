@@ -77,9 +77,10 @@ const link = (c) => h("a", { href: linkTo(c.name) }, name(c.name));
 function alsoInTrouble(others, report) {
   if (others.length === 0) return ["No other command is in trouble."];
   return [
+    others.length > 1 && h("span", "more", `${format.count(others.length)} more:`),
     ...others.slice(0, OTHERS).map(({ command, level }) =>
       h("span", `also ${level}`, icon(level), link(command), ` ${storyOf(command, report)?.what}`)),
-    others.length > OTHERS && `and ${format.count(others.length - OTHERS)} more`,
+    others.length > OTHERS && "…",
   ];
 }
 

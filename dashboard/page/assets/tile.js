@@ -22,7 +22,7 @@ export function tile(c, level, report) {
     class: `card tile ${level}`,
     stamp: `${c.state} ${c.hosts?.open}`,
     head: () => h("header", "",
-      h("h3", c.name.length > SHORT_NAME ? "long" : "", h("a", { href: linkTo(c.name), title: c.name }, c.name)),
+      h("h3", c.name.length > SHORT_NAME ? "long" : "", h("a", { href: linkTo(c.name), title: c.name }, breakable(c.name))),
       commandBadge(c)),
     body: () => {
       const steps = stepsOf(report, c.name, HISTORY_SECONDS);
@@ -44,6 +44,9 @@ export function tile(c, level, report) {
     },
   };
 }
+
+/** Lets a line break before the slashes and dots of a path or a host's name. @param {string} text */
+const breakable = (text) => text.split(/(?=[/.#])/).flatMap((piece, i) => (i > 0 ? [h("wbr"), piece] : piece));
 
 /** What is wrong or, if nothing is, what the command is. @param {Command} c @param {Level} level @param {Report} report */
 function caption(c, level, report) {
