@@ -189,3 +189,15 @@ func TestCountsAreNamedInJSON(t *testing.T) {
 	assert.Len(t, named, stream.NumKinds)
 	assert.Equal(t, [...]int{2, 2, 0}, [...]int{named["short_circuited"], named["shed"], named["success"]})
 }
+
+func TestSinceUndoesAMerge(t *testing.T) {
+	for seed := range uint64(100) {
+		random := rand.New(rand.NewPCG(seed, 2))
+		before, after := samples(random), samples(random)
+		got, want := record(slices.Concat(before, after)).Since(record(before)), record(after)
+		require.Equal(t, bins(want), bins(got))
+		require.InEpsilon(t, want.Min(), got.Min(), 0.022)
+		require.InEpsilon(t, want.Max(), got.Max(), 0.022)
+		require.Zero(t, want.Since(record(slices.Concat(before, after))))
+	}
+}

@@ -61,6 +61,38 @@ func (h Histogram) Bins() iter.Seq2[int, uint64] {
 	}
 }
 
+// Since returns the values that h has gained since it was earlier. Their Min and Max are known only to
+// the width of a bin. A bin that has shrunk counts as unchanged.
+func (h Histogram) Since(earlier Histogram) Histogram {
+	if earlier.count == 0 {
+		return h
+	}
+	var gained Histogram
+	old := earlier.cells
+	for _, c := range h.cells {
+		for len(old) > 0 && old[0].bin() < c.bin() {
+			old = old[1:]
+		}
+		n := c.count()
+		if len(old) > 0 && old[0].bin() == c.bin() {
+			n -= min(old[0].count(), n)
+		}
+		if n > 0 {
+			gained.cells, gained.count = append(gained.cells, cellOf(c.bin(), n)), gained.count+n
+		}
+	}
+	if gained.count == 0 {
+		return gained
+	}
+	lowest, highest := gained.cells[0].bin(), gained.cells[len(gained.cells)-1].bin()
+	gained.sum, gained.min, gained.max = max(h.sum-earlier.sum, 0), h.min, min(h.max, UpperBound(highest))
+	if lowest > MinBin {
+		gained.min = max(h.min, UpperBound(lowest-1))
+	}
+	gained.min = min(gained.min, gained.max)
+	return gained
+}
+
 // A Recorder builds a [Histogram]. The zero value is empty. Do not copy one that is in use.
 type Recorder struct {
 	h    Histogram

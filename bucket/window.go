@@ -44,6 +44,9 @@ func (w *Window[B]) Resize(length time.Duration, buckets int) {
 // Width is the time that one bucket covers.
 func (w *Window[B]) Width() time.Duration { return w.width }
 
+// Span is the time that the window covers at now, which leaves out the rest of the newest bucket.
+func (w *Window[B]) Span(now time.Duration) time.Duration { return w.length - (w.End(now) - now) }
+
 // End is when the bucket that holds now ends.
 func (w *Window[B]) End(now time.Duration) time.Duration {
 	if now < w.end {

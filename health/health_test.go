@@ -178,3 +178,19 @@ func TestFeedTicksAtItsIntervalAndDecaysWhileIdle(t *testing.T) {
 		assert.Equal(t, []int64{1, 1, 1, 0, 0}, calls)
 	})
 }
+
+func TestSpanGivesTheTrueRateAtAnyMoment(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := health.NewMonitor(nil)
+		defer m.Close()
+		time.Sleep(time.Minute)
+		tracker := m.Track("c", health.Config{}, nil, nil)
+		for i := range 2000 {
+			tracker.Record(stream.Record{Kind: stream.Success})
+			time.Sleep(10 * time.Millisecond)
+			if s := tracker.Snapshot(); i >= 100 {
+				require.InDelta(t, 100, float64(s.Calls)/s.Span.Seconds(), 1e-6)
+			}
+		}
+	})
+}

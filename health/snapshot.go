@@ -45,6 +45,9 @@ type Snapshot struct {
 
 	// Rolling counts every event in the window, and Total every event ever.
 	Rolling, Total bucket.Counts
+	// Span is the time that Rolling covers, for working out rates: the window, less what the newest
+	// bucket has still to run or the tracker is too young for, but one bucket at the least.
+	Span time.Duration
 	// Stale counts the failures and timeouts in Total that came from a generation already past.
 	Stale uint64
 	// SuccessTime and ErrorTime are the summed latencies of all successes and all errors ever. They

@@ -53,7 +53,7 @@ type Tracker struct {
 // command's calls in flight and must not block.
 func (m *Monitor) Track(name string, cfg Config, observer Observer, load func() Load) *Tracker {
 	t := &Tracker{monitor: m, name: name, observer: observer, load: load}
-	t.sink.Fold = t.fold
+	t.sink.Fold, t.windows.born = t.fold, m.Bus.Now()
 	t.Configure(cfg)
 	m.mu.Lock()
 	defer m.mu.Unlock()

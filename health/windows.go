@@ -16,9 +16,9 @@ type windows struct {
 	latency bucket.Window[bucket.Recorder]
 	timed   bool
 
-	now     time.Duration
-	open    *slice // the newest bucket, until it ends
-	openEnd time.Duration
+	born, now time.Duration
+	open      *slice // the newest bucket, until it ends
+	openEnd   time.Duration
 
 	rolling        bucket.Counts
 	tally          Tally
@@ -162,6 +162,7 @@ func (w *windows) sum(s *Snapshot) {
 	s.Generation, s.Tally, s.Streak = w.generation, w.tally, w.streak
 	s.Rolling, s.Total, s.Stale = w.rolling, w.expired, w.stale
 	s.Total.Merge(&w.rolling)
+	s.Span = max(min(w.counts.Span(w.now), w.now-w.born), w.counts.Width())
 	s.SuccessTime, s.ErrorTime, s.Slowest = w.successTime, w.errorTime, w.slowest
 }
 
