@@ -12,7 +12,6 @@ import (
 
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/health"
-	"github.com/seawall-go/seawall/internal/bulkhead"
 	"github.com/seawall-go/seawall/internal/deadline"
 	"github.com/seawall-go/seawall/internal/limit"
 	"github.com/seawall-go/seawall/stream"
@@ -43,7 +42,7 @@ type Engine struct {
 	commands  map[string]*Command
 	sorted    []*Command // nil when stale; replaced, never changed
 	keyed     []*Keyed
-	bulkheads map[string]*bulkhead.Bulkhead
+	bulkheads map[string]*sharedBulkhead
 	source    Source
 	overrides map[string]Config
 	reloads   Reloads
@@ -55,7 +54,7 @@ type Engine struct {
 func New(options *Options) *Engine {
 	e := &Engine{
 		commands:  map[string]*Command{},
-		bulkheads: map[string]*bulkhead.Bulkhead{},
+		bulkheads: map[string]*sharedBulkhead{},
 		overrides: map[string]Config{},
 		source:    codeOnly{},
 		instance:  rand.Text(),
@@ -172,6 +171,7 @@ func (e *Engine) define(name string, cfg *Config) (*Command, error) {
 func (e *Engine) remove(c *Command) {
 	delete(e.commands, c.name)
 	e.sorted = nil
+	e.share(c.settings.Load().Bulkhead, -1)
 	c.removed.Store(true)
 	c.health.Close()
 	c.breaker.Close()

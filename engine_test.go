@@ -217,3 +217,14 @@ func TestCallsAreStillGuardedAfterClose(t *testing.T) {
 		assert.NoError(r.T, r.Run(r.Context(), succeed))
 	})
 }
+
+func TestSharedBulkheadGoesWithItsLastCommand(t *testing.T) {
+	withCommand(t, seawall.Config{Bulkhead: "shared"}, func(r rig) {
+		r.eng.MustDefine("other", seawall.Config{Bulkhead: "shared"})
+		require.NoError(r.T, r.Configure(seawall.Config{}))
+		assert.Equal(r.T, 1, r.eng.SharedBulkheads())
+		r.eng.Remove("other")
+		require.NoError(r.T, r.eng.Override("later", seawall.Config{Bulkhead: "shared"}))
+		assert.Zero(r.T, r.eng.SharedBulkheads())
+	})
+}

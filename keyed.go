@@ -77,6 +77,7 @@ func (e *Engine) DefineKeyed(prefix string, cfg KeyedConfig) (*Keyed, error) {
 		return nil, err
 	}
 	k := &Keyed{engine: e, prefix: prefix, cfg: cfg, spare: newCommand(e, name, &spare, s)}
+	k.spare.removed.Store(true)
 	k.spare.health.Close()
 	k.sweeper = time.AfterFunc(time.Hour, k.sweep)
 	k.sweeper.Stop()

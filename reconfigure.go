@@ -107,6 +107,9 @@ func (c *Command) Force(mode Mode) error {
 func (c *Command) Configure(cfg Config) error {
 	e := c.engine
 	return e.change(func() ([]*Command, error) {
+		if c.removed.Load() {
+			return nil, fmt.Errorf("seawall: %s: the command has been removed", c.name)
+		}
 		s, err := e.resolve(e.source, c.name, &cfg, e.overrides[c.name])
 		if err != nil {
 			return nil, err

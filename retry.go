@@ -24,11 +24,10 @@ func (k *call[T]) retry(a *attempt, v T, err error) (T, error) {
 			a.record.Kind = stream.Canceled // so that no fallback answers a caller who has left
 			return *new(T), &callError{command: c.name, what: "canceled before a retry", kind: a.parent.Err(), cause: err}
 		}
-		next := attempt{cmd: c, settings: s, parent: a.parent}
+		next := attempt{cmd: c, settings: s, parent: a.parent, record: stream.Record{Kind: stream.Retry}}
 		if next.begin() != nil {
 			break // the last real answer says more than a refusal does
 		}
-		next.record.Kind = stream.Retry
 		*a = next
 		v, err = k.tryAgain(a, v, err)
 	}

@@ -1,6 +1,7 @@
 package seawall
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -24,7 +25,7 @@ type settings struct {
 	grace      time.Duration
 }
 
-// resolve stacks the layers for one command, and changes nothing that calls can see. e.mu is held.
+// resolve stacks the layers for one command, and changes nothing. e.mu is held.
 func (e *Engine) resolve(source Source, name string, own *Config, override Config) (*settings, error) {
 	cfg, err := override.Over(source.Command(name, e.options.Defaults, *own)).Resolve()
 	if err != nil {
@@ -47,14 +48,29 @@ func (e *Engine) resolve(source Source, name string, own *Config, override Confi
 	if s.sharedSize, err = size.resolve(); err != nil {
 		return nil, fmt.Errorf("seawall: %s: bulkhead %q: %w", name, cfg.Bulkhead, err)
 	}
-	if e.bulkheads[cfg.Bulkhead] == nil {
-		e.bulkheads[cfg.Bulkhead] = new(bulkhead.Bulkhead)
-	}
-	s.shared = e.bulkheads[cfg.Bulkhead]
 	return s, nil
 }
 
-// adopt makes s the settings of new calls.
+// A sharedBulkhead exists for as long as any command names it.
+type sharedBulkhead struct {
+	bulkhead.Bulkhead
+	users int
+}
+
+// share changes the number of commands that use the named bulkhead, and returns it. e.mu is held.
+func (e *Engine) share(name string, users int) *bulkhead.Bulkhead {
+	if name == "" {
+		return nil
+	}
+	b := cmp.Or(e.bulkheads[name], new(sharedBulkhead))
+	e.bulkheads[name] = b
+	if b.users += users; b.users == 0 {
+		delete(e.bulkheads, name)
+	}
+	return &b.Bulkhead
+}
+
+// adopt makes s the settings of new calls. engine.mu is held.
 func (c *Command) adopt(s *settings) {
 	resize := func(b *bulkhead.Bulkhead, slots, queue int) {
 		if slots == Off {
@@ -62,13 +78,15 @@ func (c *Command) adopt(s *settings) {
 		}
 		b.Resize(slots, max(queue, 0))
 	}
-	if s.shared == nil {
+	if s.shared = c.engine.share(s.Bulkhead, 1); s.shared == nil {
 		resize(c.slots, s.MaxConcurrent, s.Queue)
 	} else {
 		resize(c.slots, s.MaxConcurrent, Off)
 		resize(s.shared, s.sharedSize.MaxConcurrent, s.sharedSize.Queue)
 	}
-	c.settings.Store(s)
+	if old := c.settings.Swap(s); old != nil {
+		c.engine.share(old.Bulkhead, -1)
+	}
 }
 
 // reconfigure is adopt for a command that is already running. Afterwards, with no lock held, its

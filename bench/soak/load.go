@@ -1,0 +1,161 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/bench/internal/measure"
+	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/bucket"
+	"github.com/seawall-go/seawall/stream"
+)
+
+var errDown = errors.New("down")
+
+// load makes the calls, and keeps its own count of them to hold the engine's against.
+type load struct {
+	eng     *seawall.Engine
+	fixed   []*seawall.Command
+	tenants *seawall.Keyed
+
+	mu   sync.Mutex
+	made map[*seawall.Command]uint64
+
+	// Of the commands that audit has finished with.
+	audited, trips, evicted uint64
+	counts                  bucket.Counts
+}
+
+func newLoad(eng *seawall.Engine) *load {
+	l := &load{eng: eng, made: map[*seawall.Command]uint64{}}
+	for i, cfg := range []seawall.Config{
+		{},
+		{Timeout: seawall.Off, MaxConcurrent: seawall.Off, LatencyWindow: seawall.Off},
+		{Policy: seawall.Adaptive},
+		{Isolation: seawall.Goroutine, Bulkhead: "pool"},
+		{Bulkhead: "pool", Streak: 5, Ramp: 5 * time.Millisecond},
+		{Attempts: 3, Backoff: seawall.Zero, MaxFallbacks: 1},
+		{MaxConcurrent: 1, SlowCall: time.Millisecond, Probes: 3, ProbeSuccesses: 5},
+	} {
+		l.fixed = append(l.fixed, eng.MustDefine(fmt.Sprint("fixed-", i), cfg))
+	}
+	l.tenants = measure.Must(eng.DefineKeyed("tenant/", seawall.KeyedConfig{MaxKeys: 50, Idle: 20 * time.Millisecond}))
+	return l
+}
+
+func (l *load) call(random *rand.Rand, calls int) {
+	made := map[*seawall.Command]uint64{}
+	for range calls {
+		// Every 50 ms other dependencies are sick, and other tenants are busy.
+		era := int(time.Now().UnixMilli() / 50)
+		n := random.IntN(len(l.fixed) + 1)
+		var cmd *seawall.Command
+		if n < len(l.fixed) {
+			cmd = l.fixed[n]
+		} else {
+			cmd = l.tenants.Get(strconv.Itoa(era/2*20 + random.IntN(40)))
+		}
+		made[cmd]++
+		callOnce(cmd, random.IntN(20_000), random.IntN(100), (era+n)%8 == 0)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for cmd, n := range made {
+		l.made[cmd] += n
+	}
+}
+
+func callOnce(cmd *seawall.Command, fate, form int, sick bool) {
+	defer func() {
+		if p := recover(); p != nil && p != "planned" {
+			panic(p)
+		}
+	}()
+	ctx, cancel := context.Background(), func() {}
+	if fate < 200 {
+		ctx, cancel = context.WithTimeout(ctx, 5*time.Millisecond)
+	}
+	defer cancel()
+
+	work := func(ctx context.Context) error {
+		switch {
+		case fate == 0:
+			<-ctx.Done()
+			return ctx.Err()
+		case fate == 1:
+			time.Sleep(4 * time.Millisecond) // ignoring its context
+		case fate < 20:
+			panic("planned")
+		case fate < 200:
+			cancel()
+			return context.Canceled
+		case fate < 400:
+			return seawall.BadRequest(errDown)
+		case fate < 500:
+			runtime.Gosched() // so that calls overlap
+		case fate < 1500 || sick:
+			return errDown
+		}
+		return nil
+	}
+	fetch := func(ctx context.Context) (int, error) { return 1, work(ctx) }
+	switch {
+	case form < 50:
+		_ = cmd.Run(ctx, work)
+	case form < 88:
+		_, _ = seawall.Do(ctx, cmd, fetch, seawall.Fallback(func(context.Context, error) (int, error) { return 0, nil }))
+	case form < 98:
+		if call, err := cmd.Begin(ctx); err == nil {
+			defer call.End(errDown) //nolint:errcheck // it counts only after a panic
+			_ = call.End(work(call.Context()))
+		}
+	case form < 99:
+		_, _ = seawall.Go(ctx, cmd, fetch).Wait()
+	default:
+		_, _ = seawall.Cached(seawall.WithRequestScope(ctx), cmd, 0, fetch)
+	}
+}
+
+// audit checks each command that has been evicted, or with final every one, and then forgets it.
+func (l *load) audit(final bool) error {
+	for cmd, made := range l.made {
+		evicted := l.eng.Command(cmd.Name()) != cmd
+		var s seawall.Status
+		counted := func() uint64 { return s.Total.Of(stream.Outcomes) - s.Total.Of(stream.Retry) }
+		if !eventually(func() bool {
+			s = cmd.Status()
+			return counted() >= made && s.InFlight+s.Parked+s.Bulkhead.InFlight+s.Bulkhead.Queued == 0
+		}) || counted() != made {
+			return fmt.Errorf("%s: %d calls made and %d counted; %+v; %+v", cmd.Name(), made, counted(), s.Load, s.Bulkhead)
+		}
+		if evicted {
+			l.evicted++
+		}
+		if evicted || final {
+			l.audited, l.trips = l.audited+made, l.trips+s.Breaker.Entered[breaker.Open]
+			l.counts.Merge(&s.Total)
+			delete(l.made, cmd)
+		}
+	}
+	return nil
+}
+
+// recover gives every command good calls until its circuit closes.
+func (l *load) recover() error {
+	for _, cmd := range l.eng.Commands() {
+		if !eventually(func() bool {
+			l.made[cmd]++
+			return cmd.Run(context.Background(), func(context.Context) error { return nil }) == nil && !cmd.State().Refusing()
+		}) {
+			return fmt.Errorf("%s is still %v", cmd.Name(), cmd.State())
+		}
+	}
+	return nil
+}
