@@ -71,7 +71,9 @@ func (p prometheus) await(query string) (value float64) {
 	p.t.Helper()
 	require.EventuallyWithT(p.t, func(t *assert.CollectT) {
 		var answer struct {
-			Data struct{ Result []struct{ Value [2]json.Number } }
+			Data struct {
+				Result []struct{ Value [2]json.Number }
+			}
 		}
 		require.NoError(t, json.Unmarshal([]byte(fetch(t, p.url+"/api/v1/query?query="+url.QueryEscape(query))), &answer))
 		require.Len(t, answer.Data.Result, 1)

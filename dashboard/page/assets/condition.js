@@ -42,6 +42,7 @@ const isSlow = (c) => 100 * (c.slow ?? 0) >= WARNING_PERCENT * (c.calls || 1);
  * @property {string} what Follows the command's name: "is open".
  * @property {string} why
  * @property {number} [since] When it began, if that is known.
+ * @property {boolean} [orEarlier] It had begun by then, which is as far back as the history goes.
  * @property {string} [next] What happens next.
  */
 
@@ -57,7 +58,7 @@ export function storyOf(c, report) {
   }
   if (hasErrors(c)) {
     const why = `${format.count(c.errors)} of ${format.plural(c.calls ?? 0, "call")} failed${mostly(c, report)}`;
-    return { what: `has ${format.percent(c.error_percent ?? 0)} errors`, why, since: errorsBegan(c, report) };
+    return { what: `has ${format.percent(c.error_percent ?? 0)} errors`, why, ...errorsBegan(c, report) };
   }
   if (c.ramp_share) return { what: "is recovering", why: `admitting ${format.percent(100 * c.ramp_share)} of calls`, since: c.since };
   if (c.rolling?.shed) {
@@ -101,11 +102,14 @@ function mostly(c, report, tripped = Infinity) {
   return rejections > failures + timeouts ? ", mostly at a full bulkhead" : "";
 }
 
-/** When the latest run of errors began, if the history goes back that far. @param {Command} c @param {Report} report */
+/** When the latest run of errors began. @param {Command} c @param {Report} report */
 function errorsBegan(c, report) {
   const points = report.pointsOf(c.name);
   const bad = points.map((point) => errorPercentOf(point) >= warningPercent(c));
   const last = bad.lastIndexOf(true);
   const wellBefore = bad.lastIndexOf(false, last);
-  return last < 0 || wellBefore < 0 ? undefined : points[wellBefore + 1][TIME] - 1000 * report.hello.history_step;
+  if (last < 0) return {};
+  const { history_step: step, history_length: length } = report.hello;
+  const since = points[wellBefore + 1][TIME] - 1000 * step;
+  return { since, orEarlier: wellBefore < 0 && report.tick.time - since >= 1000 * (length - 2 * step) };
 }

@@ -42,6 +42,8 @@ export class Overview {
     document.body.classList.toggle("fleet", !!report?.hello.fleet);
     if (!report) return;
     patch(part("notices"), ...notices(report));
+    const { dropped } = report.tick;
+    patch(part("footnote"), !!dropped && `Slow subscribers have missed ${format.plural(dropped, "event")}. The counts here miss none.`);
     drawClusters(report, cluster);
     this.#drawSections(report, judged, view);
   }
@@ -102,7 +104,7 @@ function remark(report, view, sizes) {
   return !report.hello.fleet && h("div", "remark",
     h("h2", "", "Guard a call to see it here"),
     h("pre", "", 'users := eng.MustDefine("users", seawall.Config{})\nuser, err := seawall.Do(ctx, users, fetchUser)'),
-    h("p", "", "The proxy and the adapters define each command at its first request."));
+    h("p", "", "The HTTP and gRPC adapters define each command at its first request."));
 }
 
 /** @param {Report} report @param {string | null} chosen */

@@ -62,8 +62,8 @@ export function disconnected(report, cluster) {
 }
 
 /** A story as one line. @param {Command} c @param {Story} story @param {number} now */
-export function tell(c, { since, why, next }, now) {
-  const when = since === undefined ? "" : `since ${format.clock(since, now)} (${format.span(now - since)}): `;
+export function tell(c, { since, orEarlier, why, next }, now) {
+  const when = since === undefined ? "" : `since ${format.clock(since, now)} ${orEarlier ? "or earlier" : `(${format.span(now - since)})`}: `;
   return [when + why, impactOf(c), next].flatMap((phrase) => (phrase ? `${format.capital(phrase)}.` : [])).join(" ");
 }
 
@@ -110,6 +110,5 @@ export function notices({ tick, target }) {
       h("strong", "", `${unwell.length} of ${format.plural(target.size, "target")} ${unwell.length === 1 ? "needs" : "need"} attention. `),
       name(first.name), first.state === "up" ? " refused its config. " : ` is ${first.state === "duplicate" ? "a " : ""}${first.state}. `,
       h("button", { type: "button", "data-section": "targets" }, "Show targets")),
-    !!tick.dropped && notice(`Slow subscribers have missed ${format.plural(tick.dropped, "event")}. The counts here miss none.`),
   ];
 }

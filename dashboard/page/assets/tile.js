@@ -53,7 +53,7 @@ function caption(c, level, report) {
   const now = report.tick.time;
   const story = storyOf(c, report);
   if (story) {
-    const when = story.since !== undefined && `for ${format.span(now - story.since)}`;
+    const when = story.since !== undefined && `for ${story.orEarlier ? "at least " : ""}${format.span(now - story.since)}`;
     return h("p", "caption",
       h("strong", { title: story.why }, level === "warning" && icon("warning"), format.capital(story.why)),
       h("span", "", format.capital(dotted(when, story.next))));
