@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"net/http"
@@ -172,6 +173,18 @@ func TestFlagsWinOverAFilesDefaultsAndLoseAloudToItsEntries(t *testing.T) {
 		p.await("timed out after 30ms")
 		assert.Equal(t, c.warns, strings.Contains(p.log(), "wins over --timeout"), c)
 	}
+}
+
+func TestTheProxyVerifiesAnHTTPSUpstream(t *testing.T) {
+	upstream := httptest.NewTLSServer(http.NotFoundHandler())
+	defer upstream.Close()
+	p := startProxy(t, "--upstream", upstream.URL)
+	assert.Equal(t, 502, statusOf(t, p.url("proxy")))
+	p.await("certificate signed by unknown authority")
+
+	root := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: upstream.Certificate().Raw})
+	t.Setenv("SSL_CERT_FILE", writeFile(t, "root.pem", string(root)))
+	assert.Equal(t, 404, statusOf(t, startProxy(t, "--upstream", upstream.URL).url("proxy")))
 }
 
 func TestTheProxyRetriesAsItsConfigSays(t *testing.T) {

@@ -96,6 +96,7 @@ func unsendable(err error) bool {
 		"net/http: invalid header", "net/http: invalid trailer", "net/http: invalid method",
 		"net/http: can't write control character", "unsupported protocol scheme",
 		"http: nil Request.", "http: no Host in request URL", "http: Request.ContentLength=",
+		"http2: invalid ", "http2: request header list",
 	} {
 		if strings.HasPrefix(text, prefix) {
 			return true

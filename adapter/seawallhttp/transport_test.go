@@ -227,6 +227,19 @@ func TestARequestThatCannotBeSentIsTheCallersFault(t *testing.T) {
 	}
 }
 
+func TestARequestThatHTTP2CannotCarryIsTheCallersFault(t *testing.T) {
+	server := startServer(t, 2, http.NotFoundHandler())
+	send(t, server.Client().Transport, request(t, "GET", server.URL, nil)) // so that the server's limits are known
+	for _, header := range []http.Header{{"Upgrade": {"echo"}}, {"Cookie": {strings.Repeat("x", 2<<20)}}} {
+		transport, cmd := guard(t, server.Client().Transport, seawall.Config{})
+		req := request(t, "GET", server.URL, nil)
+		req.Header = header
+		_, err := transport.RoundTrip(req)
+		require.Error(t, err)
+		assert.Equal(t, counts{stream.BadRequest: 1}, outcomes(cmd), err)
+	}
+}
+
 func TestAnUpgradedConnectionStaysWritable(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := startInMemory(t, 1, http.HandlerFunc(echoUpgrade))

@@ -36,7 +36,7 @@ func policies[R any]() []failsafe.Policy[R] {
 // A caller makes one goroutine's operation, which calls under ctx.
 type caller func(ctx context.Context) func(int)
 
-// An adapter is one kind of call, made bare, through Seawall and through failsafe-go.
+// An adapter is one kind of call, made bare, through Seawall and through failsafe-go, if that can.
 type adapter struct {
 	name, target     string
 	bare, ours, peer caller
@@ -52,7 +52,7 @@ func compareCalls() {
 			a.compare(true, threads)
 		}
 	}
-	for _, a := range []adapter{httpServer(eng), grpcServer(eng)} {
+	for _, a := range []adapter{httpServer(eng), grpcServer(eng), grpcClientStream(eng), grpcServerStream(eng)} {
 		a.compare(true, 1)
 	}
 }
@@ -71,12 +71,22 @@ func (a adapter) compare(cancelable bool, threads int) {
 			}, stop
 		}}
 	}
-	results := measure.Compare(threads, contender(a.bare), contender(a.ours), contender(a.peer))
-	bare, ours, peer := results[0], results[1], results[2]
-	measure.Row(a.name, map[bool]string{false: "background", true: "cancelable"}[cancelable], fmt.Sprint(threads),
-		measure.Time(ours.Nanos-bare.Nanos), fmt.Sprintf("%.0f", ours.Allocs-bare.Allocs),
-		measure.Time(peer.Nanos-bare.Nanos), fmt.Sprintf("%.0f", peer.Allocs-bare.Allocs),
-		fmt.Sprintf("**%.0f%%**", 100*(ours.Nanos-bare.Nanos)/(peer.Nanos-bare.Nanos)), a.target)
+	contenders := []measure.Contender{contender(a.bare), contender(a.ours)}
+	if a.peer != nil {
+		contenders = append(contenders, contender(a.peer))
+	}
+	results := measure.Compare(threads, contenders...)
+	bare, share := results[0], ""
+	cells := []string{a.name, map[bool]string{false: "background", true: "cancelable"}[cancelable], fmt.Sprint(threads)}
+	for _, r := range results[1:] {
+		cells = append(cells, measure.Time(r.Nanos-bare.Nanos), fmt.Sprintf("%.0f", r.Allocs-bare.Allocs))
+	}
+	if a.peer != nil {
+		share = fmt.Sprintf("**%.0f%%**", 100*(results[1].Nanos-bare.Nanos)/(results[2].Nanos-bare.Nanos))
+	} else {
+		cells = append(cells, "", "")
+	}
+	measure.Row(append(cells, share, a.target)...)
 }
 
 type noTransport struct{}

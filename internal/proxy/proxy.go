@@ -36,12 +36,12 @@ func New(eng *seawall.Engine, own seawall.Config) *Proxy {
 	return p
 }
 
-// NewTransport returns the kind of transport that a proxy reaches its upstreams with.
+// NewTransport returns the kind of transport that a proxy reaches its upstreams with. It speaks only
+// HTTP/1.1, since HTTP/2 would fail some requests that clients may rightly send, such as most upgrades.
 func NewTransport() *http.Transport {
 	return &http.Transport{
 		DialContext:           (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
 		TLSHandshakeTimeout:   10 * time.Second,
-		ForceAttemptHTTP2:     true,
 		MaxIdleConnsPerHost:   seawall.Defaults().MaxConcurrent,
 		IdleConnTimeout:       90 * time.Second,
 		ExpectContinueTimeout: time.Second,

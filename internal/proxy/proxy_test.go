@@ -71,6 +71,12 @@ func TestAnUpgradePassesThrough(t *testing.T) {
 	assert.Zero(t, r.eng.Command("all").Snapshot().InFlight)
 }
 
+func TestAnOfferOfHTTP2IsNotPassedOn(t *testing.T) {
+	r := start(t, seawall.Config{}, func(w http.ResponseWriter, req *http.Request) { _ = req.Header.Write(w) })
+	_, got := r.send("GET /", "", "Connection: Upgrade, HTTP2-Settings", "Upgrade: h2c", "HTTP2-Settings: AAMAAABk")
+	assert.Regexp(t, `^(X-Forwarded-.*\n)+$`, got)
+}
+
 func TestAnUploadAndItsResponseStreamAtOnce(t *testing.T) {
 	r := start(t, seawall.Config{}, func(w http.ResponseWriter, req *http.Request) {
 		assert.NoError(t, http.NewResponseController(w).EnableFullDuplex())

@@ -14,6 +14,11 @@ func (r *route) rewrite(pr *httputil.ProxyRequest) {
 		// httputil's own wrapper would hide that the body is in memory, or can be interrupted.
 		out.Body, out.Trailer = in.Body, in.Trailer
 	}
+	if strings.Contains(strings.ToLower(out.Header.Get("Upgrade")), "h2c") {
+		// Some clients always offer this. Their later requests would tunnel past every route and command.
+		out.Header.Del("Upgrade")
+		out.Header.Del("Connection")
+	}
 	if user := r.upstream.User; user != nil && out.Header.Get("Authorization") == "" {
 		password, _ := user.Password()
 		out.SetBasicAuth(user.Username(), password)
