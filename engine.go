@@ -46,7 +46,11 @@ type Engine struct {
 	source    Source
 	overrides map[string]Config
 	reloads   Reloads
-	closed    bool
+	latest    struct {
+		own      *Config
+		settings *settings
+	} // see reuse
+	closed bool
 }
 
 // New starts an engine, which runs until Close. The options may be nil, and are checked as each command
@@ -159,7 +163,7 @@ func (e *Engine) define(name string, cfg *Config) (*Command, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := newCommand(e, name, cfg, s)
+	c := newCommand(e, name, reuse(&e.latest.own, cfg), s)
 	if e.closed {
 		c.breaker.Close()
 	}

@@ -3,6 +3,7 @@ package seawall
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/seawall-go/seawall/breaker"
@@ -79,6 +80,7 @@ func (c *Command) adopt(s *settings) {
 		b.Resize(slots, max(queue, 0))
 	}
 	if s.shared = c.engine.share(s.Bulkhead, 1); s.shared == nil {
+		s = reuse(&c.engine.latest.settings, s)
 		resize(c.slots, s.MaxConcurrent, s.Queue)
 	} else {
 		resize(c.slots, s.MaxConcurrent, Off)
@@ -87,6 +89,15 @@ func (c *Command) adopt(s *settings) {
 	if old := c.settings.Swap(s); old != nil {
 		c.engine.share(old.Bulkhead, -1)
 	}
+}
+
+// reuse returns *latest if that equals v, and otherwise makes v the latest. Commands that come by the
+// thousand are nearly all alike, and one copy of their settings will do.
+func reuse[T any](latest **T, v *T) *T {
+	if !reflect.DeepEqual(*latest, v) {
+		*latest = v
+	}
+	return *latest
 }
 
 // reconfigure is adopt for a command that is already running. Afterwards, with no lock held, its

@@ -183,9 +183,11 @@ func (b *Breaker) close(now time.Time, why Reason) {
 // publish makes the state visible to callers, and announces it if it has changed. b.mu is held.
 func (b *Breaker) publish(now time.Time, why Reason) {
 	state := b.rules.Mode.show(b.circuit)
-	b.refusal = &Refusal{Command: b.name, State: state}
-	if b.outage != nil {
-		b.refusal.Reason = b.outage.trip.Reason
+	if b.refusal = nil; state.Refusing() || b.ramp != nil {
+		b.refusal = &Refusal{Command: b.name, State: state}
+		if b.outage != nil {
+			b.refusal.Reason = b.outage.trip.Reason
+		}
 	}
 	if b.wake != nil {
 		b.wake.Stop()

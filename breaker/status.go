@@ -70,8 +70,11 @@ func (b *Breaker) Status() Status {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	s := Status{
-		State: b.last.To, Since: b.last.Time, Reason: b.last.Reason, NextProbe: b.refusal.NextProbe,
+		State: b.last.To, Since: b.last.Time, Reason: b.last.Reason,
 		RampShare: 1, Entered: b.entered, Probes: b.probes, Recent: b.recent,
+	}
+	if b.refusal != nil {
+		s.NextProbe = b.refusal.NextProbe
 	}
 	if b.outage != nil {
 		s.Trip = b.outage.trip

@@ -36,10 +36,13 @@ func (w *Window[B]) Resize(length time.Duration, buckets int) {
 	}
 	width := length / time.Duration(buckets)
 	if width != w.width {
-		w.end = 0
+		w.Split()
 	}
 	w.width, w.length = width, width*time.Duration(buckets)
 }
+
+// Split makes the next call of At start a new bucket, even within the time of the newest.
+func (w *Window[B]) Split() { w.end = 0 }
 
 // Width is the time that one bucket covers.
 func (w *Window[B]) Width() time.Duration { return w.width }

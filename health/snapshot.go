@@ -18,12 +18,6 @@ type Tally struct {
 // ErrorPercent is the share of calls that were errors, from 0 to 100.
 func (t Tally) ErrorPercent() float64 { return float64(100*t.Errors) / float64(max(t.Calls, 1)) }
 
-func (t *Tally) add(other Tally, times int64) {
-	t.Calls += other.Calls * times
-	t.Errors += other.Errors * times
-	t.Slow += other.Slow * times
-}
-
 // Load is the calls that hold a command's slots at one moment.
 type Load struct {
 	InFlight int

@@ -138,7 +138,7 @@ func (t *Tracker) advance(now time.Duration) {
 	finish := t.monitor.Bus.Start().Add(end)
 	t.monitor.Buckets.Publish(t.name, Bucket{
 		Command: t.name, Start: finish.Add(-t.windows.counts.Width()), End: finish,
-		Counts: closed.counts, MaxInFlight: int(closed.maxInFlight),
+		Counts: closed.wideCounts(), MaxInFlight: int(closed.maxInFlight),
 	})
 }
 

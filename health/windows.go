@@ -36,14 +36,6 @@ type windows struct {
 	changed bool
 }
 
-// A slice is one bucket of the window of counts.
-type slice struct {
-	counts                           bucket.Counts
-	tally                            Tally
-	maxInFlight, maxBulkheadInFlight int32
-	batchSizes                       *bucket.Recorder // nil for all but collapsed commands
-}
-
 func (w *windows) resize(cfg Config) {
 	w.counts.Resize(cfg.Window, cfg.Buckets)
 	w.openEnd = min(w.openEnd, w.counts.End(w.now))
@@ -62,10 +54,13 @@ func (w *windows) advance(now time.Duration) (closed *slice, end time.Duration) 
 		closed, end, w.open = w.open, w.openEnd, nil
 	}
 	w.counts.Expire(w.now, func(old *slice) {
-		w.rolling.Subtract(&old.counts)
-		w.expired.Merge(&old.counts)
-		w.tally.add(old.tally, -1)
-		w.changed = true
+		counts := old.wideCounts()
+		w.rolling.Subtract(&counts)
+		w.expired.Merge(&counts)
+		w.tally.Calls -= int64(old.calls)
+		w.tally.Errors -= int64(old.errors)
+		w.tally.Slow -= int64(old.slow)
+		w.changed = w.changed || w.tally.Errors+w.tally.Slow > 0 // a window of successes only gets smaller
 	})
 	w.latency.Expire(w.now, w.expiredLatency.MergeRecorder)
 	return closed, end
@@ -120,7 +115,10 @@ func (w *windows) fold(records []stream.Record) (rest []stream.Record) {
 
 // count adds n records of r's kind and generation.
 func (w *windows) count(b *slice, r *stream.Record, n int) {
-	b.counts.Add(r.Kind, uint64(n))
+	if b.add(r.Kind, n) {
+		w.counts.Split()
+		w.openEnd = w.now
+	}
 	w.rolling.Add(r.Kind, uint64(n))
 	if r.Kind.Has(alarming) {
 		w.alarming += int64(n)
@@ -137,25 +135,23 @@ func (w *windows) count(b *slice, r *stream.Record, n int) {
 	case age < 0:
 		w.generation, w.tally, w.streak = r.Generation, Tally{}, 0
 		for old := range w.counts.All() {
-			old.tally = Tally{}
+			old.calls, old.errors, old.slow = 0, 0, 0
 		}
 	}
 
-	one := Tally{Calls: 1}
 	switch {
 	case r.Kind.Has(stream.Success):
 		w.streak = 0
 	case r.Kind.Has(stream.Errors):
 		w.streak += int64(n)
-		one.Errors = 1
+		b.errors, w.tally.Errors = b.errors+uint32(n), w.tally.Errors+int64(n)
 	default:
 		return
 	}
+	b.calls, w.tally.Calls = b.calls+uint32(n), w.tally.Calls+int64(n)
 	if r.Kind.Has(stream.Slow) {
-		one.Slow = 1
+		b.slow, w.tally.Slow = b.slow+uint32(n), w.tally.Slow+int64(n)
 	}
-	b.tally.add(one, int64(n))
-	w.tally.add(one, int64(n))
 }
 
 func (w *windows) sum(s *Snapshot) {

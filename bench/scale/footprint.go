@@ -31,15 +31,19 @@ func footprint() {
 	runtime.GC()
 	report("never called", idle(5*time.Second))
 
-	// Long enough to fill every bucket of both windows.
-	random, seconds := rand.New(rand.NewPCG(1, 1)), time.Tick(time.Second)
-	for range 70 {
-		for _, cmd := range eng.Commands() {
-			cmd.Record(someSuccess(random))
+	random, ticks := rand.New(rand.NewPCG(1, 1)), time.Tick(time.Second)
+	use := func(seconds int) {
+		for range seconds {
+			for _, cmd := range eng.Commands() {
+				cmd.Record(someSuccess(random))
+			}
+			<-ticks
 		}
-		<-seconds
 	}
-	report("after a call a second each for 70 s", "")
+	use(20)
+	report("after a call a second each for 20 s", "")
+	use(50)
+	report("after 70 s of that, with every bucket in use", "")
 	report("idle for the next 10 s, as their windows empty", idle(10*time.Second))
 	report("idle for 10 s more", idle(10*time.Second))
 }
