@@ -166,7 +166,7 @@ type Hosts struct {
 	Odd    []OddHost `json:"odd,omitempty"`
 	// Backlog is the part of Total that hosts had counted before the fleet saw them. History leaves it
 	// out, so that a host which joins does not look like a burst of calls.
-	Backlog Counts `json:"-"`
+	Backlog Counts `json:"backlog,omitzero"`
 }
 
 // An OddHost stands out from the others that report a command. Why is "state", "errors" or "latency".

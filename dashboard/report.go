@@ -43,13 +43,14 @@ func Sample(source Source) *Report {
 
 func commandOf(s *seawall.Status) Command {
 	b, window := &s.Breaker, s.Settings.Window.Seconds()
+	span := max(s.Span, min(s.Settings.Window/2, time.Second)) // one call in a new command's first instant is no rate
 	c := Command{
 		Name: s.Command, Group: s.Settings.Group, Defined: unixMilli(s.Defined),
 		State: b.State, Since: unixMilli(b.Since), Reason: ReasonOf(b.Reason), NextProbe: unixMilli(b.NextProbe),
 		Probes: Probes(b.Probes), Entered: b.Entered,
 		Window: window, Calls: s.Calls, Errors: s.Errors, Slow: s.Slow,
 		ErrorPercent: s.ErrorPercent(), ErrorThreshold: s.Settings.ErrorPercent,
-		Rate: float64(s.Rolling.Of(stream.Outcomes)) / window, Rolling: Counts(s.Rolling), Total: Counts(s.Total),
+		Rate: brief(float64(s.Rolling.Of(stream.Outcomes)) / span.Seconds()), Rolling: Counts(s.Rolling), Total: Counts(s.Total),
 		Latency: Describe(s.Latency), TotalLatency: s.TotalLatency,
 		InFlight: s.InFlight, MaxInFlight: s.MaxInFlight, MaxConcurrent: s.Settings.MaxConcurrent, Limit: b.Limit,
 		Collapsed: uint64(s.BatchSizes.Sum()),
