@@ -38,6 +38,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(newDemoCommand())
 	root.AddCommand(newConfigCommand())
 	root.AddCommand(newProxyCommand())
+	root.AddCommand(newFleetCommand())
 	return root
 }
 

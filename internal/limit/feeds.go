@@ -12,8 +12,10 @@ const (
 
 // Bounds on a fleet.
 const (
-	FleetHosts        = 10_000
-	FleetRecords      = 200_000 // commands of all reporting hosts; as many of silent ones are remembered
-	FleetRecordBytes  = 1 << 20
-	FleetTargetsBytes = 4 << 20
+	FleetTargets       = 10_000
+	FleetRecords       = 250_000 // commands, bulkheads and collapsers, over all hosts
+	FleetHostRecords   = 50_000  // the same, of one host
+	FleetSilentRecords = 50_000  // commands that are remembered in case their hosts return
+	FleetRecordBytes   = 1 << 20 // one event of a feed, or one message
+	FleetTargetsBytes  = 4 << 20
 )

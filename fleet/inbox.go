@@ -1,0 +1,151 @@
+package fleet
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"time"
+
+	"github.com/seawall-go/seawall/dashboard"
+	"github.com/seawall-go/seawall/internal/limit"
+)
+
+// silentListing is how long a publisher that has fallen silent stays among the targets.
+const silentListing = 5 * time.Minute
+
+// A Message is a report that an instance pushes to a fleet, as JSON. A report may be split over several.
+type Message struct {
+	// Version is [dashboard.Version].
+	Version  int    `json:"version"`
+	Instance string `json:"instance"`
+	// Sequence grows with each message from an instance. One that does not is skipped.
+	Sequence uint64 `json:"sequence"`
+	Host     string `json:"host"`
+	Cluster  string `json:"cluster,omitempty"`
+	// Leaving marks an instance's last message.
+	Leaving bool                `json:"leaving,omitempty"`
+	Removed []dashboard.Removed `json:"removed,omitempty"`
+	dashboard.Report
+}
+
+// An Inbox takes messages for a fleet, and is listed among its targets. It is safe for concurrent use.
+type Inbox struct {
+	fleet  *Fleet
+	target *target
+}
+
+// A publisher is an instance that sends messages. It outlasts its target, so that a message which is
+// repeated after the last one is still known for a repeat.
+type publisher struct {
+	target   *target
+	sequence uint64
+	seen     time.Time
+}
+
+// Inbox opens a way in for messages, such as a subscription to NATS.
+func (f *Fleet) Inbox(name string) (*Inbox, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	t := f.add(name, "")
+	if t == nil {
+		return nil, errTooManyTargets
+	}
+	t.Kind = kindNATS
+	return &Inbox{f, t}, nil
+}
+
+// Receive takes the JSON of a [Message], and keeps no hold on data. What it cannot use is counted.
+func (in *Inbox) Receive(data []byte) {
+	f := in.fleet
+	if len(data) > limit.FleetRecordBytes {
+		f.locked(func() { in.target.Skipped.Oversized++ })
+		return
+	}
+	m, err := readMessage(data)
+	if err != nil {
+		f.locked(func() {
+			if in.target.Skipped.Malformed++; in.target.Skipped.Malformed == 1 {
+				f.options.Logger.Warn("skipping malformed messages", "target", in.target.Name, "first", clip(err.Error()))
+			}
+		})
+		return
+	}
+	f.send(f.life, &update{
+		target: in.target, instance: m.Instance, kind: kindNATS, report: &m.Report, removed: m.Removed, message: m, malformed: keepSound(&m.Report),
+	})
+}
+
+// SetError shows why messages cannot arrive or, given nil, that they can.
+func (in *Inbox) SetError(err error) {
+	in.fleet.locked(func() {
+		if err != nil {
+			in.fleet.setState(in.target, stateDown, err.Error())
+		} else {
+			in.fleet.setState(in.target, stateUp, "")
+		}
+	})
+}
+
+// Close takes the inbox off the list of targets. Its publishers expire.
+func (in *Inbox) Close() { in.fleet.locked(func() { in.fleet.remove(in.target) }) }
+
+func readMessage(data []byte) (*Message, error) {
+	m := new(Message)
+	switch err := decode(data, m); {
+	case m.Version != dashboard.Version && (err == nil || m.Version != 0):
+		return nil, versionError(m.Version)
+	case err != nil:
+		return nil, err
+	case !isName(m.Instance) || !isName(m.Host):
+		return nil, errors.New("a message must name its instance and host")
+	}
+	m.Cluster = cmp.Or(m.Cluster, DefaultCluster)
+	return m, CheckCluster(m.Cluster)
+}
+
+// publisher is the target that a message speaks for, or nil if it must be skipped. f.mu is held.
+func (f *Fleet) publisher(u *update, now time.Time) *target {
+	m, p := u.message, f.publishers[u.instance]
+	if p == nil {
+		p = new(publisher)
+	} else if m.Sequence <= p.sequence {
+		p.target.Skipped.Repeated++
+		return nil
+	}
+	if p.target == nil || p.target.removed {
+		t := f.add(m.Host, m.Cluster)
+		if t == nil && f.dropSilentPublishers(now, 0) {
+			t = f.add(m.Host, m.Cluster)
+		}
+		if t == nil {
+			u.target.Skipped.OverLimit++
+			return nil
+		}
+		p.target, f.publishers[u.instance] = t, p
+	}
+	p.sequence, p.seen = m.Sequence, now
+	return p.target
+}
+
+// sweepPublishers notices those that have stopped. f.mu is held.
+func (f *Fleet) sweepPublishers(now time.Time) {
+	for _, p := range f.publishers {
+		if now.Sub(p.seen) >= f.options.Expiry && p.target.State != stateSilent && !p.target.removed {
+			p.target.Skipped.Stalled++
+			f.setState(p.target, stateSilent, "nothing came for "+f.options.Expiry.String())
+		}
+	}
+	f.dropSilentPublishers(now, silentListing)
+}
+
+func (f *Fleet) dropSilentPublishers(now time.Time, after time.Duration) (dropped bool) {
+	maps.DeleteFunc(f.publishers, func(_ string, p *publisher) bool {
+		old := now.Sub(p.seen) >= f.options.Expiry+after
+		if old && !p.target.removed {
+			f.remove(p.target)
+			dropped = true
+		}
+		return old
+	})
+	return dropped
+}

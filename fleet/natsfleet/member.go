@@ -1,0 +1,79 @@
+package natsfleet
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/fleet"
+	"github.com/seawall-go/seawall/internal/limit"
+	"github.com/seawall-go/seawall/stream/rx"
+)
+
+// Options configure a [Member]. The zero value is fine.
+type Options struct {
+	// Host is what the fleet calls this instance. Empty means the machine's name and the process's id.
+	Host string
+	// Cluster is the one that it belongs to. Empty means [fleet.DefaultCluster].
+	Cluster string
+	// Interval is the time between reports, which must be well under the fleet's expiry. Zero means 1 s.
+	Interval time.Duration
+}
+
+// A Member is an engine's part in a fleet.
+type Member struct{ close func() }
+
+// Join publishes the engine's reports and obeys the bucket until Close, or until the engine closes. The
+// options may be nil. If NATS is up, Join first waits briefly for the bucket, so that a circuit which is
+// forced open stays so across a restart.
+func Join(conn *nats.Conn, eng *seawall.Engine, options *Options) (*Member, error) {
+	machine, _ := os.Hostname() // the process's id will do without it
+	o := *cmp.Or(options, new(Options))
+	o.Host, o.Cluster = cmp.Or(o.Host, fmt.Sprintf("%s/%d", machine, os.Getpid())), cmp.Or(o.Cluster, fleet.DefaultCluster)
+	if err := fleet.CheckCluster(o.Cluster); err != nil {
+		return nil, err
+	}
+	if len(o.Host) > limit.NameBytes || !utf8.ValidString(o.Host) || strings.ContainsFunc(o.Host, unicode.IsControl) {
+		return nil, fmt.Errorf("the host name %.40q must be at most %d bytes of UTF-8, with no control characters", o.Host, limit.NameBytes)
+	}
+
+	ctx, cancel := context.WithCancel(context.Background())
+	var workers sync.WaitGroup
+	settings := newFollower(conn, eng)
+	workers.Go(func() { settings.run(ctx) })
+	select {
+	case <-settings.tried:
+	case <-time.After(2 * time.Second):
+	}
+
+	p := newPublisher(conn, eng, o)
+	published := rx.Tick(ctx, cmp.Or(max(o.Interval, 0), time.Second), time.Now).DoOnNext(func(any) { p.publish(false) })
+	workers.Go(func() {
+		select {
+		case <-eng.Done():
+			cancel()
+		case <-ctx.Done():
+		}
+		<-published
+		p.publish(true)
+		if conn.IsConnected() {
+			_ = conn.FlushTimeout(time.Second) // failing that, the host expires
+		}
+	})
+	return &Member{close: func() {
+		cancel()
+		workers.Wait()
+	}}, nil
+}
+
+// Close sends a last report and leaves the fleet. Settings from the bucket stay, and so does the connection.
+func (m *Member) Close() { m.close() }

@@ -1,0 +1,104 @@
+// Package natsfleet joins instances to a fleet over NATS, for fleets too large or short-lived to poll.
+//
+// [Join] publishes an engine's reports and applies the settings in a key-value bucket, [Subscribe] feeds
+// those reports to a [fleet.Fleet], and [Force] changes the bucket. Breakers still decide locally: with
+// NATS down, calls are unaffected and the last settings hold.
+package natsfleet
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+const (
+	// subjectPrefix and a cluster's name make the subject of its reports.
+	subjectPrefix = "seawall.reports."
+	// Bucket is the key-value bucket that holds settings for every instance.
+	Bucket = "seawall"
+
+	retryInterval = time.Second
+	patience      = 5 * time.Second // for one request
+)
+
+// Connect is [nats.Connect] for a connection that never gives up, even if NATS is down to begin with. It
+// tells log, or if that is nil [slog.Default], when it is lost and found. Servers are separated by commas.
+func Connect(servers string, log *slog.Logger, options ...nats.Option) (*nats.Conn, error) {
+	if err := CheckServers(servers); err != nil {
+		return nil, err
+	}
+	if log == nil {
+		log = slog.Default()
+	}
+	problems := &problemLog{log: log, message: "NATS is unavailable"}
+	found := func(*nats.Conn) {
+		problems.note(nil)
+		log.Info("connected to NATS")
+	}
+	lost := func(_ *nats.Conn, err error) { problems.note(err) }
+	return nats.Connect(servers, append([]nats.Option{
+		nats.Name("seawall"), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
+		nats.ReconnectWait(retryInterval), nats.PingInterval(patience), nats.FlusherTimeout(patience),
+		nats.ReconnectBufSize(-1), // an old report is of no use
+		nats.ConnectHandler(found), nats.ReconnectHandler(found), nats.DisconnectErrHandler(lost), nats.ReconnectErrHandler(lost),
+		nats.ErrorHandler(func(c *nats.Conn, _ *nats.Subscription, err error) { lost(c, err) }),
+	}, options...)...)
+}
+
+// CheckServers says what is wrong with a list of servers without quoting it, as NATS's own errors would,
+// credentials and all.
+func CheckServers(servers string) error {
+	for server := range strings.SplitSeq(servers, ",") {
+		if server = strings.TrimSpace(server); !strings.Contains(server, "://") {
+			server = "nats://" + server
+		}
+		u, err := url.Parse(server)
+		if err != nil || u.Hostname() == "" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+			return errors.New("want a URL such as nats://host:4222 (percent-encode any / ? # , or % in a password)")
+		}
+		if !slices.Contains([]string{"nats", "tls", "ws", "wss"}, u.Scheme) {
+			return errors.New("the URL must start with nats://, tls://, ws:// or wss://")
+		}
+	}
+	return nil
+}
+
+// A problemLog tells of a problem once, however often it recurs, until it has cleared.
+type problemLog struct {
+	log     *slog.Logger
+	message string
+
+	mu   sync.Mutex
+	told map[string]bool
+}
+
+func (p *problemLog) note(err error) {
+	const most = 8 // since errors that name a local port are all different
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err == nil || p.told == nil {
+		p.told = map[string]bool{}
+	}
+	if err != nil && !p.told[err.Error()] && len(p.told) < most {
+		p.told[err.Error()] = true
+		p.log.Warn(p.message, "error", err)
+	}
+}
+
+// connectionError is nil while conn is connected.
+func connectionError(conn *nats.Conn) error {
+	if conn.IsConnected() {
+		return nil
+	}
+	if err := conn.LastError(); err != nil {
+		return fmt.Errorf("not connected: %w", err)
+	}
+	return errors.New("not connected")
+}

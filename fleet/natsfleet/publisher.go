@@ -1,0 +1,106 @@
+package natsfleet
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/dashboard"
+	"github.com/seawall-go/seawall/fleet"
+	"github.com/seawall-go/seawall/internal/limit"
+)
+
+const (
+	// detailRounds is how many reports it takes to repeat every unchanged detail, for a fleet that has just started.
+	detailRounds = 10
+	// messageCommands keeps nearly every message under NATS's default limit at the first try.
+	messageCommands = 200
+)
+
+// A wire is as much of a connection as a publisher needs.
+type wire interface {
+	IsConnected() bool
+	MaxPayload() int64
+	Publish(subject string, data []byte) error
+}
+
+var _ wire = (*nats.Conn)(nil)
+
+// A publisher sends every command in every report, so that a lost message costs only time.
+type publisher struct {
+	wire     wire
+	eng      *seawall.Engine
+	header   fleet.Message
+	problems *problemLog
+	last     *dashboard.Report
+	round    int
+}
+
+func newPublisher(w wire, eng *seawall.Engine, o Options) *publisher {
+	return &publisher{
+		wire: w, eng: eng, last: new(dashboard.Report),
+		header:   fleet.Message{Version: dashboard.Version, Instance: eng.Stats().Instance, Host: o.Host, Cluster: o.Cluster},
+		problems: &problemLog{log: eng.Logger(), message: "cannot publish to NATS"},
+	}
+}
+
+func (p *publisher) publish(leaving bool) {
+	if !p.wire.IsConnected() {
+		p.last.Details = nil
+		return
+	}
+	// Numbering from the clock lets an engine leave and join again.
+	p.header.Sequence = cmp.Or(p.header.Sequence, uint64(time.Now().UnixMicro()))
+	r, m := dashboard.Sample(p.eng), p.header
+	m.Report, m.Details, m.Leaving = *r, nil, leaving
+	for i, d := range r.Details {
+		at, known := slices.BinarySearchFunc(p.last.Details, d.Name, func(d dashboard.Detail, name string) int { return cmp.Compare(d.Name, name) })
+		if (i+p.round)%detailRounds == 0 || !known || !reflect.DeepEqual(&r.Details[i], &p.last.Details[at]) {
+			m.Details = append(m.Details, d)
+		}
+	}
+	for i := range p.last.Commands {
+		if name := p.last.Commands[i].Name; p.eng.Command(name) == nil {
+			m.Removed = append(m.Removed, dashboard.Removed{Type: "command", Name: name})
+		}
+	}
+	p.problems.note(p.send(m))
+	p.last = r
+	p.round++
+}
+
+// send splits a message that is too large.
+func (p *publisher) send(m fleet.Message) error {
+	if len(m.Commands) <= messageCommands {
+		p.header.Sequence++
+		m.Sequence = p.header.Sequence
+		data, err := json.Marshal(&m)
+		if err != nil {
+			return err
+		}
+		divisible := max(len(m.Commands), len(m.Bulkheads), len(m.Collapsers), len(m.Removed)) > 1
+		if !divisible || len(data) <= min(int(p.wire.MaxPayload()), limit.FleetRecordBytes) {
+			return p.wire.Publish(subjectPrefix+m.Cluster, data)
+		}
+	}
+	first, second := m, m
+	first.Leaving = false
+	first.Commands, second.Commands = halves(m.Commands)
+	first.Bulkheads, second.Bulkheads = halves(m.Bulkheads)
+	first.Collapsers, second.Collapsers = halves(m.Collapsers)
+	first.Removed, second.Removed = halves(m.Removed)
+	at := slices.IndexFunc(m.Details, func(d dashboard.Detail) bool { return d.Name >= second.Commands[0].Name })
+	if at < 0 {
+		at = len(m.Details)
+	}
+	first.Details, second.Details = m.Details[:at], m.Details[at:]
+	return errors.Join(p.send(first), p.send(second))
+}
+
+func halves[T any](list []T) (first, second []T) { return list[:len(list)/2], list[len(list)/2:] }

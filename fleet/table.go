@@ -1,0 +1,309 @@
+package fleet
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/seawall-go/seawall/bucket"
+	"github.com/seawall-go/seawall/dashboard"
+	"github.com/seawall-go/seawall/internal/limit"
+)
+
+// memory is how long a silent command is kept, so that its totals carry on exactly if it returns.
+const memory = time.Hour
+
+// An update is checked records from one instance.
+type update struct {
+	target   *target
+	instance string
+	kind     string
+	report   *dashboard.Report
+	removed  []dashboard.Removed
+	message  *Message // if that is how it came
+
+	// A native feed sends only changes, so its records stand until it says otherwise, or connects again.
+	changesOnly, connected bool
+	merged                 bool // it comes from another fleet
+	restarted              bool // its target last spoke for another instance
+	malformed              uint64
+}
+
+// A table holds the latest records of every host. It takes no lock and reads no clock.
+//
+// A command's total is what is in the ledger, plus what each of its entries has beyond its base. An entry
+// is settled, which moves that amount to the ledger, before it changes cluster, starts afresh or is dropped.
+type table struct {
+	expiry  time.Duration
+	hosts   map[string]*host // by instance
+	ledger  map[ledgerKey]*account
+	records int
+	// forgotten has, for an instance, when the newest of its dropped commands was defined. If one of those
+	// returns, the ledger already has its totals. The older map is discarded when the newer fills.
+	forgotten [2]map[string]int64
+}
+
+type ledgerKey struct{ cluster, command string }
+
+// A host is one run of one program, or for Hystrix, which does not say when it restarts, one URL.
+type host struct {
+	target  *target
+	cluster string
+	seen    time.Time
+	tick    dashboard.Tick
+	// echoes is set for a fleet that has restarted, whose backlog was counted through its previous run.
+	echoes bool
+
+	commands   map[string]*entry
+	bulkheads  map[string]*held[dashboard.Bulkhead]
+	collapsers map[string]*held[dashboard.Collapser]
+}
+
+// A lease says whether a record is still current.
+type lease struct {
+	seen     time.Time
+	standing bool // it is current for as long as its host is
+	ended    bool // its host has restarted or left, or has removed it
+}
+
+type held[T any] struct {
+	lease
+	record T
+}
+
+// An entry is one command of one host.
+type entry struct {
+	held[dashboard.Command]
+	detail   *dashboard.Detail
+	evicted  bool
+	base     totals
+	backlog  dashboard.Counts // the part of what it has beyond base that it had when first seen
+	estimate *estimate        // for Hystrix only
+}
+
+func newTable(expiry time.Duration) table {
+	return table{expiry: expiry, hosts: map[string]*host{}, ledger: map[ledgerKey]*account{}, forgotten: [2]map[string]int64{{}, {}}}
+}
+
+func (tb *table) live(l *lease, now time.Time) bool { return !l.ended && now.Sub(l.seen) < tb.expiry }
+
+// leases yields the lease of each record.
+func (h *host) leases(yield func(*lease)) {
+	for _, e := range h.commands {
+		yield(&e.lease)
+	}
+	for _, b := range h.bulkheads {
+		yield(&b.lease)
+	}
+	for _, c := range h.collapsers {
+		yield(&c.lease)
+	}
+}
+
+func (h *host) silence() {
+	h.seen = time.Time{}
+	h.leases(func(l *lease) { l.ended, l.standing = true, false })
+}
+
+// apply stores an update's records, and returns how many there was no room for.
+func (tb *table) apply(t *target, u *update, now time.Time) (refused uint64) {
+	h := tb.hostFor(t, u)
+	h.seen, h.tick = now, u.report.Tick
+	if u.connected {
+		h.leases(func(l *lease) { l.ended, l.standing = true, false })
+	}
+	for _, gone := range u.removed {
+		h.remove(gone)
+	}
+
+	current := lease{seen: now, standing: u.changesOnly}
+	room := func() bool {
+		if tb.records >= limit.FleetRecords || len(h.commands)+len(h.bulkheads)+len(h.collapsers) >= limit.FleetHostRecords {
+			refused++
+			return false
+		}
+		tb.records++
+		return true
+	}
+	for i := range u.report.Commands {
+		c := &u.report.Commands[i]
+		if e := h.commands[c.Name]; e != nil || room() {
+			tb.store(h, u, e, c, now).lease = current
+		}
+	}
+	for _, d := range u.report.Details {
+		if e := h.commands[d.Name]; e != nil {
+			if e.estimate != nil {
+				d.Transitions = e.estimate.transitions
+			}
+			e.detail = &d
+		}
+	}
+	for _, b := range u.report.Bulkheads {
+		if h.bulkheads[b.Name] != nil || room() {
+			h.bulkheads[b.Name] = &held[dashboard.Bulkhead]{current, b}
+		}
+	}
+	for _, c := range u.report.Collapsers {
+		if h.collapsers[c.Name] != nil || room() {
+			h.collapsers[c.Name] = &held[dashboard.Collapser]{current, c}
+		}
+	}
+	if u.changesOnly {
+		h.leases(func(l *lease) {
+			if l.standing {
+				l.seen = now
+			}
+		})
+	}
+	return refused
+}
+
+func (tb *table) hostFor(t *target, u *update) *host {
+	h := tb.hosts[u.instance]
+	if h == nil {
+		h = &host{
+			cluster: t.Cluster, echoes: u.merged && u.restarted, commands: map[string]*entry{},
+			bulkheads: map[string]*held[dashboard.Bulkhead]{}, collapsers: map[string]*held[dashboard.Collapser]{},
+		}
+		tb.hosts[u.instance] = h
+	}
+	if h.cluster != t.Cluster {
+		for _, e := range h.commands {
+			tb.settle(h, e)
+		}
+	}
+	h.target, h.cluster, t.host = t, t.Cluster, h
+	return h
+}
+
+func (h *host) remove(gone dashboard.Removed) {
+	if e := h.commands[gone.Name]; e != nil && gone.Type == "command" {
+		e.ended, e.standing, e.evicted = true, false, true
+	}
+	if b := h.bulkheads[gone.Name]; b != nil && gone.Type == "bulkhead" {
+		b.lease = lease{}
+	}
+	if c := h.collapsers[gone.Name]; c != nil && gone.Type == "collapser" {
+		c.lease = lease{}
+	}
+}
+
+// store puts c in its entry, which is nil if it is new.
+func (tb *table) store(h *host, u *update, e *entry, c *dashboard.Command, now time.Time) *entry {
+	isNew := e == nil
+	if isNew {
+		e = new(entry)
+		h.commands[c.Name] = e
+	}
+	if u.kind == kindHystrix || u.kind == kindTurbine {
+		e.complete(c, now, tb.expiry)
+	}
+	switch {
+	case isNew && (h.echoes || e.estimate == nil && tb.wasForgotten(u.instance, c)):
+		e.base = totalsOf(c)
+	case isNew:
+		e.backlog = c.Total
+	case c.Defined != e.record.Defined || totalsOf(&e.record).exceeds(totalsOf(c)):
+		tb.settle(h, e)
+		e.base = totals{}
+	default:
+		tb.noteBacklog(h, e, c)
+	}
+	e.record, e.evicted = *c, false
+	return e
+}
+
+// noteBacklog is for a command from another fleet, whose totals jump when a host joins that one.
+func (tb *table) noteBacklog(h *host, e *entry, c *dashboard.Command) {
+	if c.Hosts == nil || e.record.Hosts == nil || c.Hosts.Backlog == e.record.Hosts.Backlog {
+		return
+	}
+	joined := c.Hosts.Backlog
+	subtract(joined[:], e.record.Hosts.Backlog[:])
+	if h.echoes {
+		tb.settle(h, e)
+		add(e.base.counts[:], joined[:])
+		e.base.latency = c.TotalLatency
+	} else {
+		add(e.backlog[:], joined[:])
+	}
+}
+
+func (tb *table) settle(h *host, e *entry) {
+	key := ledgerKey{h.cluster, e.record.Name}
+	if tb.ledger[key] == nil {
+		tb.ledger[key] = new(account)
+	}
+	tb.ledger[key].addEntry(e)
+	e.base, e.backlog = totalsOf(&e.record), dashboard.Counts{}
+}
+
+func (tb *table) wasForgotten(instance string, c *dashboard.Command) bool {
+	return slices.ContainsFunc(tb.forgotten[:], func(forgotten map[string]int64) bool {
+		defined, ok := forgotten[instance]
+		return ok && c.Defined <= defined
+	})
+}
+
+// sweep lets go of what has been silent for too long, or longest if there is too much of it.
+func (tb *table) sweep(now time.Time) {
+	type orphan struct {
+		instance string
+		*entry
+	}
+	var silent []orphan
+	tb.records = 0
+	for instance, h := range tb.hosts {
+		maps.DeleteFunc(h.bulkheads, func(_ string, b *held[dashboard.Bulkhead]) bool { return !b.standing && !tb.live(&b.lease, now) })
+		maps.DeleteFunc(h.collapsers, func(_ string, c *held[dashboard.Collapser]) bool { return !c.standing && !tb.live(&c.lease, now) })
+		for _, e := range h.commands {
+			if !tb.live(&e.lease, now) {
+				silent = append(silent, orphan{instance, e})
+				if !e.standing {
+					e.record.Latency.Histogram = bucket.Histogram{}
+				}
+			}
+		}
+		if len(h.commands) == 0 && now.Sub(h.seen) >= tb.expiry {
+			delete(tb.hosts, instance)
+		}
+		tb.records += len(h.commands) + len(h.bulkheads) + len(h.collapsers)
+	}
+
+	excess, dropped := len(silent)-limit.FleetSilentRecords, false
+	if excess > 0 {
+		slices.SortFunc(silent, func(a, b orphan) int { return a.seen.Compare(b.seen) })
+	}
+	for i, o := range silent {
+		if i < excess || now.Sub(o.seen) >= memory {
+			tb.forget(o.instance, o.entry)
+			dropped = true
+		}
+	}
+	if dropped {
+		tb.closeAccounts()
+	}
+}
+
+func (tb *table) forget(instance string, e *entry) {
+	h := tb.hosts[instance]
+	tb.settle(h, e)
+	delete(h.commands, e.record.Name)
+	tb.records--
+	if len(tb.forgotten[0]) >= limit.FleetSilentRecords {
+		tb.forgotten = [2]map[string]int64{{}, tb.forgotten[0]}
+	}
+	tb.forgotten[0][instance] = max(tb.forgotten[0][instance], e.record.Defined)
+}
+
+// closeAccounts drops the totals of commands that no host is known to have.
+func (tb *table) closeAccounts() {
+	known := map[string]bool{}
+	for _, h := range tb.hosts {
+		for name := range h.commands {
+			known[name] = true
+		}
+	}
+	maps.DeleteFunc(tb.ledger, func(key ledgerKey, _ *account) bool { return !known[key.command] })
+}
