@@ -83,6 +83,7 @@ func TestTheProxyNamesTheCauseOfABadStart(t *testing.T) {
 		good + "--policy clever":                "want standard or adaptive",
 		good + "--profile prod":                 "--profile needs --config",
 		good + "--name a\x01b":                  "--name: the name",
+		good + "--nats-cluster a":               "need --nats URL",
 		good + "--nonsense":                     "unknown flag: --nonsense",
 		good + "--config missing.yaml":          "missing.yaml",
 		good + file("defaults: {timeot: 1s}"):   "timeot",

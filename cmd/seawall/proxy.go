@@ -85,6 +85,11 @@ func runProxy(ctx context.Context, log *slog.Logger, flags *proxyFlags) error {
 		return err
 	}
 	defer admin.Close()
+	leave, err := flags.nats.join(ctx, eng)
+	if err != nil {
+		return err
+	}
+	defer leave()
 
 	defer context.AfterFunc(ctx, p.Drain)()
 	return serve(ctx, log,

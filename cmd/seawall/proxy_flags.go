@@ -23,6 +23,7 @@ type proxyFlags struct {
 
 	profiles []string
 	drain    time.Duration
+	nats     natsFlags
 
 	// These are set by check.
 	own    seawall.Config // only what the user gave, so that the file's defaults can fill in the rest
@@ -41,6 +42,7 @@ func (f *proxyFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.config, "config", "", "`file` of settings and routes: Seawall's YAML, or Hystrix's properties or YAML")
 	flags.StringSliceVar(&f.profiles, "profile", nil, "Spring `profiles` to choose in that file")
 	flags.DurationVar(&f.drain, "drain", proxyTimeout, "longest `wait` for requests to finish at shutdown")
+	f.nats.add(cmd)
 }
 
 func (f *proxyFlags) check(cmd *cobra.Command) (err error) {
