@@ -14,6 +14,7 @@ import (
 
 func newDemoCommand() *cobra.Command {
 	var address string
+	var fleet natsFlags
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch circuits open and close on a small shop that keeps breaking",
@@ -24,7 +25,7 @@ database's bulkhead, and search slows down and then fails. Each transition is lo
 Open the address that it prints. It serves:
 
 ` + adminPaths,
-		Example: "  seawall demo\n  seawall demo --listen 127.0.0.1:9000",
+		Example: "  seawall demo\n  seawall demo --listen 127.0.0.1:9000\n  seawall demo --listen 0 --nats nats://localhost:4222",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			listener, err := listen("--listen", address)
@@ -38,10 +39,16 @@ Open the address that it prints. It serves:
 			if _, err := eng.LogTransitions(cmd.Context(), nil); err != nil {
 				return err
 			}
+			leave, err := fleet.join(cmd.Context(), eng)
+			if err != nil {
+				return err
+			}
+			defer leave()
 			return runDemo(cmd.Context(), eng, site{name: "admin", listener: listener, handler: adminHandler(eng)})
 		},
 	}
 	cmd.Flags().StringVar(&address, "listen", defaultAdmin, "`address` of the dashboard; "+addressHelp)
+	fleet.add(cmd)
 	return cmd
 }
 
