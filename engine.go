@@ -40,8 +40,8 @@ type Engine struct {
 
 	mu        sync.Mutex
 	commands  map[string]*Command
-	sorted    []*Command // nil when stale; replaced, never changed
-	keyed     []*Keyed
+	sorted    []*Command      // nil when stale; replaced, never changed
+	sweeping  map[*Keyed]bool // those whose timers are set
 	bulkheads map[string]*sharedBulkhead
 	source    Source
 	overrides map[string]Config
@@ -60,6 +60,7 @@ func New(options *Options) *Engine {
 		commands:  map[string]*Command{},
 		bulkheads: map[string]*sharedBulkhead{},
 		overrides: map[string]Config{},
+		sweeping:  map[*Keyed]bool{},
 		source:    codeOnly{},
 		instance:  rand.Text(),
 	}
@@ -80,7 +81,7 @@ func New(options *Options) *Engine {
 func (e *Engine) Close() {
 	e.mu.Lock()
 	e.closed = true
-	for _, k := range e.keyed {
+	for k := range e.sweeping {
 		k.sweeper.Stop()
 	}
 	for _, c := range e.commands {

@@ -81,7 +81,6 @@ func (e *Engine) DefineKeyed(prefix string, cfg KeyedConfig) (*Keyed, error) {
 	k.spare.health.Close()
 	k.sweeper = time.AfterFunc(time.Hour, k.sweep)
 	k.sweeper.Stop()
-	e.keyed = append(e.keyed, k)
 	return k, nil
 }
 
@@ -175,9 +174,12 @@ func (k *Keyed) evict(key string, m *member) {
 }
 
 func (k *Keyed) sweepLater() {
-	if k.cfg.Idle != Off && k.Len() > 0 && !k.engine.closed {
-		k.sweeper.Reset(k.cfg.Idle / sweepsPerIdle)
+	if k.cfg.Idle == Off || k.Len() == 0 || k.engine.closed {
+		delete(k.engine.sweeping, k)
+		return
 	}
+	k.engine.sweeping[k] = true
+	k.sweeper.Reset(k.cfg.Idle / sweepsPerIdle)
 }
 
 func (k *Keyed) sweep() {
