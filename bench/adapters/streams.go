@@ -17,7 +17,7 @@ func (*noClientStream) RecvMsg(any) error { return nil }
 // grpcClientStream opens a stream, and receives the one reply that ends it.
 func grpcClientStream(eng *seawall.Engine) adapter {
 	desc, stream := &grpc.StreamDesc{ClientStreams: true}, new(noClientStream)
-	open := func(context.Context, *grpc.StreamDesc, *grpc.ClientConn, string, ...grpc.CallOption) (grpc.ClientStream, error) {
+	var open grpc.Streamer = func(context.Context, *grpc.StreamDesc, *grpc.ClientConn, string, ...grpc.CallOption) (grpc.ClientStream, error) {
 		return stream, nil
 	}
 	ours := measure.Must(seawallgrpc.NewClient(eng, nil))
