@@ -63,7 +63,7 @@ func (a *attempt) begin() error {
 			timeout = limit.MaxDuration
 		}
 		due := a.start + timeout
-		if a.callerDue != 0 && a.callerDue-a.start >= s.grace {
+		if a.callerDue != 0 && a.fair(a.callerDue-a.start) {
 			due = min(due, a.callerDue)
 		}
 		a.ctx = c.engine.deadlines.Start(a.parent, a.lane, a.start, timeout, due, watched{c, ticket})

@@ -76,7 +76,7 @@ func (a *attempt) classify(err error, clock deadline.Result) stream.Kind {
 
 	pastCallerDue := a.callerDue != 0 && r.At >= a.callerDue
 	switch {
-	case pastCallerDue && a.callerDue-a.start-clock.Paused >= s.grace:
+	case pastCallerDue && a.fair(a.callerDue-a.start-clock.Paused):
 		return stream.Timeout
 	case err == nil:
 		return stream.Success
@@ -95,10 +95,15 @@ func (a *attempt) classify(err error, clock deadline.Result) stream.Kind {
 	return stream.Failure
 }
 
+// fair reports whether a caller that allowed this long can blame the dependency for needing more.
+func (a *attempt) fair(allowed time.Duration) bool {
+	return allowed >= a.settings.grace && !deadline.IsRemote(a.parent)
+}
+
 // outOfTime reports whether the caller has run out of time after a fair wait. Shared work and an
 // adapter's streams can do that with no deadline to show for it.
 func (a *attempt) outOfTime() bool {
-	return a.record.Latency >= a.settings.grace && flight.OutOfTime(a.parent)
+	return a.fair(a.record.Latency) && flight.OutOfTime(a.parent)
 }
 
 // explain wraps the function's error if it was Seawall that cut the function short.

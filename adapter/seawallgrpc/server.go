@@ -48,7 +48,7 @@ func NewServer(eng *seawall.Engine, options *ServerOptions) (*Server, error) {
 // Unary is a [grpc.UnaryServerInterceptor]. The handler's context ends at the timeout, and has a new
 // request scope for [seawall.Cached].
 func (s *Server) Unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-	call, err := s.commands.Get(info.FullMethod).Begin(seawall.WithRequestScope(ctx))
+	call, err := s.commands.Get(info.FullMethod).Begin(deadline.Remote(seawall.WithRequestScope(ctx)))
 	if err != nil {
 		return nil, asStatus(err)
 	}

@@ -33,18 +33,6 @@ func Keep(ctx, parent context.Context) Lease {
 	return noLease{}
 }
 
-// Pausable marks ctx as the parent of a call whose function will pause its clock, and so needs a real
-// lease even if the call has no timeout. Pass the result straight to the call, and to Keep.
-func Pausable(ctx context.Context) context.Context { return &pausable{ctx} }
-
-// IsPausable reports whether ctx came from Pausable.
-func IsPausable(ctx context.Context) bool {
-	_, ok := ctx.(*pausable)
-	return ok
-}
-
-type pausable struct{ context.Context }
-
 type noLease struct{}
 
 func (noLease) Pause()       {}
