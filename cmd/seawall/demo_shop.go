@@ -49,7 +49,7 @@ func demoServices() []service {
 		{
 			name: "payments", rate: 40, usual: behavior{latency: 45 * ms},
 			config: seawall.Config{Group: "checkout", Window: 5 * time.Second, Sleep: 3 * time.Second},
-			spells: []spell{{1.5, 8.5, behavior{latency: 15 * ms, failing: 0.95}}},
+			spells: []spell{{1.5, 8.5, behavior{latency: 15 * ms, failing: 1}}},
 		},
 		{
 			name: "inventory", rate: 45, usual: behavior{latency: 12 * ms}, fallback: true,

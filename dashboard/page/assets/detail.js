@@ -6,7 +6,7 @@
 import { levelOf, oddity, storyOf } from "./condition.js";
 import { h } from "./dom.js";
 import * as format from "./format.js";
-import { APPROXIMATE, commandBadge, concurrency, dotted, errorShare, icon, isLimited, name, percentile, stat, stateBadge, unit } from "./parts.js";
+import { APPROXIMATE, commandBadge, concurrency, errorShare, icon, isLimited, name, percentile, stat, stateBadge, unit } from "./parts.js";
 import { outcomes } from "./records.js";
 import { tell } from "./summary.js";
 import { timeline } from "./timeline.js";
@@ -85,7 +85,7 @@ function transitions(c, more, now) {
   return section("Recent transitions",
     more?.transitions
       ? h("ol", "transitions", more.transitions.toReversed().map((t) => h("li", "",
-        h("time", "", format.clock(t.time, now)), stateBadge(t.to), h("span", "", dotted(t.reason?.text, t.host)))))
+        h("time", "", format.clock(t.time, now)), stateBadge(t.to), h("span", "", t.reason?.text, t.host && h("div", "aside", t.host)))))
       : h("p", "aside", "None yet."),
     probes.length > 0 && h("p", "aside", `Probes so far: ${probes.join(", ")}.`));
 }

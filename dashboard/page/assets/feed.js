@@ -7,7 +7,9 @@ const RETRY_MS = 1000;
 /** A connection can die with no error, so one that is silent from one of these checks to the next is made again. */
 const SILENCE_MS = 4000;
 
-/** Everything that one connection has reported. */
+const collator = new Intl.Collator(undefined, { numeric: true });
+
+/** Everything that one connection has reported. At each tick, its records are in order of name. */
 export class Report {
   /** @type {Tick} */ tick = { time: 0 };
   /** @type {Map<string, Command>} */ command = new Map();
@@ -19,6 +21,8 @@ export class Report {
   /** The times of the first and last points that any command has had. */
   oldest = Infinity;
   newest = 0;
+  /** The maps that have gained names since the last tick. @type {Set<Map<string, unknown>>} */
+  #unsorted = new Set();
 
   /** @param {Hello} hello */
   constructor(hello) {
@@ -30,6 +34,23 @@ export class Report {
     return this.history.get(name) ?? [];
   }
 
+  /** @param {RecordType} type @param {any} record */
+  put(type, record) {
+    if (!this[type].has(record.name)) this.#unsorted.add(this[type]);
+    this[type].set(record.name, record);
+  }
+
+  /** @param {Tick} tick */
+  complete(tick) {
+    this.tick = tick;
+    for (const records of this.#unsorted) {
+      const entries = [...records].sort(([a], [b]) => collator.compare(a, b));
+      records.clear();
+      for (const [name, record] of entries) records.set(name, record);
+    }
+    this.#unsorted.clear();
+  }
+
   /** @param {{ name: string, points: Point[] }} news */
   append({ name, points }) {
     const kept = Math.ceil(this.hello.history_length / this.hello.history_step);
@@ -38,7 +59,7 @@ export class Report {
     this.newest = Math.max(this.newest, points[points.length - 1][TIME]);
   }
 
-  /** @param {{ type: (typeof recordTypes)[number], name: string }} removed */
+  /** @param {{ type: RecordType, name: string }} removed */
   remove({ type, name }) {
     if (recordTypes.includes(type)) this[type].delete(name);
     if (type === "command") {
@@ -49,6 +70,7 @@ export class Report {
 }
 
 const recordTypes = /** @type {const} */ (["command", "detail", "bulkhead", "collapser", "target"]);
+/** @typedef {(typeof recordTypes)[number]} RecordType */
 
 /**
  * Follows the feed for ever. It reconnects by itself, since an EventSource gives up for good when a
@@ -84,11 +106,11 @@ export function follow(url, onTick, onLoss) {
 
   source.addEventListener("error", reconnect);
   on("hello", (hello) => (report = new Report(hello)));
-  for (const type of recordTypes) on(type, (record) => report[type].set(record.name, record));
+  for (const type of recordTypes) on(type, (record) => report.put(type, record));
   on("history", (news) => report.append(news));
   on("removed", (removed) => report.remove(removed));
   on("tick", (tick) => {
-    report.tick = tick;
+    report.complete(tick);
     onTick(report);
   });
 }

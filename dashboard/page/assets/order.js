@@ -7,11 +7,6 @@ import * as format from "./format.js";
 
 /** @typedef {{ command: Command, level: Level }} Judged */
 
-const collator = new Intl.Collator(undefined, { numeric: true });
-
-/** @param {{ name: string }} a @param {{ name: string }} b */
-export const byName = (a, b) => collator.compare(a.name, b.name);
-
 /** How bad a command is. It is coarse, so that tiles do not trade places over a few calls. @param {Judged} judged */
 function badness({ command: c, level }) {
   const base = 10 * (levels.length - levels.indexOf(level));
@@ -20,7 +15,7 @@ function badness({ command: c, level }) {
   return level === "warning" ? base + Math.floor((c.error_percent ?? 0) / 20) : base;
 }
 
-/** What each order puts highest first. Ties go by name. @type {Map<string, (judged: Judged) => number>} */
+/** What each order puts highest first. Ties stay in order of name. @type {Map<string, (judged: Judged) => number>} */
 const orders = new Map([
   ["name", () => 0],
   ["rate", ({ command }) => command.rate ?? 0],
@@ -35,13 +30,13 @@ const groupings = new Map([
   ["bulkhead", (/** @type {Command} */ c) => c.bulkhead ?? "No shared bulkhead"],
 ]);
 
-/** Judges each command, and puts them in order of name. @param {Iterable<Command>} commands @returns {Judged[]} */
-export const judge = (commands) => [...commands].sort(byName).map((command) => ({ command, level: levelOf(command) }));
+/** @param {Iterable<Command>} commands @returns {Judged[]} */
+export const judge = (commands) => Array.from(commands, (command) => ({ command, level: levelOf(command) }));
 
 /** @param {Judged[]} judged @param {string} order */
 export function sorted(judged, order) {
   const key = orders.get(order) ?? badness;
-  return judged.toSorted((a, b) => key(b) - key(a));
+  return judged.map((j) => ({ j, key: key(j) })).sort((a, b) => b.key - a.key).map(({ j }) => j);
 }
 
 /** Groups come in the order of their first members. The one group of no grouping has no heading. @param {Judged[]} judged @param {string} grouping */

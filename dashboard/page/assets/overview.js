@@ -9,7 +9,7 @@ import { isTrouble } from "./condition.js";
 import { find, h, patch } from "./dom.js";
 import * as format from "./format.js";
 import { Grid, MAX_ITEMS } from "./grid.js";
-import { byName, grouped, judge, matcher, sorted } from "./order.js";
+import { grouped, judge, matcher, sorted } from "./order.js";
 import { name } from "./parts.js";
 import { outcomes } from "./records.js";
 import { disconnected, notices, summary, verdictOn } from "./summary.js";
@@ -56,10 +56,10 @@ export class Overview {
       ...(title ? [heading(title, members)] : []),
       ...members.map(({ command, level }) => tile(command, level, report)),
     ]);
-    const bulkheads = [...report.bulkhead.values()].filter((b) => matches(b.name)).sort(byName);
-    const collapsers = [...report.collapser.values()].filter((c) => matches(c.name, c.command)).sort(byName);
+    const bulkheads = [...report.bulkhead.values()].filter((b) => matches(b.name));
+    const collapsers = [...report.collapser.values()].filter((c) => matches(c.name, c.command));
     const targets = [...report.target.values()].filter((t) => matches(t.name, t.cluster, t.state)).sort(
-      (a, b) => Number(isTrouble(targetLevel(b))) - Number(isTrouble(targetLevel(a))) || byName(a, b));
+      (a, b) => Number(isTrouble(targetLevel(b))) - Number(isTrouble(targetLevel(a))));
 
     const sections = Object.entries({
       commands: tiles,

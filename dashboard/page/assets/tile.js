@@ -66,12 +66,12 @@ function caption(c, level, report) {
     c.bulkhead && `bulkhead ${c.bulkhead}`,
   );
   const since = !!c.since && `${format.words(c.state)} for ${format.span(now - c.since)}`;
-  return h("p", "caption", traits && h("span", "", traits), h("span", "", dotted(since, level === "idle" && "no recent calls")));
+  return h("p", "caption", traits && h("span", "", traits), h("span", "", format.capital(dotted(since, level === "idle" && "no recent calls"))));
 }
 
 /** @param {Hosts} hosts */
 function hosts({ reporting, open, odd }) {
   return h("p", "hosts", odd?.length
-    ? [icon("warning"), name(odd[0].host), h("span", "", oddity(odd[0]))]
+    ? [h("span", "", "Odd one:"), name(odd[0].host), h("span", "", oddity(odd[0]))]
     : `${format.plural(reporting, "host")}, ${open ? format.count(open) : "none"} open`);
 }
