@@ -10,7 +10,6 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/bucket"
-	"github.com/seawall-go/seawall/stream"
 	"github.com/seawall-go/seawall/stream/rx"
 )
 
@@ -39,10 +38,12 @@ type series struct {
 
 // totals are what a step's counts and mean are differences of.
 type totals struct {
-	outcomes [numOutcomes]uint64
+	outcomes outcomes
 	timed    uint64
-	time     time.Duration // of the timed calls; it may wrap around
+	seconds  float64 // of the timed calls
 }
+
+type outcomes [numOutcomes]uint64
 
 type point struct {
 	step           uint32 // the time, in steps
@@ -75,9 +76,11 @@ func (h *history) sample(source Source, watching bool) {
 	switch source := source.(type) {
 	case *seawall.Engine: // snapshots cost far less than a report, which matters with nobody listening
 		for _, c := range source.Commands() {
-			s := c.Snapshot()
-			now := totals{[numOutcomes]uint64(s.Total[:]), s.Total.Of(stream.Success | stream.Failure | stream.Timeout), s.SuccessTime + s.ErrorTime}
-			h.add(seriesKey{"", s.Command}, now, watching, func() Distribution { return Describe(s.Latency) })
+			total := c.Snapshot().Total
+			h.add(seriesKey{"", c.Name()}, outcomes(total[:]), watching, func() (Distribution, bucket.Histogram) {
+				s := c.Status()
+				return Describe(s.Latency), s.TotalLatency
+			})
 		}
 	default:
 		all := Sample(source)
@@ -97,7 +100,7 @@ func (h *history) sample(source Source, watching bool) {
 		}
 	}
 	if !watching {
-		h.step = 0
+		h.step = 0 // the time was rounded, and may be that of the first points
 	}
 }
 
@@ -108,29 +111,31 @@ func (h *history) addReport(cluster string, r *Report) {
 		if c.Hosts != nil {
 			counts.Subtract((*bucket.Counts)(&c.Hosts.Backlog))
 		}
-		nanos := math.Mod(c.TotalLatency.Sum()*float64(time.Second), 1<<64)
-		now := totals{[numOutcomes]uint64(counts[:]), c.TotalLatency.Count(), time.Duration(uint64(nanos))}
-		h.add(seriesKey{cluster, c.Name}, now, false, func() Distribution { return c.Latency })
+		h.add(seriesKey{cluster, c.Name}, outcomes(counts[:]), false, func() (Distribution, bucket.Histogram) { return c.Latency, c.TotalLatency })
 	}
 }
 
-// add takes a command's totals, which if it is not known and fromZero all belong to this step.
-func (h *history) add(key seriesKey, now totals, fromZero bool, latency func() Distribution) {
-	s := h.series[key]
-	switch {
-	case s == nil && fromZero && now == (totals{}):
-		return
-	case s == nil:
-		s = new(series)
-		if h.series[key] = s; !fromZero {
-			s.totals = now
+// add takes a command's counts, which if it is not known and fromZero all belong to this step. It asks for
+// the rolling and total latencies only if there have been calls.
+func (h *history) add(key seriesKey, counts outcomes, fromZero bool, latency func() (Distribution, bucket.Histogram)) {
+	s, step := h.series[key], uint32(h.step/historyStep.Milliseconds())
+	known := s != nil
+	if !known {
+		if fromZero && counts == (outcomes{}) {
+			return
 		}
+		s = new(series)
+		h.series[key] = s
 	}
-	step := uint32(h.step / historyStep.Milliseconds())
 	s.seen = h.step
 	s.expire(step)
-	if now.outcomes != s.totals.outcomes {
-		s.points = append(s.points, s.totals.pointTo(now, step, latency()))
+	if counts == s.totals.outcomes {
+		return
+	}
+	rolling, total := latency()
+	now := totals{counts, total.Count(), total.Sum()}
+	if known || fromZero {
+		s.points = append(s.points, s.totals.pointTo(now, step, rolling))
 	}
 	s.totals = now
 }
@@ -154,7 +159,7 @@ func (t totals) pointTo(now totals, step uint32, latency Distribution) point {
 		p.outcomes[i] = uint32(min(n-t.outcomes[i], math.MaxUint32))
 	}
 	if now.timed > t.timed && !latency.Approximate {
-		p.mean = float32(brief((now.time - t.time).Seconds() / float64(now.timed-t.timed)))
+		p.mean = float32(brief((now.seconds - t.seconds) / float64(now.timed-t.timed)))
 	}
 	return p
 }

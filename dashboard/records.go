@@ -190,7 +190,7 @@ type Cluster struct {
 type Target struct {
 	Name    string `json:"name"`
 	Cluster string `json:"cluster"`
-	// Kind is "seawall", "hystrix", "turbine" or "nats", or empty before the first record.
+	// Kind is "seawall", "hystrix", "turbine", "nats" or "dns", or empty before the first record.
 	Kind string `json:"kind,omitempty"`
 	// State is "connecting", "up", "down", "silent" or "duplicate".
 	State       string  `json:"state"`

@@ -60,16 +60,25 @@ func appendSetting(out []byte, field reflect.Value) []byte {
 	}
 }
 
+// looseSettings has the same keys as Settings, and takes any value for each. It decodes faster than a map.
+var looseSettings = func() reflect.Type {
+	var fields []reflect.StructField
+	for _, key := range settingKeys {
+		fields = append(fields, reflect.StructField{Name: "X" + key, Type: reflect.TypeFor[any](), Tag: reflect.StructTag(`json:"` + key + `"`)})
+	}
+	return reflect.StructOf(fields)
+}()
+
 // UnmarshalJSON implements [json.Unmarshaler]. A missing key gets its built-in default.
 func (s *Settings) UnmarshalJSON(data []byte) error {
-	var values map[string]any
-	if err := json.Unmarshal(data, &values); err != nil {
+	values := reflect.New(looseSettings)
+	if err := json.Unmarshal(data, values.Interface()); err != nil {
 		return err
 	}
 	*s = Settings(seawall.Defaults())
 	fields := reflect.ValueOf(s).Elem()
 	for i, key := range settingKeys {
-		if value, ok := values[key]; ok {
+		if value := values.Elem().Field(i).Interface(); value != nil {
 			if err := parseSetting(fields.Field(i), value); err != nil {
 				return fmt.Errorf("dashboard: setting %s: %w", key, err)
 			}

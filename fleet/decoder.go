@@ -7,8 +7,8 @@ import (
 	"github.com/seawall-go/seawall/dashboard"
 )
 
-// batchRecords bounds what a feed can pile up without a tick.
-const batchRecords = 1000
+// batchRecords is small because a thousand connections may each be holding a batch.
+const batchRecords = 16
 
 // errVersion ends a connection, since nothing after it could be trusted.
 var errVersion = errors.New("the format's version is not known")
@@ -44,6 +44,9 @@ func (d *decoder) event(kind string, data []byte) (*update, error) {
 	var err error
 	switch u, r := d.next, d.next.report; kind {
 	case "command":
+		if r.Commands == nil {
+			r.Commands = make([]dashboard.Command, 0, batchRecords)
+		}
 		err = decodeOnto(data, &r.Commands)
 	case "detail":
 		err = decodeOnto(data, &r.Details)
@@ -58,6 +61,7 @@ func (d *decoder) event(kind string, data []byte) (*update, error) {
 		if err = decode(data, &tick); err == nil {
 			r.Tick = tick
 		}
+		u.ticked = true
 		return d.flush(), err
 	default:
 		return nil, nil
@@ -79,25 +83,25 @@ func (d *decoder) greet(data []byte) error {
 		return errors.New("the hello names no instance")
 	}
 	d.hello = hello
-	d.begin(new(dashboard.Report))
+	d.begin()
 	d.next.connected = true
 	return nil
 }
 
 func (d *decoder) flush() *update {
 	u := d.next
-	d.begin(&dashboard.Report{Tick: u.report.Tick, Commands: make([]dashboard.Command, 0, len(u.report.Commands))})
+	d.begin()
 	u.malformed = keepSound(u.report)
 	return u
 }
 
-func (d *decoder) begin(r *dashboard.Report) {
-	d.next, d.records = &update{instance: d.hello.Instance, kind: kindSeawall, report: r, changesOnly: true, merged: d.hello.Fleet}, 0
+func (d *decoder) begin() {
+	d.next, d.records = &update{instance: d.hello.Instance, kind: kindSeawall, report: new(dashboard.Report), changesOnly: true, merged: d.hello.Fleet}, 0
 }
 
 func decodeOnto[T any](data []byte, list *[]T) error {
 	var blank T
-	longer := append(*list, blank) //nolint:gocritic // kept only if it decodes
+	longer := append(*list, blank) // kept only if it decodes
 	err := decode(data, &longer[len(longer)-1])
 	if err == nil {
 		*list = longer

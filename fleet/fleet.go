@@ -23,7 +23,7 @@ const DefaultExpiry = 10 * time.Second
 
 const (
 	sweepInterval = time.Second
-	updateQueue   = 256
+	updateQueue   = 64
 )
 
 // Options configure a [Fleet]. The zero value is fine.
@@ -118,8 +118,8 @@ func (f *Fleet) apply(u *update, now time.Time) {
 		return
 	}
 	t.Skipped.Malformed += u.malformed
-	if h != nil && h.target != t && h.target.State == stateUp && !h.target.removed {
-		f.setState(t, stateDuplicate, "the same instance as "+h.target.Name)
+	if twin := f.twinOf(t, u.instance); twin != "" {
+		f.setState(t, stateDuplicate, "the same instance as "+twin)
 		t.hangUp()
 		return
 	}
@@ -127,12 +127,24 @@ func (f *Fleet) apply(u *update, now time.Time) {
 		t.host.silence()
 		u.restarted = true
 	}
-	t.Kind, t.ReloadError = u.kind, u.report.Reloads.Error
 	if u.message != nil || t.State == stateDuplicate {
 		f.setState(t, stateUp, "")
 	}
 	t.Skipped.OverLimit += f.table.apply(t, u, now)
+	t.Kind, t.ReloadError = u.kind, t.host.tick.Reloads.Error
 	if u.message != nil && u.message.Leaving {
 		f.remove(t)
+	}
+}
+
+// twinOf names what already speaks for an instance, if that is not t. f.mu is held.
+func (f *Fleet) twinOf(t *target, instance string) string {
+	switch h := f.table.hosts[instance]; {
+	case instance == f.instance:
+		return "this fleet"
+	case h != nil && h.target != t && h.target.State == stateUp && !h.target.removed:
+		return h.target.Name
+	default:
+		return ""
 	}
 }

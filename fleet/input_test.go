@@ -14,6 +14,7 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/dashboard"
+	"github.com/seawall-go/seawall/fleet"
 	"github.com/seawall-go/seawall/internal/limit"
 	"github.com/seawall-go/seawall/stream"
 )
@@ -93,22 +94,42 @@ func TestMessagesThatCannotBeUsedAreCounted(t *testing.T) {
 	})
 }
 
-func TestOneHostCannotFillTheFleet(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
-		const batch = 5000
-		inbox := w.inbox()
-		for n := 0; n <= limit.FleetHostRecords; n += batch {
-			r := new(dashboard.Report)
-			for i := range batch {
-				r.Bulkheads = append(r.Bulkheads, dashboard.Bulkhead{Name: fmt.Sprint(n + i), Window: 1})
-			}
-			inbox.Receive(message(t, "flood", n+1, r))
+// flood sends n records of a kind, with little in them but a name.
+func flood(inbox *fleet.Inbox, host, kind string, n int) {
+	for sent := 0; sent < n; {
+		data := fmt.Appendf(nil, `{"version":1,"instance":%q,"host":%[1]q,"sequence":%d,%q:[`, host, sent+1, kind)
+		for end := min(sent+10_000, n); sent < end; sent++ {
+			data = fmt.Appendf(data, `{"name":"%d","window":1},`, sent)
 		}
-		inbox.Receive(message(t, "a", 1, &dashboard.Report{Commands: []dashboard.Command{{Name: "pay", Window: 10}}}))
+		inbox.Receive(append(data[:len(data)-1], "]}"...))
+	}
+}
+
+func TestRecordsPastTheLimitsAreRefusedAndCounted(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		inbox := w.inbox()
+		flood(inbox, "first", "bulkheads", limit.FleetHostRecords+1)
+		for i := range limit.FleetRecords/limit.FleetHostRecords - 1 {
+			flood(inbox, fmt.Sprint("host", i), "bulkheads", limit.FleetHostRecords)
+		}
+		flood(inbox, "last", "bulkheads", 2)
 		w.wait(0)
-		r := w.Report("")
-		assert.Len(t, r.Commands, 1)
-		assert.EqualValues(t, batch, r.Targets[1].Skipped.OverLimit)
+		refused := map[string]uint64{}
+		for _, target := range w.Report("").Targets {
+			refused[target.Name] = target.Skipped.OverLimit
+		}
+		assert.Subset(t, refused, map[string]uint64{"first": 1, "host3": 0, "last": 2})
+	})
+}
+
+func TestOnlySoManySilentCommandsAreRemembered(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		inbox := w.inbox()
+		inbox.Receive(message(t, "oldest", 1, seedReport()))
+		w.wait(time.Second)
+		flood(inbox, "flood", "commands", limit.FleetSilentRecords)
+		w.wait(11 * time.Second)
+		assert.Equal(t, limit.FleetSilentRecords, len(w.Statuses()))
 	})
 }
 

@@ -23,7 +23,7 @@ const (
 	maxRetry = 4 * time.Second
 	// maxOverflows is how many times over one event may fill the buffer before its connection is dropped.
 	maxOverflows = 64
-	readBytes    = 32 << 10
+	readBytes    = 16 << 10
 )
 
 var (
@@ -121,7 +121,7 @@ func (r *reader) connect(ctx context.Context, client *http.Client) (err error) {
 		return errors.New("the answer was a page, not a feed such as /seawall.stream or /hystrix.stream")
 	}
 
-	body := bufio.NewReaderSize(&watchedReader{response.Body, watchdog, r.fleet.options.Expiry}, readBytes)
+	body := bufio.NewReaderSize(&watchedReader{response.Body, watchdog, r.fleet.options.Expiry}, 1) // only for Peek
 	if _, err := body.Peek(1); err == nil {
 		r.fleet.locked(func() {
 			if r.target.State != stateDuplicate { // which only its records can disprove

@@ -1,17 +1,12 @@
 package fleet
 
 import (
-	"maps"
 	"slices"
 	"time"
 
-	"github.com/seawall-go/seawall/bucket"
 	"github.com/seawall-go/seawall/dashboard"
 	"github.com/seawall-go/seawall/internal/limit"
 )
-
-// memory is how long a silent command is kept, so that its totals carry on exactly if it returns.
-const memory = time.Hour
 
 // An update is checked records from one instance.
 type update struct {
@@ -22,11 +17,11 @@ type update struct {
 	removed  []dashboard.Removed
 	message  *Message // if that is how it came
 
-	// A native feed sends only changes, so its records stand until it says otherwise, or connects again.
-	changesOnly, connected bool
-	merged                 bool // it comes from another fleet
-	restarted              bool // its target last spoke for another instance
-	malformed              uint64
+	// A native feed sends only changes, so each tick renews all that it has sent since it connected.
+	changesOnly, connected, ticked bool
+	merged                         bool // it comes from another fleet
+	restarted                      bool // its target last spoke for another instance
+	malformed                      uint64
 }
 
 // A table holds the latest records of every host. It takes no lock and reads no clock.
@@ -37,7 +32,7 @@ type table struct {
 	expiry  time.Duration
 	hosts   map[string]*host // by instance
 	ledger  map[ledgerKey]*account
-	records int
+	records int // that were live at the last sweep, or have come since
 	// forgotten has, for an instance, when the newest of its dropped commands was defined. If one of those
 	// returns, the ledger already has its totals. The older map is discarded when the newer fills.
 	forgotten [2]map[string]int64
@@ -51,6 +46,7 @@ type host struct {
 	cluster string
 	seen    time.Time
 	tick    dashboard.Tick
+	records int // as for the table
 	// echoes is set for a fleet that has restarted, whose backlog was counted through its previous run.
 	echoes bool
 
@@ -76,7 +72,7 @@ type entry struct {
 	held[dashboard.Command]
 	detail   *dashboard.Detail
 	evicted  bool
-	base     totals
+	base     *totals          // nil for most
 	backlog  dashboard.Counts // the part of what it has beyond base that it had when first seen
 	estimate *estimate        // for Hystrix only
 }
@@ -108,9 +104,11 @@ func (h *host) silence() {
 // apply stores an update's records, and returns how many there was no room for.
 func (tb *table) apply(t *target, u *update, now time.Time) (refused uint64) {
 	h := tb.hostFor(t, u)
-	h.seen, h.tick = now, u.report.Tick
+	if h.seen = now; u.ticked || !u.changesOnly {
+		h.tick = u.report.Tick
+	}
 	if u.connected {
-		h.leases(func(l *lease) { l.ended, l.standing = true, false })
+		h.leases(func(l *lease) { l.standing = false })
 	}
 	for _, gone := range u.removed {
 		h.remove(gone)
@@ -118,11 +116,12 @@ func (tb *table) apply(t *target, u *update, now time.Time) (refused uint64) {
 
 	current := lease{seen: now, standing: u.changesOnly}
 	room := func() bool {
-		if tb.records >= limit.FleetRecords || len(h.commands)+len(h.bulkheads)+len(h.collapsers) >= limit.FleetHostRecords {
+		if tb.records >= limit.FleetRecords || h.records >= limit.FleetHostRecords {
 			refused++
 			return false
 		}
 		tb.records++
+		h.records++
 		return true
 	}
 	for i := range u.report.Commands {
@@ -149,9 +148,9 @@ func (tb *table) apply(t *target, u *update, now time.Time) (refused uint64) {
 			h.collapsers[c.Name] = &held[dashboard.Collapser]{current, c}
 		}
 	}
-	if u.changesOnly {
+	if u.ticked {
 		h.leases(func(l *lease) {
-			if l.standing {
+			if l.ended = !l.standing; l.standing {
 				l.seen = now
 			}
 		})
@@ -201,12 +200,12 @@ func (tb *table) store(h *host, u *update, e *entry, c *dashboard.Command, now t
 	}
 	switch {
 	case isNew && (h.echoes || e.estimate == nil && tb.wasForgotten(u.instance, c)):
-		e.base = totalsOf(c)
+		e.base = new(totalsOf(c))
 	case isNew:
 		e.backlog = c.Total
 	case c.Defined != e.record.Defined || totalsOf(&e.record).exceeds(totalsOf(c)):
 		tb.settle(h, e)
-		e.base = totals{}
+		e.base = nil
 	default:
 		tb.noteBacklog(h, e, c)
 	}
@@ -236,7 +235,7 @@ func (tb *table) settle(h *host, e *entry) {
 		tb.ledger[key] = new(account)
 	}
 	tb.ledger[key].addEntry(e)
-	e.base, e.backlog = totalsOf(&e.record), dashboard.Counts{}
+	e.base, e.backlog = new(totalsOf(&e.record)), dashboard.Counts{}
 }
 
 func (tb *table) wasForgotten(instance string, c *dashboard.Command) bool {
@@ -244,66 +243,4 @@ func (tb *table) wasForgotten(instance string, c *dashboard.Command) bool {
 		defined, ok := forgotten[instance]
 		return ok && c.Defined <= defined
 	})
-}
-
-// sweep lets go of what has been silent for too long, or longest if there is too much of it.
-func (tb *table) sweep(now time.Time) {
-	type orphan struct {
-		instance string
-		*entry
-	}
-	var silent []orphan
-	tb.records = 0
-	for instance, h := range tb.hosts {
-		maps.DeleteFunc(h.bulkheads, func(_ string, b *held[dashboard.Bulkhead]) bool { return !b.standing && !tb.live(&b.lease, now) })
-		maps.DeleteFunc(h.collapsers, func(_ string, c *held[dashboard.Collapser]) bool { return !c.standing && !tb.live(&c.lease, now) })
-		for _, e := range h.commands {
-			if !tb.live(&e.lease, now) {
-				silent = append(silent, orphan{instance, e})
-				if !e.standing {
-					e.record.Latency.Histogram = bucket.Histogram{}
-				}
-			}
-		}
-		if len(h.commands) == 0 && now.Sub(h.seen) >= tb.expiry {
-			delete(tb.hosts, instance)
-		}
-		tb.records += len(h.commands) + len(h.bulkheads) + len(h.collapsers)
-	}
-
-	excess, dropped := len(silent)-limit.FleetSilentRecords, false
-	if excess > 0 {
-		slices.SortFunc(silent, func(a, b orphan) int { return a.seen.Compare(b.seen) })
-	}
-	for i, o := range silent {
-		if i < excess || now.Sub(o.seen) >= memory {
-			tb.forget(o.instance, o.entry)
-			dropped = true
-		}
-	}
-	if dropped {
-		tb.closeAccounts()
-	}
-}
-
-func (tb *table) forget(instance string, e *entry) {
-	h := tb.hosts[instance]
-	tb.settle(h, e)
-	delete(h.commands, e.record.Name)
-	tb.records--
-	if len(tb.forgotten[0]) >= limit.FleetSilentRecords {
-		tb.forgotten = [2]map[string]int64{{}, tb.forgotten[0]}
-	}
-	tb.forgotten[0][instance] = max(tb.forgotten[0][instance], e.record.Defined)
-}
-
-// closeAccounts drops the totals of commands that no host is known to have.
-func (tb *table) closeAccounts() {
-	known := map[string]bool{}
-	for _, h := range tb.hosts {
-		for name := range h.commands {
-			known[name] = true
-		}
-	}
-	maps.DeleteFunc(tb.ledger, func(key ledgerKey, _ *account) bool { return !known[key.command] })
 }

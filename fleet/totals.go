@@ -34,11 +34,14 @@ type account struct {
 // addEntry adds what e has beyond its base.
 func (a *account) addEntry(e *entry) {
 	t := totalsOf(&e.record)
-	subtract(t.counts[:], e.base.counts[:])
-	subtract(t.entered[:], e.base.entered[:])
-	subtract(t.probes[:], e.base.probes[:])
+	if e.base != nil {
+		subtract(t.counts[:], e.base.counts[:])
+		subtract(t.entered[:], e.base.entered[:])
+		subtract(t.probes[:], e.base.probes[:])
+		t.latency = t.latency.Since(e.base.latency)
+	}
 	a.add(&t, &e.backlog)
-	a.latency.Merge(t.latency.Since(e.base.latency))
+	a.latency.Merge(t.latency)
 }
 
 func (a *account) addAccount(other *account) {

@@ -126,6 +126,18 @@ func TestAnInstanceReachedTwoWaysCountsOnce(t *testing.T) {
 	})
 }
 
+func TestAFleetDoesNotReadItself(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		pay, _ := w.instance("a")
+		count(pay, 5, stream.Success, 0)
+		w.serve("fleet", dashboard.Stream(w.Fleet))
+		w.read("a", "fleet")
+		w.wait(time.Minute)
+		assert.Equal(t, 5, w.successes(""))
+		assert.Equal(t, "the same instance as this fleet", w.target("fleet").Error)
+	})
+}
+
 func TestAFleetOfFleetsCountsOnceWhenALowerOneRestarts(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		a, _ := w.instance("a")

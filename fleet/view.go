@@ -15,8 +15,8 @@ import (
 )
 
 // rest is how many times as long as a merge took its result is used for, so that however many readers
-// ask, merging a cluster takes a sixth of a core at most.
-const rest = 5
+// ask, merging a cluster takes a quarter of a core at most.
+const rest = 3
 
 // A view is a cluster, merged.
 type view struct {

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"os"
+	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -33,6 +36,10 @@ const fleetExamples = `  seawall fleet http://orders:8080/hystrix.stream
   seawall fleet --nats nats://localhost:4222
   seawall fleet force payments --nats nats://localhost:4222`
 
+// fleetGCPercent gives up some CPU for memory. The heap is replaced each second, and by default would
+// swell to three times what is live.
+const fleetGCPercent = 60
+
 type fleetFlags struct {
 	listen, file string
 	expiry       time.Duration
@@ -47,7 +54,7 @@ func newFleetCommand() *cobra.Command {
 		Short:   "Show many Go and Java services in one view",
 		Long:    fleetHelp,
 		Example: fleetExamples,
-		Args:    cobra.ArbitraryArgs,
+		Args:    refuseMisspelledCommand,
 		RunE:    func(cmd *cobra.Command, targets []string) error { return f.run(cmd.Context(), newLogger(cmd), targets) },
 	}
 	cmd.Flags().StringVar(&f.listen, "listen", defaultAdmin, "`ADDR` to serve on; "+addressHelp)
@@ -57,6 +64,15 @@ func newFleetCommand() *cobra.Command {
 	cmd.Flags().StringSliceVar(&f.clusters, "nats-cluster", nil, "take only the reports of the cluster with this `NAME`; may be repeated")
 	cmd.AddCommand(newForceCommand(), newLiftCommand())
 	return cmd
+}
+
+// refuseMisspelledCommand keeps "seawall fleet froce pay" from starting to read two hosts, while an operator
+// believes that a circuit is open.
+func refuseMisspelledCommand(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 && !strings.ContainsAny(args[0], ":/.=") {
+		return fmt.Errorf("unknown command %.40q: want force, lift, or a URL such as http://host:7979 (see '%s --help')", args[0], cmd.CommandPath())
+	}
+	return nil
 }
 
 func (f *fleetFlags) run(ctx context.Context, log *slog.Logger, targets []string) error {
@@ -74,6 +90,9 @@ func (f *fleetFlags) run(ctx context.Context, log *slog.Logger, targets []string
 	}
 	defer listener.Close()
 
+	if os.Getenv("GOGC") == "" {
+		defer debug.SetGCPercent(debug.SetGCPercent(fleetGCPercent))
+	}
 	hosts := fleet.New(&fleet.Options{Expiry: f.expiry, Logger: log})
 	defer hosts.Close()
 	if err := hosts.SetTargets(targets...); err != nil {

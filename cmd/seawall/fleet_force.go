@@ -38,7 +38,12 @@ func newModeCommand(use, short string, modeOf func(*cobra.Command) (seawall.Mode
 		Short: short,
 		Long: short + ".\n\nThe change goes in the NATS key-value bucket \"" + natsfleet.Bucket + "\", so it needs JetStream. It reaches\n" +
 			"every instance that was started with --nats, now or later.",
-		Args: cobra.ExactArgs(1),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return fmt.Errorf("name one command, such as '%s payments --nats nats://localhost:4222'", cmd.CommandPath())
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			mode, err := modeOf(cmd)
 			if err == nil {

@@ -13,7 +13,7 @@ const (
 // Bounds on a fleet.
 const (
 	FleetTargets       = 10_000
-	FleetRecords       = 250_000 // commands, bulkheads and collapsers, over all hosts
+	FleetRecords       = 250_000 // live commands, bulkheads and collapsers, over all hosts
 	FleetHostRecords   = 50_000  // the same, of one host
 	FleetSilentRecords = 50_000  // commands that are remembered in case their hosts return
 	FleetRecordBytes   = 1 << 20 // one event of a feed, or one message

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/dashboard"
+	"github.com/seawall-go/seawall/fleet"
+	"github.com/seawall-go/seawall/stream"
+)
+
+func TestTheFleetNamesTheCauseOfABadStart(t *testing.T) {
+	for why, args := range map[string][]string{
+		"nothing to read":                {},
+		"target 1: it must start with":   {"--listen", "0", "ftp://user:secret@127.0.0.1"},
+		"--targets missing.txt":          {"--listen", "0", "--targets", "missing.txt"},
+		"--expiry 1ms":                   {"--targets", "x", "--expiry", "1ms"},
+		"flags need --nats URL":          {"--nats-cluster", "web"},
+		"--nats: want a URL":             {"--listen", "0", "--nats", "nats://user:secret/x@127.0.0.1"},
+		"--nats-creds: stat missing":     {"lift", "pay", "--nats", "127.0.0.1:0", "--nats-creds", "missing"},
+		"--nats URL is needed":           {"force", "pay"},
+		`--mode: "sideways" is not one`:  {"force", "pay", "--mode", "sideways"},
+		`unknown command "froce"`:        {"froce", "pay", "--listen", "x"},
+		"name one command, such as":      {"force"},
+		"--nats-cert and --nats-key go ": {"force", "pay", "--nats", "127.0.0.1:0", "--nats-cert", "x"},
+	} {
+		root := newRoot()
+		root.SetErr(io.Discard)
+		root.SetArgs(append([]string{"fleet"}, args...))
+		err := root.ExecuteContext(t.Context())
+		require.ErrorContains(t, err, why)
+		assert.NotContains(t, err.Error(), "secret")
+	}
+}
+
+func TestTheFleetsMetricsCoverAllHostsOrOneCluster(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hosts := fleet.New(nil)
+		defer hosts.Close()
+		inbox, err := hosts.Inbox("nats")
+		require.NoError(t, err)
+		for _, name := range []string{"east", "west"} {
+			eng := seawall.New(nil)
+			pay := eng.MustDefine("pay", seawall.Config{Streak: 1})
+			pay.Record(stream.Record{Kind: stream.Success})
+			if name == "west" {
+				pay.Record(stream.Record{Kind: stream.Failure})
+			}
+			data, err := json.Marshal(fleet.Message{Version: 1, Instance: name, Host: name, Cluster: name, Report: *dashboard.Sample(eng)})
+			require.NoError(t, err)
+			inbox.Receive(data)
+			eng.Close()
+		}
+		inbox.Receive([]byte("junk"))
+		synctest.Wait()
+
+		handler := fleetHandler(hosts)
+		get := func(path string) string {
+			w := httptest.NewRecorder()
+			handler.ServeHTTP(w, httptest.NewRequest(http.MethodGet, path, nil))
+			return w.Body.String()
+		}
+		for _, line := range []string{
+			`seawall_command_calls_total{command="pay",outcome="success"} 2`, `seawall_command_duration_seconds_count{command="pay"} 3`,
+			`seawall_fleet_command_hosts{command="pay"} 2`, `seawall_fleet_command_open_hosts{command="pay"} 1`,
+			`seawall_fleet_target_up{cluster="east",target="east"} 1`, `seawall_fleet_skipped_total{cluster="",reason="malformed",target="nats"} 1`,
+		} {
+			assert.Contains(t, get("/metrics"), line+"\n")
+		}
+		assert.Contains(t, get("/metrics?cluster=east"), `seawall_command_calls_total{command="pay",outcome="success"} 1`)
+		for _, path := range []string{"/metrics", "/turbine.stream", "/hystrix.stream", "/seawall.stream"} {
+			assert.Contains(t, get(path+"?cluster=north"), `there is no cluster "north"`)
+		}
+	})
+}

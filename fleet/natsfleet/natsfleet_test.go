@@ -1,0 +1,151 @@
+package natsfleet
+
+import (
+	"fmt"
+	"log/slog"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/dashboard"
+	"github.com/seawall-go/seawall/fleet"
+	"github.com/seawall-go/seawall/stream"
+)
+
+// These tests need no server. Those that do are in the e2e module.
+
+// A directWire hands messages straight to an inbox.
+type directWire struct {
+	inbox      *fleet.Inbox
+	maxPayload int64
+}
+
+func (directWire) IsConnected() bool   { return true }
+func (w directWire) MaxPayload() int64 { return w.maxPayload }
+
+func (w directWire) Publish(_ string, data []byte) error {
+	if int64(len(data)) > w.maxPayload {
+		return nats.ErrMaxPayload
+	}
+	w.inbox.Receive(data)
+	return nil
+}
+
+func quietEngine(t *testing.T) *seawall.Engine {
+	eng := seawall.New(&seawall.Options{Logger: slog.New(slog.DiscardHandler)})
+	t.Cleanup(eng.Close)
+	return eng
+}
+
+func wireToNewFleet(t *testing.T, maxPayload int64) (directWire, func() *dashboard.Report) {
+	f := fleet.New(nil)
+	t.Cleanup(f.Close)
+	inbox, err := f.Inbox("nats")
+	require.NoError(t, err)
+	return directWire{inbox, maxPayload}, func() *dashboard.Report {
+		synctest.Wait()
+		return f.Report("")
+	}
+}
+
+func TestAReportIsSplitToFitAndArrivesWhole(t *testing.T) {
+	for _, maxPayload := range []int64{3000, 1 << 20} {
+		synctest.Test(t, func(t *testing.T) {
+			eng := quietEngine(t)
+			for i := range 450 {
+				eng.MustDefine(fmt.Sprint(i), seawall.Config{}).Record(stream.Record{Kind: stream.Success | stream.Batch, BatchSize: 1})
+			}
+			w, report := wireToNewFleet(t, maxPayload)
+			p := newPublisher(w, eng, Options{Host: "a", Cluster: "web"})
+			p.publish(false)
+			r := report()
+			assert.Equal(t, []int{450, 450, 450}, []int{len(r.Commands), len(r.Details), len(r.Collapsers)})
+			assert.Equal(t, []dashboard.Cluster{{Name: "web", Hosts: 1}}, r.Clusters)
+
+			for i := range 449 {
+				eng.Remove(fmt.Sprint(i))
+			}
+			p.publish(false)
+			assert.Len(t, report().Commands, 1)
+			p.publish(true)
+			assert.Zero(t, report().Hosts)
+		})
+	}
+}
+
+func TestANewFleetGetsCountsAtOnceAndEveryDetailSoon(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		eng := quietEngine(t)
+		for i := range 25 {
+			eng.MustDefine(fmt.Sprint(i), seawall.Config{})
+		}
+		w, _ := wireToNewFleet(t, 1<<20)
+		p := newPublisher(w, eng, Options{Host: "a"})
+		p.publish(false)
+
+		w, report := wireToNewFleet(t, 1<<20)
+		p.wire = w
+		require.NoError(t, eng.Command("0").Force(seawall.ForcedOpen))
+		p.publish(false)
+		assert.Len(t, report().Commands, 25)
+		assert.Equal(t, seawall.ForcedOpen, report().Details[0].Settings.Mode)
+		for range detailRounds - 1 {
+			time.Sleep(time.Second)
+			p.publish(false)
+		}
+		assert.Len(t, report().Details, 25)
+	})
+}
+
+func TestABadValueKeepsTheLastGoodSettings(t *testing.T) {
+	eng := quietEngine(t)
+	pay, f := eng.MustDefine("GET /pay", seawall.Config{}), newFollower(nil, eng)
+	f.apply("GET=20/pay", "version: 1\nmode: forced_open\n")
+	for _, bad := range []string{"mode: sideways", "version: 2\nmode: auto", "bulkhead: unknown", "{"} {
+		f.apply("GET=20/pay", bad)
+		assert.Equal(t, breaker.ForcedOpen, pay.State(), bad)
+	}
+	f.liftAllBut(nil)
+	assert.Equal(t, breaker.Closed, pay.State())
+}
+
+func TestForcingKeepsACommandsOtherSettings(t *testing.T) {
+	forced, err := withMode([]byte("timeout: off\nsleep: 2s\n"), seawall.ForcedOpen)
+	require.NoError(t, err)
+	assert.YAMLEq(t, `{version: 1, mode: forced_open, timeout: "off", sleep: 2s}`, string(forced))
+	lifted, err := withMode(forced, 0)
+	require.NoError(t, err)
+	assert.YAMLEq(t, `{version: 1, timeout: "off", sleep: 2s}`, string(lifted))
+
+	nothing, err := withMode([]byte("version: 1\nmode: forced_open"), 0)
+	require.NoError(t, err)
+	assert.Nil(t, nothing)
+	_, err = withMode([]byte("timeot: 1s"), seawall.ForcedOpen)
+	assert.ErrorContains(t, err, "timeot")
+}
+
+func TestABadURLIsNotQuoted(t *testing.T) {
+	for _, bad := range []string{"nats://u:secret/x@host", "nats://u:1/secret@host", "nats://u:secret%@host", "http://u:secret@host", "nats://u:secret,x@host"} {
+		_, err := Connect(bad, nil)
+		require.Error(t, err, bad)
+		assert.NotContains(t, err.Error(), "secret")
+	}
+}
+
+func FuzzEveryNameHasOneKey(f *testing.F) {
+	for _, name := range []string{"api.example.com:443", "Client#get(String)", "..a..", "支付 *>", "=2E%"} {
+		f.Add(name)
+	}
+	f.Fuzz(func(t *testing.T, name string) {
+		assert.Regexp(t, `^([-/_=a-zA-Z0-9]+(\.[-/_=a-zA-Z0-9]+)*)?$`, Key(name))
+		back, err := commandOf(Key(name))
+		require.NoError(t, err)
+		assert.Equal(t, name, back)
+	})
+}
