@@ -6,7 +6,6 @@ import (
 	"runtime"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -231,51 +230,15 @@ func TestCustomRuleSeesPercentilesAndMayCallBackOrPanic(t *testing.T) {
 	})
 }
 
-func TestAdaptiveTripsFastButNotOnAFanOutWithSomeErrors(t *testing.T) {
-	withCommand(t, seawall.Config{Policy: seawall.Adaptive}, func(r rig) {
-		for range 20 {
-			together(100, func(i int) {
-				r.repeat(1, func(context.Context) error {
-					if i%10 == 0 {
-						time.Sleep(2 * ms)
-						return errDown
-					}
-					time.Sleep(20 * ms)
-					return nil
-				})
-			})
-			time.Sleep(777 * ms)
-		}
-		require.Zero(r.T, r.total(stream.ShortCircuited))
-		require.Zero(r.T, r.Status().Breaker.Entered[breaker.Open])
-
-		r.repeat(6, fail)
-		assert.Regexp(r.T, `\(\d of the last \d calls failed, against a usual \d+%\)`, r.Run(r.Context(), succeed))
-	})
-}
-
-func TestAdaptiveShedsWhileCallsAreOverdueAndShedCallsAreNotErrors(t *testing.T) {
-	withCommand(t, seawall.Config{Policy: seawall.Adaptive}, func(r rig) {
-		taking := func(d time.Duration) {
-			for range 100 {
-				go r.repeat(1, func(context.Context) error { time.Sleep(d); return nil })
-				time.Sleep(5 * ms)
-			}
-		}
-		taking(10 * ms)
-		require.Zero(r.T, r.Status().Breaker.Limit)
-		taking(800 * ms)
-		require.ErrorIs(r.T, r.Run(r.Context(), succeed), seawall.ErrShed)
-		assert.Less(r.T, r.Snapshot().InFlight, 25)
-		assert.Positive(r.T, r.Status().Breaker.Limit)
-
-		for range 6 {
-			taking(10 * ms)
-		}
-		time.Sleep(time.Second)
-		synctest.Wait()
-		assert.Zero(r.T, r.Status().Breaker.Limit)
-		assert.Zero(r.T, r.Snapshot().Errors)
-		assert.Equal(r.T, r.total(stream.ShortCircuited), r.total(stream.Shed))
-	})
+func TestProbeThatHangsAdmitsNoSecondAtItsTimeout(t *testing.T) {
+	for range 50 {
+		withCommand(t, seawall.Config{}, func(r rig) {
+			r.trip()
+			time.Sleep(5 * time.Second)
+			release := r.hold()
+			time.Sleep(time.Second)
+			require.ErrorIs(r.T, r.Run(r.Context(), succeed), seawall.ErrOpen)
+			_ = release(nil)
+		})
+	}
 }

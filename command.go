@@ -22,9 +22,10 @@ type Command struct {
 	defined  time.Time
 	own      *Config // the layer from code; guarded by engine.mu
 
-	abandoned atomic.Int32 // calls that hold a slot although they have overrun, or their caller has left
-	paused    atomic.Int32 // calls that are waiting for their own caller
-	fallbacks atomic.Int32 // running, if they are limited
+	abandoned atomic.Int32  // calls that hold a slot although they have overrun, or their caller has left
+	paused    atomic.Int32  // calls that are waiting for their own caller
+	fallbacks atomic.Int32  // running, if they are limited
+	recorded  atomic.Uint32 // calls that ran elsewhere, and so took no slot
 	retries   retryBudget
 	removed   atomic.Bool
 }
@@ -62,6 +63,7 @@ func (c *Command) Record(r stream.Record) {
 	r.Kind |= s.slow(r.Kind, r.Latency)
 	if r.Kind.Has(stream.Executed) {
 		r.At = c.bus.Now()
+		c.recorded.Add(1)
 	}
 	var ticket *breaker.Ticket
 	if r.Kind.Has(stream.Outcomes) {
@@ -85,9 +87,9 @@ func (c *Command) publish(lane int, ticket *breaker.Ticket, r *stream.Record) (e
 // note counts something that is not an outcome.
 func (c *Command) note(kinds stream.Kind) { c.health.Record(stream.Record{Kind: kinds}) }
 
-func (c *Command) load() health.Load {
+func (c *Command) load() (_ health.Load, started uint32) {
 	held := int(c.slots.Held())
-	return health.Load{InFlight: held, Parked: min(int(c.abandoned.Load()+c.paused.Load()), held)}
+	return health.Load{InFlight: held, Parked: min(int(c.abandoned.Load()+c.paused.Load()), held)}, c.slots.Taken() + c.recorded.Load()
 }
 
 // logPanic is for a panic that would otherwise vanish, or lose its stack.

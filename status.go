@@ -33,7 +33,7 @@ type BulkheadStatus struct {
 func (c *Command) Status() Status {
 	s := c.settings.Load()
 	status := Status{Defined: c.defined, Settings: s.Config}
-	status.Snapshot, status.TotalLatency = c.health.SnapshotWithTotal()
+	status.Snapshot = c.health.SnapshotWithTotal(&status.TotalLatency)
 	status.Breaker = c.breaker.Status()
 
 	b, size, name := c.slots, BulkheadConfig{MaxConcurrent: s.MaxConcurrent, Queue: s.Queue}, c.name

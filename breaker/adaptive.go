@@ -32,25 +32,24 @@ type adaptive struct {
 }
 
 func (a *adaptive) observe(s *health.Snapshot, closed bool, timeout time.Duration) (Reason, health.Margin) {
-	a.limiter.timeout = timeout.Seconds()
-	tolerance := a.limiter.tolerance()
-	margin := health.Margin{Errors: 1, For: seconds(min(tolerance, 1) / marksPerSpan)}
+	tolerance := a.limiter.tolerance(a.rate.value(), timeout.Seconds())
+	margin := health.Margin{Errors: 1, For: seconds(min(2*tolerance, 1) / marksPerSpan)}
 	if !closed {
 		margin = health.Margin{Errors: health.Unbounded}
 	}
 
-	step, ok := a.past.advance(read(s), tolerance)
+	step, ok := a.past.advance(s, 2*tolerance)
 	if !ok {
 		return Reason{}, margin
 	}
-	a.rate.add(step.started+step.refused, step.at, rateMemory)
+	a.rate.add(step.started+step.refused, step.length, rateMemory)
 	a.errorTime.add(step.errorTime, step.errors, 2)
 	if !closed {
 		return Reason{}, margin
 	}
 
-	a.limiter.review(&a.past, step, a.rate.value())
-	trip := a.burst.test(&a.past, step, a.rate.value())
+	a.limiter.review(&a.past, step, tolerance)
+	trip := a.burst.test(&a.past, step, &a.limiter.baseline, a.rate.value())
 	if trip.Cause != "" && (a.troubleBegan.IsZero() || a.past.now.started-a.recoveredAt > relapse) {
 		a.troubleBegan = s.Time.Add(-seconds(a.errorTime.value()))
 	}
@@ -88,7 +87,7 @@ func (a *adaptive) lead(t *trial, now time.Time) int {
 
 func (a *adaptive) admits(o *outage, t *trial, now time.Time) bool {
 	if a.lead(t, now) > 0 {
-		return float64(len(t.probes)) < a.limiter.cautious(a.rate.value())
+		return float64(len(t.probes)) < a.limiter.usualLoad()
 	}
 	return now.Sub(o.lastProbe) >= a.gap(o, now) // a probe that hangs does not hold up the next
 }
@@ -107,7 +106,11 @@ func (a *adaptive) verdict(t *trial, last stream.Kind, now time.Time) State {
 func (a *adaptive) recovered() {
 	a.recoveredAt = a.past.now.started
 	a.burst.reset()
-	a.limiter.engage(a.rate.value())
+	if a.limiter.rounds > 0 {
+		a.limiter.engage()
+	} else {
+		a.limiter.lift() // with no baseline there is nothing to steer by
+	}
 }
 
 func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }

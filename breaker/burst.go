@@ -7,9 +7,10 @@ const (
 	falseAlarmOdds  = 2e4 // calls
 	falseAlarmEvery = 600 // seconds
 
-	noiseMemory = 500  // calls
-	minNoise    = 0.05 // the error rate assumed even of a spotless dependency
-	maxNoise    = 0.42 // at a half, refusing a call costs as much as sending it
+	minErrorAge = 0.002 // seconds; on a busy machine even an instant error can take this long to be seen
+	noiseMemory = 500   // calls
+	minNoise    = 0.05  // the error rate assumed even of a spotless dependency
+	maxNoise    = 0.42  // at a half, refusing a call costs as much as sending it
 )
 
 // A burst tests whether errors outnumber other calls by more than chance allows. It is Page's
@@ -24,22 +25,30 @@ type burst struct {
 	odds          float64 // against a false alarm, at the rate of calls then
 }
 
-func (b *burst) test(p *past, step reading, rate float64) Reason {
-	b.calls += step.started
-	defer b.noise.add(step.errors, step.started, noiseMemory)
-	if step.errors == 0 {
+func (b *burst) test(p *past, s step, usual *baseline, rate float64) Reason {
+	b.calls += s.started
+	defer b.noise.add(s.errors, s.started, noiseMemory)
+	if s.errors == 0 {
 		return Reason{}
 	}
 
-	// These errors come from among the calls that started when they did, or since.
-	recent := p.now.started - p.startedBy(step.errorTime/step.errors)
-	among := max(min(recent, p.now.started-p.now.ended+step.errors), step.errors)
+	// These errors come from among the calls that started when they did, or since. If they were slow,
+	// the calls that started with them have been answered long ago.
+	latency := max(s.errorTime/s.errors, minErrorAge)
+	among := p.now.waiting + s.errors
+	if latency < p.now.at-p.marks[0].at {
+		among = max(min(among, p.now.started-p.ago(latency).started), s.errors)
+	}
+	if latency > usual.mean {
+		among = max(among, usual.peak)
+	}
+	among = max(among, s.started*(1-1/s.errors)) // several errors in one step may be spread all through it
 	if b.errors == 0 || 2*b.errors-b.calls < -among {
 		b.errors, b.calls = 0, among
 		b.usual = b.noise.sum / max(b.noise.weight, noiseMemory/10) // a few early errors prove little
 		b.odds = rate * falseAlarmEvery
 	}
-	b.errors += step.errors
+	b.errors += s.errors
 	if 2*b.errors-b.calls < b.threshold() {
 		return Reason{}
 	}

@@ -3,135 +3,112 @@ package breaker
 import "math"
 
 const (
-	// Calls are overdue past the largest of these, but in any case somewhat before they time out.
-	meanTolerance = 6
-	tailTolerance = 2
-	minTolerance  = 0.05 // seconds; less than this may be our own scheduler's doing
-	timeoutShare  = 0.7
+	minOverdue  = 3   // calls
+	targetShare = 0.7 // of the tolerance, for latency under a limit
+	gain        = 0.5 // more would oscillate, since an answer tells of the limit one round trip ago
+	maxGrowth   = 2   // for each answer
 
-	minOverdue     = 3
-	targetShare    = 0.7 // of the tolerance, for latency under a limit
-	maxHeadroom    = 8   // calls, so that random arrivals do not leave the dependency idle
-	minHeadroom    = 2
-	dipEvery       = 16 // rounds of shedding
-	roundSize      = 16 // successes
-	calmFor        = 8  // times the tolerance with nothing shed, after which a limit lifts
-	minCalm        = 1  // seconds
-	baselineMemory = 30 // seconds
+	lighter = 0.6 // the most load, as a share of the busiest round's, at which a queue can be told by its latency
+
+	// Each of these is in tolerances, with a least value in seconds.
+	calmFor, minCalm       = 8, 1.0 // with nothing shed, after which a limit lifts
+	silenceFor, minSilence = 2, 0.5 // with no answer, after which one more call may try
 )
 
-// A limiter caps concurrency while calls queue at the dependency.
+// A limiter caps concurrency while calls queue at the dependency, or get no answer.
 //
-// There is no limit until calls are overdue. Then each round sets it by Little's law, to the throughput
-// times a tolerable latency. If latency does not fall with the load, it was no queue: the dependency is
-// just slower, and that is the new baseline.
+// There is no limit until calls are overdue. Under one, each quick answer raises it and each slow one
+// lowers it, until latency settles at a target. If latency does not fall with the load, it was no
+// queue: the dependency is just slower, and that is the new baseline.
 type limiter struct {
-	timeout    float64
-	mean, tail float64 // the baseline; tail is the slowest of a round
-	rounds     int     // that the baseline has learned from
-	round      reading
+	baseline
+	round step
 
-	limit    float64                               // or 0
-	calm     float64                               // seconds since a call was shed
-	shedding int                                   // rounds
-	busiest  struct{ throughput, latency float64 } // of the rounds under this limit
+	limited       bool
+	limit         float64
+	trickle       float64 // a higher limit, which lets one call past those that hang
+	calm, silence float64 // seconds since a call was shed, and since an answer
+	busiest       struct{ load, latency float64 }
 }
 
-func (l *limiter) tolerance() float64 {
-	tolerance := max(meanTolerance*l.mean, tailTolerance*l.tail, minTolerance)
-	if l.rounds == 0 {
-		tolerance = math.Inf(1)
-	}
-	if l.timeout > 0 {
-		tolerance = min(tolerance, max(timeoutShare*l.timeout, 2*l.mean))
-	}
-	return tolerance
-}
-
-func (l *limiter) review(p *past, step reading, rate float64) {
-	tolerance := l.tolerance()
-	if l.calm += step.at; step.refused > 0 {
+func (l *limiter) review(p *past, s step, tolerance float64) {
+	if l.calm += s.length; s.refused > 0 {
 		l.calm = 0
 	}
-	if l.limit != 0 && l.calm >= max(calmFor*tolerance, minCalm) {
-		l.limit, l.round = 0, reading{}
+	if l.limited && l.calm >= max(calmFor*tolerance, minCalm) {
+		l.lift()
 	}
-	// More calls are out than have started lately, so at least the difference are old.
-	if l.limit == 0 && l.rounds > 0 && p.startedBy(tolerance)-p.now.ended >= minOverdue {
-		l.engage(rate)
+	if (!l.limited || l.calm >= tolerance) && congested(p, tolerance) {
+		l.engage()
 		return
 	}
+	if l.limited {
+		l.steer(s, p.now.waiting, tolerance)
+	}
+	l.round.add(s)
+	if r := &l.round; l.limited && r.answers >= roundSize/2 || r.answers >= roundSize && (r.length >= tolerance/2 || l.rounds == 0) {
+		l.endRound(targetShare * tolerance)
+	}
+}
 
-	l.round.add(step)
-	r := l.round
-	if r.successes < roundSize || r.at < tolerance/2 && l.rounds > 0 {
-		if l.limit != 0 && r.refused > 0 && r.at >= 4*tolerance && l.shedding%dipEvery != 2 {
-			l.limit = l.fitting(r, tolerance) // too few answers to judge by, but they are all there is
+// congested reports whether calls are overdue and newer ones fare no better. A few that hang while the
+// rest are answered in good time are no queue.
+func congested(p *past, tolerance float64) bool {
+	// If more calls are out than have started lately, at least the difference are old.
+	now, then := p.now, p.ago(tolerance)
+	overdue := now.waiting - (now.started - then.started)
+	if overdue < minOverdue {
+		return false
+	}
+	answers, newlyOverdue := now.answers-then.answers, overdue-max(then.waiting-(then.started-p.ago(2*tolerance).started), 0)
+	return newlyOverdue >= max(answers, minOverdue) || now.answerTime-then.answerTime > answers*targetShare*tolerance
+}
+
+func (l *limiter) steer(s step, waiting, tolerance float64) {
+	if s.started > 0 {
+		l.trickle = 0
+	}
+	if s.answers == 0 {
+		if l.silence += s.length; l.silence >= max(silenceFor*tolerance, minSilence) {
+			l.silence, l.trickle = 0, waiting+1
 		}
 		return
 	}
-	l.round = reading{}
-	if l.limit == 0 {
-		l.learn(r)
-	} else {
-		l.adjust(r, tolerance)
+	l.silence = 0
+	latency, target := s.latency(), targetShare*tolerance
+	if latency < target/2 {
+		l.limit = max(l.limit, waiting) // no queue answers this fast, so any calls beyond the limit are stuck
+	} else if latency > target {
+		latency = max(latency*min(l.limit/s.load(), 1), target) // what is left of a backlog is no reason to go lower
 	}
+	l.limit = max(l.limit+s.answers*min(gain*(target/latency-1), maxGrowth), 1)
 }
 
-// learn follows the first rounds closely, and later ones so slowly that a growing queue outruns it.
-func (l *limiter) learn(r reading) {
-	l.rounds++
-	share := min(r.at/baselineMemory, 0.25)
-	if mean := r.successTime / r.successes; l.rounds <= 4 || mean < l.mean {
-		share = max(share, 1/float64(min(l.rounds, 16)))
-	}
-	l.mean += share * (r.successTime/r.successes - l.mean)
-	l.tail += share * (r.slowest - l.tail)
-}
-
-func (l *limiter) adjust(r reading, tolerance float64) {
-	throughput, latency := r.successes/r.at, r.successTime/r.successes
-	if r.refused > 0 {
-		l.shedding++
-	}
-	if throughput > l.busiest.throughput {
-		l.busiest.throughput, l.busiest.latency = throughput, latency
-	}
-	slow := latency > targetShare*tolerance
+func (l *limiter) endRound(target float64) {
+	round := l.round
+	l.round = step{}
+	load, latency := round.load(), round.latency()
+	// A queue's latency falls in step with its load. This has fallen less than half as far.
+	share := load / l.busiest.load
+	noQueue := latency > target && share <= lighter && latency >= l.busiest.latency*(1+share)/2
 	switch {
-	case slow && r.errors < r.successes/2 && throughput < 0.7*l.busiest.throughput && latency > 0.8*l.busiest.latency:
-		l.mean, l.tail, l.limit = latency, r.slowest, 0
-	case slow && r.refused > 0 && l.shedding%dipEvery == 2:
-		// Halve the load for a round to find out. A queue loses nothing by it, since it stays busy.
-		l.limit = max(throughput*latency/2, minHeadroom)
-	default:
-		l.limit = l.fitting(r, tolerance)
+	case !l.limited:
+		l.learn(round)
+	case l.rounds == 0, noQueue:
+		l.baseline = baseline{}
+		l.learn(round)
+		l.lift()
+	case load > l.busiest.load:
+		l.busiest.load, l.busiest.latency = load, latency
 	}
 }
 
-// fitting is the limit under which a dependency as fast as in r would answer in tolerable time.
-func (l *limiter) fitting(r reading, tolerance float64) float64 {
-	throughput, headroom := r.successes/r.at, float64(maxHeadroom)
-	if l.timeout > 0 {
-		headroom = min(headroom, throughput*l.timeout*(1-timeoutShare))
-	}
-	return throughput*targetShare*tolerance + max(headroom, minHeadroom)
-}
-
-// cautious is a limit that lets the usual traffic through, and little more.
-func (l *limiter) cautious(rate float64) float64 {
-	usual := rate * l.mean
-	return usual + 2*math.Sqrt(usual) + 3
-}
-
-func (l *limiter) engage(rate float64) {
-	l.limit, l.calm, l.shedding, l.round = l.cautious(rate), 0, 0, reading{}
-	l.busiest.throughput = 0
-}
+func (l *limiter) engage() { *l = limiter{baseline: l.baseline, limited: true, limit: l.usualLoad()} }
+func (l *limiter) lift()   { *l = limiter{baseline: l.baseline} }
 
 func (l *limiter) slots() int32 {
-	if l.limit == 0 {
+	if !l.limited {
 		return math.MaxInt32
 	}
-	return int32(min(l.limit, math.MaxInt32))
+	return int32(min(math.Ceil(max(l.limit, l.trickle)), math.MaxInt32))
 }

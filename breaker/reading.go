@@ -8,97 +8,95 @@ import (
 	"github.com/seawall-go/seawall/stream"
 )
 
-// A reading is a snapshot's running totals or, as a step, the difference between two. Times are in seconds.
+// A step is what happened between two snapshots, or in several steps together. Times are in seconds.
+type step struct {
+	length                float64
+	started, refused      float64
+	answers, errors       float64
+	answerTime, errorTime float64
+	answerLoad            float64 // the summed concurrency that the answered calls met
+	slowest, peak         float64
+}
+
+func (s *step) add(next step) {
+	s.length, s.started, s.refused = s.length+next.length, s.started+next.started, s.refused+next.refused
+	s.answers, s.errors = s.answers+next.answers, s.errors+next.errors
+	s.answerTime, s.errorTime = s.answerTime+next.answerTime, s.errorTime+next.errorTime
+	s.answerLoad += next.answerLoad
+	s.slowest, s.peak = max(s.slowest, next.slowest), max(s.peak, next.peak)
+}
+
+func (s *step) latency() float64 { return s.answerTime / s.answers }
+func (s *step) load() float64    { return s.answerLoad / s.answers }
+
+// A reading is the part of a snapshot that steps are made from.
 type reading struct {
-	at                      float64
-	started, ended, refused float64
-	successes, errors       float64
-	successTime, errorTime  float64
-	slowest                 float64
+	health.Flow
+	at      time.Time
+	refused uint64
 }
 
-// totals are the same as the snapshot has them, which may wrap around.
-type totals struct {
-	at                                time.Time
-	ended, refused, successes, errors uint64
-	waiting                           int
-	successTime, errorTime, slowest   time.Duration
-}
-
-func read(s *health.Snapshot) totals {
-	// A full bulkhead is already limiting the load. Opening the circuit too would only lose more calls.
-	const refusals = stream.ShortCircuited | stream.Rejected
-	return totals{
-		at:    s.Time,
-		ended: s.Total.Of(stream.Outcomes &^ refusals), refused: s.Total.Of(refusals),
-		successes: s.Total.Of(stream.Success), errors: s.Total.Of(stream.Failure|stream.Timeout) - s.Stale,
-		waiting:     s.InFlight - s.Parked,
-		successTime: s.SuccessTime, errorTime: s.ErrorTime, slowest: s.Slowest,
-	}
-}
-
-func (r *reading) add(step reading) {
-	r.at += step.at
-	r.started, r.ended, r.refused = r.started+step.started, r.ended+step.ended, r.refused+step.refused
-	r.successes, r.errors = r.successes+step.successes, r.errors+step.errors
-	r.successTime, r.errorTime = r.successTime+step.successTime, r.errorTime+step.errorTime
-	r.slowest = max(r.slowest, step.slowest)
-}
+// A mark is how things stood at some time. All but waiting are running totals.
+type mark struct{ at, started, answers, answerTime, waiting float64 }
 
 // marksPerSpan is how finely the recent past is remembered.
-const marksPerSpan = 8
+const marksPerSpan = 16
 
-// past turns snapshots into steps, and remembers when the recent calls started.
+// past turns snapshots into steps, and remembers the last few moments.
 type past struct {
-	last  totals
-	now   reading // the sum of all steps
-	marks []mark  // oldest first
+	last  reading
+	now   mark
+	marks []mark // oldest first
 }
 
-type mark struct{ at, started float64 }
-
-// advance returns the step up to t, and remembers at least span seconds. It reports false if t is
+// advance returns the step up to s, and remembers at least span seconds. It reports false if s is
 // older than the last, which happens when snapshots race.
-func (p *past) advance(t totals, span float64) (step reading, ok bool) {
-	old := p.last
+func (p *past) advance(s *health.Snapshot, span float64) (_ step, ok bool) {
+	// A full bulkhead is already limiting the load, so its rejections are no reason to open the circuit.
+	r, old := reading{s.Flow, s.Time, s.Total.Of(stream.ShortCircuited | stream.Rejected)}, p.last
 	if old.at.IsZero() {
-		old = t
-		old.waiting = 0
+		old = r
 	}
-	if t.at.Before(old.at) || t.ended < old.ended || t.refused < old.refused {
-		return step, false
+	if r.at.Before(old.at) || int32(r.Started-old.Started) < 0 || r.Answers < old.Answers || r.refused < old.refused {
+		return step{}, false
 	}
-	step = reading{
-		at: t.at.Sub(old.at).Seconds(), ended: float64(t.ended - old.ended), refused: float64(t.refused - old.refused),
-		successes: float64(t.successes - old.successes), errors: float64(t.errors - old.errors),
-		successTime: (t.successTime - old.successTime).Seconds(), errorTime: (t.errorTime - old.errorTime).Seconds(),
-		slowest: t.slowest.Seconds(),
+	r.Errors = max(r.Errors, old.Errors) // one that was still in the bus can turn out to be stale
+	next := step{
+		length: r.at.Sub(old.at).Seconds(), started: float64(r.Started - old.Started), refused: float64(r.refused - old.refused),
+		answers: float64(r.Answers - old.Answers), errors: float64(r.Errors - old.Errors),
+		answerTime: (r.AnswerTime - old.AnswerTime).Seconds(), errorTime: (r.ErrorTime - old.ErrorTime).Seconds(),
+		answerLoad: float64(r.AnswerLoad - old.AnswerLoad), slowest: r.Slowest.Seconds(), peak: float64(r.Peak),
 	}
-	step.started = step.ended + float64(t.waiting-old.waiting)
 
 	span = min(span, 60)
-	if n := len(p.marks); n == 0 || p.now.at+step.at-p.marks[n-1].at >= span/marksPerSpan {
+	if n := len(p.marks); n == 0 || p.now.at+next.length-p.marks[n-1].at >= span/marksPerSpan {
 		for len(p.marks) > 1 && p.marks[1].at <= p.now.at-span {
 			p.marks = slices.Delete(p.marks, 0, 1)
 		}
-		p.marks = append(p.marks, mark{p.now.at, p.now.started})
+		p.marks = append(p.marks, p.now)
 	}
-	p.last = t
-	p.now.add(step)
-	return step, true
+	p.last = r
+	p.now = mark{
+		at: p.now.at + next.length, started: p.now.started + next.started, answers: p.now.answers + next.answers,
+		answerTime: p.now.answerTime + next.answerTime, waiting: float64(s.InFlight - s.Parked),
+	}
+	return next, true
 }
 
-// startedBy estimates how many calls had started that many seconds ago.
-func (p *past) startedBy(back float64) float64 {
-	at, after := p.now.at-back, mark{p.now.at, p.now.started}
+// ago estimates how things stood that many seconds back.
+func (p *past) ago(back float64) mark {
+	at, after := p.now.at-back, p.now
 	for _, before := range slices.Backward(p.marks) {
 		if before.at < at {
-			after.started -= (after.started - before.started) * (after.at - at) / (after.at - before.at)
-			break
+			between := func(a, b float64) float64 { return a + (b-a)*(at-before.at)/(after.at-before.at) }
+			return mark{
+				at, between(before.started, after.started), between(before.answers, after.answers),
+				between(before.answerTime, after.answerTime), between(before.waiting, after.waiting),
+			}
 		}
 		after = before
 	}
-	return min(after.started, p.now.started) // a snapshot can count a call that is just ending twice
+	return after
 }
 
 // An average is a ratio of two sums, in which old terms fade.
@@ -106,7 +104,7 @@ type average struct{ sum, weight float64 }
 
 // add fades what is there by how large weight is beside memory.
 func (a *average) add(sum, weight, memory float64) {
-	keep := memory / (memory + max(weight, 0))
+	keep := memory / (memory + weight)
 	a.sum, a.weight = a.sum*keep+sum, a.weight*keep+weight
 }
 

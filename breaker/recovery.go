@@ -66,8 +66,8 @@ func (t *Ticket) Probe() bool { return t.trial != nil }
 // probe admits a call as a probe if the trial has room for one. b.mu is held.
 func (b *Breaker) probe(now time.Time) *Ticket {
 	t := b.trial
-	life := b.rules.Timeout
-	if life <= 0 {
+	life := b.rules.Timeout + 1 // so that at the timeout itself, the probe's own report of that comes first
+	if b.rules.Timeout <= 0 {
 		life = max(b.rules.Sleep, time.Millisecond)
 	}
 	for len(t.probes) > 0 && now.Sub(t.probes[0].admitted) >= life {

@@ -115,7 +115,8 @@ func TestSnapshotsAndBucketsAgreeWithAPlainModel(t *testing.T) {
 			}
 			time.Sleep(width + time.Second)
 			synctest.Wait()
-			s, total := tracker.SnapshotWithTotal()
+			var total bucket.Histogram
+			s := tracker.SnapshotWithTotal(&total)
 			assert.Equal(t, s.Total, closed, "every record is in exactly one closed bucket")
 			assert.Equal(t, s.Total.Of(stream.Executed), total.Count())
 		})
@@ -173,9 +174,9 @@ func TestFeedTicksAtItsIntervalAndDecaysWhileIdle(t *testing.T) {
 		_, err := m.Snapshots.Feed("c").Subscribe(t.Context(), "s", func(s health.Snapshot) { calls = append(calls, s.Calls) })
 		require.NoError(t, err)
 		tracker.Record(stream.Record{Kind: stream.Success})
-		time.Sleep(5 * time.Second)
+		time.Sleep(5050 * time.Millisecond)
 		m.Close()
-		assert.Equal(t, []int64{1, 1, 1, 0, 0}, calls)
+		assert.Equal(t, []int64{1, 1, 0, 0, 0}, calls)
 	})
 }
 
@@ -192,5 +193,17 @@ func TestSpanGivesTheTrueRateAtAnyMoment(t *testing.T) {
 				require.InDelta(t, 100, float64(s.Calls)/s.Span.Seconds(), 1e-6)
 			}
 		}
+	})
+}
+
+func TestIntervalThatIsNoMultipleOfTheTickHoldsOnAverage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, snapshots := health.NewMonitor(nil), 0
+		m.Track("c", health.Config{Interval: 700 * time.Millisecond}, nil, nil)
+		_, err := m.Snapshots.Feed("c").Subscribe(t.Context(), "s", func(health.Snapshot) { snapshots++ })
+		require.NoError(t, err)
+		time.Sleep(70 * time.Second)
+		m.Close()
+		assert.InDelta(t, 100, snapshots, 1)
 	})
 }

@@ -65,7 +65,7 @@ func (t *Tracker) Refresh(now time.Duration) {
 // emit takes a snapshot for the observer. The feed gets it too on a tick, which has just flushed.
 func (t *Tracker) emit(tick bool) {
 	for again := true; again; tick = false {
-		s := t.begin()
+		var s Snapshot
 		if !tick {
 			t.monitor.Bus.Flush()
 		}

@@ -42,15 +42,23 @@ type Snapshot struct {
 	// Span is the time that Rolling covers, for working out rates: the window, less what the newest
 	// bucket has still to run or the tracker is too young for, but one bucket at the least.
 	Span time.Duration
-	// Stale counts the failures and timeouts in Total that came from a generation already past.
-	Stale uint64
-	// SuccessTime and ErrorTime are the summed latencies of all successes and all errors ever. They
-	// wrap around, so use only their differences.
-	SuccessTime, ErrorTime time.Duration
-	// Slowest is the longest success since the observer's previous snapshot.
-	Slowest time.Duration
 
+	Flow Flow
 	Detail
+}
+
+// Flow is for observers that follow single calls rather than the window, as the adaptive policy does. Its
+// totals can wrap around, so use only their differences.
+type Flow struct {
+	Started uint32
+	// Answers are successes and bad requests. AnswerLoad sums the concurrency that each of them met.
+	Answers, AnswerLoad uint64
+	// Errors are failures and timeouts, but not those of a generation already past.
+	Errors                uint64
+	AnswerTime, ErrorTime time.Duration
+	// Slowest and Peak are the highest latency and concurrency of an answer since the observer's last snapshot.
+	Slowest time.Duration
+	Peak    int32
 }
 
 // Detail is the part of a snapshot that takes longer to sum. An observer gets it only if its

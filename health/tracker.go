@@ -30,16 +30,21 @@ type Config struct {
 	Detailed bool
 }
 
+// A Gauge reports a command's calls in flight, and how many have ever started. It runs under the
+// tracker's lock, and must not block.
+type Gauge func() (load Load, started uint32)
+
 // A Tracker keeps one command's health.
 type Tracker struct {
 	monitor  *Monitor
 	name     string
 	observer Observer
-	load     func() Load
+	load     Gauge
 	sink     stream.Sink
 	ownLane  int
 	ordered  atomic.Bool
 	alarm    alarm
+	failed   atomic.Uint64 // counted before the bus, so that Flow.Errors keeps pace with Flow.Started
 
 	mu       sync.Mutex
 	windows  windows
@@ -49,9 +54,8 @@ type Tracker struct {
 	emitted  uint64 // snapshots taken for the observer
 }
 
-// Track starts tracking a command. The observer may be nil, and so may load, which reports the
-// command's calls in flight and must not block.
-func (m *Monitor) Track(name string, cfg Config, observer Observer, load func() Load) *Tracker {
+// Track starts tracking a command. The observer and the gauge may be nil.
+func (m *Monitor) Track(name string, cfg Config, observer Observer, load Gauge) *Tracker {
 	t := &Tracker{monitor: m, name: name, observer: observer, load: load}
 	t.sink.Fold, t.windows.born = t.fold, m.Bus.Now()
 	t.Configure(cfg)
@@ -74,7 +78,9 @@ func (t *Tracker) Configure(cfg Config) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.windows.resize(cfg)
-	t.interval, t.detailed, t.nextTick = cfg.Interval, cfg.Detailed, 0
+	if t.detailed = cfg.Detailed; t.interval != cfg.Interval {
+		t.interval, t.nextTick = cfg.Interval, t.monitor.Bus.Now()+cfg.Interval
+	}
 	t.emitted++ // margins from snapshots under way are stale too
 	if t.observer == nil {
 		t.alarm.set(never, never)
@@ -112,6 +118,9 @@ func (t *Tracker) Publish(lane int, r *stream.Record) (due bool) {
 	if r.At == 0 {
 		r.At = bus.Now()
 	}
+	if r.Kind.Has(stream.Failure | stream.Timeout) {
+		t.failed.Add(1)
+	}
 	t.alarm.raised.Add(1)
 	bus.Publish(lane, &t.sink, r)
 	return t.alarm.spent() || t.alarm.lapsed(r.At)
@@ -143,41 +152,32 @@ func (t *Tracker) advance(now time.Duration) {
 }
 
 // Snapshot returns the command's health now, with everything recorded so far.
-func (t *Tracker) Snapshot() Snapshot {
-	s := t.begin()
+func (t *Tracker) Snapshot() Snapshot { return t.SnapshotWithTotal(nil) }
+
+// SnapshotWithTotal is Snapshot, and also sets *latency to every latency ever recorded, in seconds.
+func (t *Tracker) SnapshotWithTotal(latency *bucket.Histogram) (s Snapshot) {
 	t.monitor.Bus.Flush()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.fill(&s, true)
-	return s
-}
-
-// SnapshotWithTotal is Snapshot, and beside it every latency ever recorded, in seconds.
-func (t *Tracker) SnapshotWithTotal() (Snapshot, bucket.Histogram) {
-	s := t.begin()
-	t.monitor.Bus.Flush()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.fill(&s, true)
-	return s, t.windows.totalLatency(s.Latency)
-}
-
-// begin reads the load before the flush, so that a call which ends in between is seen twice rather
-// than not at all.
-func (t *Tracker) begin() Snapshot {
-	s := Snapshot{Command: t.name}
-	if t.load != nil {
-		s.Load = t.load()
+	if latency != nil {
+		*latency = t.windows.totalLatency(s.Latency)
 	}
 	return s
 }
 
-// fill completes a snapshot, and returns its time on the bus's clock. t.mu is held.
+// fill takes a snapshot, and returns its time on the bus's clock. t.mu is held.
 func (t *Tracker) fill(s *Snapshot, detail bool) time.Duration {
-	s.Time = time.Now()
+	s.Command, s.Time = t.name, time.Now()
 	now := s.Time.Sub(t.monitor.Bus.Start())
 	t.advance(now)
 	t.windows.sum(s)
+	s.Flow.Errors = t.failed.Load() - t.windows.stale
+	if t.load != nil {
+		s.Load, s.Flow.Started = t.load()
+	} else {
+		s.Flow.Started = uint32(s.Total.Of(stream.Executed))
+	}
 	if detail {
 		s.Detail = t.windows.detail(s.InFlight)
 	}
@@ -189,7 +189,7 @@ func (t *Tracker) tick(now, slack time.Duration) {
 	t.mu.Lock()
 	due := now+slack >= t.nextTick
 	if due {
-		t.nextTick = now + t.interval
+		t.nextTick = max(t.nextTick+t.interval, now)
 		t.advance(now)
 	}
 	changed := t.windows.changed

@@ -7,6 +7,8 @@ import (
 	"github.com/seawall-go/seawall/stream"
 )
 
+const answers = stream.Success | stream.BadRequest
+
 // windows is a tracker's arithmetic. It takes no lock and reads no clock.
 //
 // The running sums always equal the sums over the buckets, so reading them costs the same for ten
@@ -25,15 +27,12 @@ type windows struct {
 	expired        bucket.Counts
 	expiredLatency bucket.Recorder
 
-	generation             uint32
-	stale                  uint64
-	streak                 int64
-	alarming               int64 // records folded
-	successTime, errorTime time.Duration
-
-	// Since the observer's last snapshot.
-	slowest time.Duration
-	changed bool
+	generation uint32
+	streak     int64
+	stale      uint64 // failures and timeouts from past generations
+	alarming   int64  // records folded
+	flow       Flow
+	changed    bool // since the observer's last snapshot
 }
 
 func (w *windows) resize(cfg Config) {
@@ -74,6 +73,7 @@ func (w *windows) fold(records []stream.Record) (rest []stream.Record) {
 		end = min(end, w.latency.End(w.now))
 	}
 	var latency *bucket.Recorder
+	f := &w.flow
 
 	// Most records are like the one before, so each run of them is counted in one step.
 	first, n := &records[0], 0
@@ -91,11 +91,15 @@ func (w *windows) fold(records []stream.Record) (rest []stream.Record) {
 		b.maxInFlight = max(b.maxInFlight, r.InFlight)
 		b.maxBulkheadInFlight = max(b.maxBulkheadInFlight, r.BulkheadInFlight)
 		switch {
-		case r.Kind.Has(stream.Success):
-			w.successTime += r.Latency
-			w.slowest = max(w.slowest, r.Latency)
-		case r.Kind.Has(stream.Errors):
-			w.errorTime += r.Latency
+		case r.Kind.Has(answers):
+			f.AnswerTime, f.AnswerLoad = f.AnswerTime+r.Latency, f.AnswerLoad+uint64(r.InFlight)
+			f.Slowest, f.Peak = max(f.Slowest, r.Latency), max(f.Peak, r.InFlight)
+		case r.Kind.Has(stream.Failure | stream.Timeout):
+			if int32(r.Generation-w.generation) >= 0 {
+				f.ErrorTime += r.Latency
+			} else {
+				w.stale++
+			}
 		case r.Kind.Has(stream.Batch):
 			if b.batchSizes == nil {
 				b.batchSizes = new(bucket.Recorder)
@@ -125,12 +129,7 @@ func (w *windows) count(b *slice, r *stream.Record, n int) {
 	}
 
 	switch age := int32(w.generation - r.Generation); { // signed, so that generations may wrap
-	case !r.Kind.Has(stream.Outcomes):
-		return
-	case age > 0:
-		if r.Kind.Has(stream.Failure | stream.Timeout) {
-			w.stale += uint64(n)
-		}
+	case !r.Kind.Has(stream.Outcomes), age > 0:
 		return
 	case age < 0:
 		w.generation, w.tally, w.streak = r.Generation, Tally{}, 0
@@ -156,10 +155,11 @@ func (w *windows) count(b *slice, r *stream.Record, n int) {
 
 func (w *windows) sum(s *Snapshot) {
 	s.Generation, s.Tally, s.Streak = w.generation, w.tally, w.streak
-	s.Rolling, s.Total, s.Stale = w.rolling, w.expired, w.stale
+	s.Rolling, s.Total = w.rolling, w.expired
 	s.Total.Merge(&w.rolling)
 	s.Span = max(min(w.counts.Span(w.now), w.now-w.born), w.counts.Width())
-	s.SuccessTime, s.ErrorTime, s.Slowest = w.successTime, w.errorTime, w.slowest
+	s.Flow = w.flow
+	s.Flow.Answers = s.Total.Of(answers)
 }
 
 func (w *windows) detail(inFlight int) Detail {
@@ -189,6 +189,6 @@ func (w *windows) totalLatency(rolling bucket.Histogram) bucket.Histogram {
 // observed notes that the observer has had a snapshot, and returns what its margin counts from and
 // when that lapses.
 func (w *windows) observed(now time.Duration) (alarming int64, until time.Duration) {
-	w.slowest, w.changed = 0, false
+	w.flow.Slowest, w.flow.Peak, w.changed = 0, 0, false
 	return w.alarming, w.counts.End(now)
 }

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 )
 
+const minusOne = ^uint64(0)
+
 // ErrFull means that neither a slot nor a place in the queue was free.
 var ErrFull = errors.New("bulkhead full")
 
@@ -17,7 +19,8 @@ var ErrFull = errors.New("bulkhead full")
 // A slot is taken only by raising held from below limit. Wait announces itself in queued before it
 // tries, and Release reads queued after lowering held, so a freed slot is never missed by both.
 type Bulkhead struct {
-	held, limit, queued atomic.Int32
+	state         atomic.Uint64 // slots ever taken in the high half, and held in the low, so that one write counts both
+	limit, queued atomic.Int32
 
 	mu      sync.Mutex
 	room    int
@@ -43,7 +46,10 @@ func (b *Bulkhead) Size() (limit, queue int) {
 }
 
 // Held is the number of slots taken.
-func (b *Bulkhead) Held() int32 { return b.held.Load() }
+func (b *Bulkhead) Held() int32 { return int32(b.state.Load()) }
+
+// Taken counts the slots ever taken. It wraps around.
+func (b *Bulkhead) Taken() uint32 { return uint32(b.state.Load() >> 32) }
 
 // Queued is the number of waiters.
 func (b *Bulkhead) Queued() int32 { return b.queued.Load() }
@@ -58,12 +64,12 @@ func (b *Bulkhead) Try() (held int32) {
 
 func (b *Bulkhead) take() int32 {
 	for {
-		held := b.held.Load()
-		if held >= b.limit.Load() {
+		state := b.state.Load()
+		if int32(state) >= b.limit.Load() {
 			return 0
 		}
-		if b.held.CompareAndSwap(held, held+1) {
-			return held + 1
+		if b.state.CompareAndSwap(state, state+1<<32+1) {
+			return int32(state) + 1
 		}
 	}
 }
@@ -96,7 +102,7 @@ func (b *Bulkhead) Wait(ctx context.Context) (held int32, err error) {
 			b.waiters.Remove(place)
 			b.queued.Add(-1)
 		} else {
-			b.held.Add(-1)
+			b.state.Add(minusOne)
 			b.serve()
 		}
 		b.mu.Unlock()
@@ -106,7 +112,7 @@ func (b *Bulkhead) Wait(ctx context.Context) (held int32, err error) {
 
 // Release frees a slot.
 func (b *Bulkhead) Release() {
-	b.held.Add(-1)
+	b.state.Add(minusOne)
 	if b.queued.Load() > 0 {
 		b.serveLocking()
 	}
