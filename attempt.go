@@ -23,7 +23,7 @@ type attempt struct {
 	final    bool // no retry or fallback can follow, so the outcome's record can say how the call ended
 
 	ticket    *breaker.Ticket
-	ctx       *deadline.Context[watched] // nil with no timeout
+	ctx       *deadline.Context[watched] // nil with no deadline of any kind
 	holding   bool                       // it has its slots, and must free them
 	lane      int
 	start     time.Duration // on the bus's clock, if timed
@@ -52,21 +52,14 @@ func (a *attempt) begin() error {
 	} else if s.timed {
 		a.start = c.bus.Now()
 	}
-	if !s.timed {
-		return nil
-	}
 	if s.Policy == Adaptive && a.overLimit() {
 		return a.shed()
 	}
-	if timeout := s.Timeout; timeout != Off || deadline.IsPausable(a.parent) {
-		if timeout == Off {
-			timeout = limit.MaxDuration
-		}
-		due := a.start + timeout
-		if a.callerDue != 0 && a.fair(a.callerDue-a.start) {
-			due = min(due, a.callerDue)
-		}
-		a.ctx = c.engine.deadlines.Start(a.parent, a.lane, a.start, timeout, due, watched{c, ticket})
+	if s.Timeout != Off || a.callerDue != 0 || s.timed && deadline.IsPausable(a.parent) {
+		a.watch()
+	}
+	if !s.timed {
+		return nil
 	}
 	if s.shared == nil {
 		if a.record.InFlight = c.slots.Try(); a.record.InFlight != 0 {
@@ -77,9 +70,22 @@ func (a *attempt) begin() error {
 	return a.takeSlots()
 }
 
+// watch sees to it that the attempt gets an outcome, even if its function never returns.
+func (a *attempt) watch() {
+	timeout := a.settings.Timeout
+	if timeout == Off {
+		timeout = limit.MaxDuration
+	}
+	due := a.start + timeout
+	if a.callerDue != 0 && a.fair(a.callerDue-a.start) {
+		due = min(due, a.callerDue)
+	}
+	a.ctx = a.cmd.engine.deadlines.Start(a.parent, a.lane, a.start, timeout, due, watched{a.cmd, a.ticket})
+}
+
 // context is what the function gets.
 func (a *attempt) context() context.Context {
-	if a.ctx == nil {
+	if a.ctx == nil || a.settings.Timeout == Off && !deadline.IsPausable(a.parent) {
 		return a.parent
 	}
 	return a.ctx
@@ -96,7 +102,8 @@ func (a *attempt) onBusClock(t time.Time) time.Duration {
 func (a *attempt) overLimit() bool {
 	c := a.cmd
 	c.health.Refresh(a.start)
-	return c.slots.Held()-c.abandoned.Load()-c.paused.Load() >= c.breaker.Limit()
+	load, _ := c.load()
+	return load.InFlight-load.Parked >= int(c.breaker.Limit())
 }
 
 func (a *attempt) shed() error {

@@ -23,7 +23,7 @@ func (c *Command) Begin(ctx context.Context) (*Call, error) {
 	return &Call{attempt: a}, nil
 }
 
-// Context is the context to do the work under. It ends at the timeout, and at End.
+// Context is the context to do the work under. It ends at the timeout and at End, unless Timeout is Off.
 func (k *Call) Context() context.Context { return k.attempt.context() }
 
 // End reports how the work ended, and returns the error that [Command.Run] would. Later calls do nothing

@@ -2,6 +2,7 @@ package seawall
 
 import (
 	"context"
+	"errors"
 
 	"github.com/seawall-go/seawall/internal/deadline"
 	"github.com/seawall-go/seawall/internal/flight"
@@ -39,7 +40,9 @@ func Cached[T any, K comparable](
 
 	// End as Do would have, had this caller made the call alone.
 	a := attempt{cmd: c, settings: c.settings.Load(), parent: ctx, record: stream.Record{Kind: got.outcome}}
-	if a.record.Latency = c.bus.Now() - start; got.outcome == 0 && a.outOfTime() {
+	if a.record.Latency = c.bus.Now() - start; errors.Is(err, flight.ErrGoexit) {
+		a.record.Kind = stream.Failure
+	} else if got.outcome == 0 && a.outOfTime() {
 		a.record.Kind = stream.Timeout
 		err = a.explain(err, deadline.Result{})
 	}

@@ -2,6 +2,7 @@ package seawall_test
 
 import (
 	"context"
+	"runtime"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -103,5 +104,19 @@ func TestPanicInASharedCallReachesEveryWaiter(t *testing.T) {
 			})
 		})
 		assert.Equal(r.T, 1, r.total(stream.Failure))
+	})
+}
+
+func TestCachedCallEndsAsDoWouldAfterGoexitOrALateSuccess(t *testing.T) {
+	withCommand(t, seawall.Config{}, func(r rig) {
+		ctx, cancel := context.WithTimeout(seawall.WithRequestScope(r.Context()), 200*ms)
+		defer cancel()
+		assert.Panics(r.T, func() { _, _ = seawall.Cached[int, any](ctx, r.Command, []int{}, valueOf(1, nil)) })
+		for _, fn := range []func(){runtime.Goexit, func() { time.Sleep(300 * ms) }} {
+			v, _ := seawall.Cached(ctx, r.Command, 1, func(context.Context) (int, error) { fn(); return 1, nil }, seawall.FallbackValue(7))
+			assert.Equal(r.T, 7, v)
+		}
+		time.Sleep(time.Second)
+		r.counted(map[stream.Kind]int{stream.Failure: 1, stream.Timeout: 1, stream.FallbackSuccess: 2})
 	})
 }

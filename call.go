@@ -8,7 +8,7 @@ import (
 )
 
 // Do calls fn through the command, and returns what fn or the fallback returned. The context that fn
-// gets ends at the timeout, and when fn returns.
+// gets ends at the timeout, and when fn returns. With Timeout Off it is ctx itself.
 func Do[T any](ctx context.Context, c *Command, fn func(context.Context) (T, error), options ...Option[T]) (T, error) {
 	k := call[T]{cmd: c, do: fn}
 	k.apply(options)

@@ -43,6 +43,7 @@ func TestEachEndingHasItsOutcomeAndFallback(t *testing.T) {
 		{"classified good", time.Hour, returning(errMissing), stream.Success, errMissing},
 		{"past the timeout", time.Hour, await, stream.Timeout, seawall.ErrTimeout},
 		{"past a fair deadline", 100 * ms, await, stream.Timeout, seawall.ErrTimeout},
+		{"past a fair deadline set a moment ago", 100*ms - 50*time.Microsecond, await, stream.Timeout, seawall.ErrTimeout},
 		{"past a short deadline", 99 * ms, await, stream.Canceled, context.DeadlineExceeded},
 		{"expired on arrival", 0, fail, stream.Canceled, context.DeadlineExceeded},
 	} {
@@ -124,16 +125,39 @@ func TestHangCountsOnceAtItsDeadlineAndKeepsItsSlot(t *testing.T) {
 }
 
 func TestHangsAloneTripTheCircuit(t *testing.T) {
-	withCommand(t, seawall.Config{Timeout: time.Minute}, func(r rig) {
-		ctx, cancel := context.WithTimeout(r.Context(), time.Second)
-		defer cancel()
-		for range 20 {
-			_, err := r.Begin(ctx)
-			require.NoError(r.T, err)
-		}
-		time.Sleep(time.Second)
-		synctest.Wait()
-		r.is(breaker.Open)
+	for _, cfg := range []seawall.Config{{Timeout: time.Minute}, {Timeout: seawall.Off}, bare} {
+		withCommand(t, cfg, func(r rig) {
+			ctx, cancel := context.WithTimeout(r.Context(), time.Second)
+			defer cancel()
+			for range 20 {
+				_, err := r.Begin(ctx)
+				require.NoError(r.T, err)
+			}
+			time.Sleep(time.Second)
+			synctest.Wait()
+			r.is(breaker.Open)
+		})
+	}
+}
+
+func TestDeadlineOfACallerWhoHasCanceledDoesNotCount(t *testing.T) {
+	withCommand(t, seawall.Config{}, func(r rig) {
+		ctx, cancel := context.WithTimeout(r.Context(), 200*ms)
+		_ = r.Run(ctx, func(ctx context.Context) error { cancel(); time.Sleep(210 * ms); return ctx.Err() })
+		r.counted(map[stream.Kind]int{stream.Canceled: 1, stream.ErrorReturned: 1})
+	})
+}
+
+func TestChildContextsHaveEndedWhenTheCallReturns(t *testing.T) {
+	withCommand(t, seawall.Config{}, func(r rig) {
+		var child context.Context
+		r.repeat(1, func(ctx context.Context) error {
+			var cancel context.CancelFunc
+			child, cancel = context.WithCancel(ctx)
+			r.T.Cleanup(cancel)
+			return nil
+		})
+		assert.Equal(r.T, context.Canceled, child.Err())
 	})
 }
 

@@ -1,6 +1,7 @@
 package seawall
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -56,7 +57,7 @@ func (a *attempt) end(err error) error {
 // abort is deferred, and ends an attempt that a panic or Goexit has cut short.
 func (a *attempt) abort() {
 	if !a.record.Kind.Has(stream.Outcomes) {
-		a.final = true
+		a.final = false // the caller gets no error
 		_ = a.end(errPanicked)
 	}
 }
@@ -76,16 +77,12 @@ func (a *attempt) classify(err error, clock deadline.Result) stream.Kind {
 
 	pastCallerDue := a.callerDue != 0 && r.At >= a.callerDue
 	switch {
-	case pastCallerDue && a.fair(a.callerDue-a.start-clock.Paused):
+	case pastCallerDue && a.fair(a.callerDue-a.start-clock.Paused) && !errors.Is(a.parent.Err(), context.Canceled),
+		!pastCallerDue && a.outOfTime():
 		return stream.Timeout
 	case err == nil:
 		return stream.Success
-	case pastCallerDue:
-		return stream.Canceled
-	case a.parent.Err() != nil:
-		if a.outOfTime() {
-			return stream.Timeout
-		}
+	case pastCallerDue, a.parent.Err() != nil:
 		return stream.Canceled
 	case s.Classify != nil:
 		if kind := s.Classify(err); kind == stream.Success || kind == stream.BadRequest {

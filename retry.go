@@ -1,6 +1,7 @@
 package seawall
 
 import (
+	"context"
 	"errors"
 	"math"
 	"math/rand/v2"
@@ -19,14 +20,14 @@ func (k *call[T]) retry(a *attempt, v T, err error) (T, error) {
 		if !ok || c.State().Refusing() || !c.retries.spend(s) {
 			break
 		}
-		if !a.sleep(wait) {
+		next := attempt{cmd: c, settings: s, parent: a.parent, record: stream.Record{Kind: stream.Retry}}
+		if !a.sleep(wait) || next.begin() != nil {
+			if !errors.Is(a.parent.Err(), context.Canceled) {
+				break // the last real answer says more than a refusal does
+			}
 			k.discard(v, err)
 			a.record.Kind = stream.Canceled // so that no fallback answers a caller who has left
-			return *new(T), &callError{command: c.name, what: "canceled before a retry", kind: a.parent.Err(), cause: err}
-		}
-		next := attempt{cmd: c, settings: s, parent: a.parent, record: stream.Record{Kind: stream.Retry}}
-		if next.begin() != nil {
-			break // the last real answer says more than a refusal does
+			return *new(T), &callError{command: c.name, what: "canceled before a retry", kind: context.Canceled, cause: err}
 		}
 		*a = next
 		v, err = k.tryAgain(a, v, err)

@@ -109,3 +109,15 @@ func TestTimeoutsAreRetriedWithAFreshTimeout(t *testing.T) {
 		r.counted(map[stream.Kind]int{stream.Timeout: 2, stream.Success: 1, stream.Retry: 2})
 	})
 }
+
+func TestCallerWhoLeavesWhileARetryIsQueuedGetsNoFallback(t *testing.T) {
+	withCommand(t, seawall.Config{Attempts: 2, MaxConcurrent: 1, Queue: 1}, func(r rig) {
+		ctx, cancel := context.WithCancel(r.Context())
+		time.AfterFunc(ms, func() {
+			r.repeat(1, func(context.Context) error { time.Sleep(100 * ms); cancel(); time.Sleep(ms); return nil })
+		})
+		_, err := seawall.Do(ctx, r.Command, valueOf(0, errDown), seawall.FallbackValue(1))
+		assert.ErrorIs(r.T, err, context.Canceled)
+		time.Sleep(time.Second)
+	})
+}

@@ -36,6 +36,7 @@ func (e *Engine) resolve(source Source, name string, own *Config, override Confi
 	if cfg.Timeout != Off {
 		s.grace = min(maxGrace, cfg.Timeout/10)
 	}
+	s.grace -= s.grace / 200 // a deadline of just that length is a little shorter by the time of the call
 	s.timed = cfg.Timeout != Off || cfg.LatencyWindow != Off || cfg.SlowCall != Off || cfg.Policy == Adaptive ||
 		cfg.MaxConcurrent != Off || cfg.Bulkhead != "" || cfg.Isolation == Goroutine
 	if cfg.Bulkhead == "" {

@@ -40,13 +40,6 @@ type Context[C Call] struct {
 	call    C
 }
 
-// A signal is the part of a Context that is made on demand.
-type signal struct {
-	inner  context.Context // a child of the parent, used only for its channel
-	cancel context.CancelFunc
-	pauses atomic.Pointer[pauses]
-}
-
 // Deadline implements [context.Context].
 func (c *Context[C]) Deadline() (time.Time, bool) {
 	inherited, ok := c.parent.Deadline()
@@ -90,9 +83,7 @@ func (c *Context[C]) Value(key any) any {
 }
 
 // AfterFunc lets the context package link children to c without a goroutine for each.
-func (c *Context[C]) AfterFunc(f func()) (stop func() bool) {
-	return context.AfterFunc(c.signaled().inner, f)
-}
+func (c *Context[C]) AfterFunc(f func()) (stop func() bool) { return c.signaled().link(f) }
 
 // String keeps fmt from reading the fields, which would be a race.
 func (c *Context[C]) String() string { return "seawall.WithTimeout(" + c.timeout.String() + ")" }
@@ -116,7 +107,7 @@ func (c *Context[C]) signaled() *signal {
 
 func (c *Context[C]) notify() {
 	if s := c.signal.Load(); s != nil {
-		s.cancel()
+		s.raise()
 	}
 }
 
@@ -162,7 +153,7 @@ func (c *Context[C]) Finish(now time.Duration) Result {
 			c.Resume()
 		}
 		if state&ended != 0 {
-			s.cancel()
+			s.raise()
 		}
 	}
 	if state&heaped != 0 {

@@ -2,6 +2,7 @@ package deadline
 
 import (
 	"context"
+	"errors"
 	"time"
 )
 
@@ -115,14 +116,15 @@ func (c *Context[C]) setPaused(open bool, delta int32) {
 	}
 }
 
-// postpone moves c.due on if pauses have earned the call more time. The lane's lock is held.
+// postpone moves c.due on if pauses have earned the call more time, or if the parent's deadline no longer
+// counts because it was canceled. The lane's lock is held.
 func (c *Context[C]) postpone(now time.Duration) bool {
 	p := c.pauses()
-	if p == nil {
+	if p == nil && !errors.Is(c.parent.Err(), context.Canceled) {
 		return false
 	}
 	due := c.start + c.timeout + p.until(now)
-	if p.open {
+	if p.paused() {
 		// The pause may end at any moment, but there is no need to look more often than this.
 		due = min(max(due, now+c.timeout/16+1), p.since+c.timeout)
 	}

@@ -59,16 +59,10 @@ func Share[T any](ctx context.Context, s *Scope, key Key, work Work[T]) (v T, hi
 	if err := ctx.Err(); err != nil {
 		return v, false, err
 	}
-	s.mu.Lock()
-	e, hit := s.entries[key].(*entry[T])
-	if hit && e.keep {
-		s.mu.Unlock()
+	e, hit, kept := join(ctx, s, key, work)
+	if kept {
 		return e.result.Value, true, nil
 	}
-	if hit = hit && e.crew.Join(); !hit {
-		e = start(ctx, s, key, work)
-	}
-	s.mu.Unlock()
 
 	select {
 	case <-e.done:
@@ -85,6 +79,16 @@ func Share[T any](ctx context.Context, s *Scope, key Key, work Work[T]) (v T, hi
 	}
 	v, err = e.result.Get()
 	return v, hit, err
+}
+
+// join finds or starts the entry for key. Unless its result is kept already, the caller is one of its crew.
+func join[T any](ctx context.Context, s *Scope, key Key, work Work[T]) (e *entry[T], hit, kept bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock() // a key that cannot be hashed panics
+	if e, ok := s.entries[key].(*entry[T]); ok && (e.keep || e.crew.Join()) {
+		return e, true, e.keep
+	}
+	return start(ctx, s, key, work), false, false
 }
 
 // start begins the work for a new entry. s.mu is held.

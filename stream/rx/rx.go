@@ -10,6 +10,7 @@ package rx
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/reactivex/rxgo/v2"
@@ -35,6 +36,10 @@ func Call[T any](
 // that a slow observer misses. Tick(ctx, time.Second, eng.Statuses) is the state of every command.
 func Tick[T any](ctx context.Context, every time.Duration, sample func() T) rxgo.Observable {
 	return produce(ctx, func(ctx context.Context, next chan<- rxgo.Item) {
+		if every <= 0 {
+			rxgo.Error(fmt.Errorf("rx: the interval of Tick is %v, but must be positive", every)).SendContext(ctx, next)
+			return
+		}
 		ticker := time.NewTicker(every)
 		defer ticker.Stop()
 		for ctx.Err() == nil {

@@ -147,3 +147,7 @@ func TestTickSamplesAtOnceAndThenOnTime(t *testing.T) {
 		assert.Equal(t, []any{time.Duration(0), time.Second}, []any{(<-ticks).V, (<-ticks).V})
 	})
 }
+
+func TestTickRefusesAnIntervalOfZero(t *testing.T) {
+	assert.ErrorContains(t, (<-rx.Tick(t.Context(), 0, time.Now).Observe()).E, "must be positive")
+}
