@@ -206,7 +206,7 @@ func TestShutdownIsPromptWithReadingAndStalledClients(t *testing.T) {
 			if body := serveInBubble(t, server); reading {
 				go io.Copy(io.Discard, body) //nolint:errcheck // it ends with the server
 			}
-			time.Sleep(5 * time.Second)
+			time.Sleep(limit.FeedStall / 2)
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
 			assert.NoError(t, server.Shutdown(ctx))

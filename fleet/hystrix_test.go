@@ -42,7 +42,7 @@ func TestAnUnchangedJavaServiceIsShownAsItReports(t *testing.T) {
 		}, w.command("GetUser").Latency)
 
 		card := w.command("ChargeCard")
-		assert.Equal(t, []any{breaker.Open, 1, int64(0), "Payments"}, []any{card.State, card.Hosts.Open, card.Since, card.Bulkhead})
+		assert.Equal(t, []any{breaker.Open, 1, int64(0), "Payments", 10}, []any{card.State, card.Hosts.Open, card.Since, card.Bulkhead, card.MaxConcurrent})
 		settings := r.Details[0].Settings
 		assert.Equal(t, []any{seawall.Goroutine, time.Second, 5 * time.Second, 20}, []any{settings.Isolation, settings.Timeout, settings.Sleep, settings.MinCalls})
 		assert.Equal(t, dashboard.Bulkhead{

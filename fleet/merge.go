@@ -128,6 +128,9 @@ func (m *merger) finish(r *dashboard.Report) *view {
 		case len(sum.members) > 0:
 			c, lead := mergeCommand(sum.members)
 			sum.totals.writeTo(&c)
+			if pool := m.bulkheads[c.Bulkhead]; pool != nil && lead.estimate != nil {
+				c.MaxConcurrent = pool.MaxConcurrent // a Hystrix command has no limit but its pool's
+			}
 			r.Commands = append(r.Commands, c)
 			if lead.detail != nil {
 				r.Details = append(r.Details, dashboard.Detail{Name: name, Settings: lead.detail.Settings, Transitions: mergeTransitions(sum.members)})

@@ -22,10 +22,11 @@ func oddHosts(members []member, sum *dashboard.Command) (odd []dashboard.OddHost
 	type candidate struct {
 		member
 		why   string
-		score float64
+		score float64 // any state is above any errors, which are above any latency
 	}
 	var found []candidate
-	p50, p99 := usual(members, func(d *dashboard.Distribution) float64 { return d.P50 }), usual(members, func(d *dashboard.Distribution) float64 { return d.P99 })
+	p50 := usual(members, func(d *dashboard.Distribution) float64 { return d.P50 })
+	p99 := usual(members, func(d *dashboard.Distribution) float64 { return d.P99 })
 	for _, m := range members {
 		c := &m.record
 		own, rest := percent(c.Errors, c.Calls), percent(sum.Errors-c.Errors, sum.Calls-c.Calls)

@@ -83,7 +83,7 @@ func newTable(expiry time.Duration) table {
 
 func (tb *table) live(l *lease, now time.Time) bool { return !l.ended && now.Sub(l.seen) < tb.expiry }
 
-// leases yields the lease of each record.
+// leases visits the lease of each record.
 func (h *host) leases(yield func(*lease)) {
 	for _, e := range h.commands {
 		yield(&e.lease)

@@ -81,7 +81,7 @@ func (f *Fleet) merge(cluster string, now time.Time) *view {
 	r, clusters := &dashboard.Report{Tick: dashboard.Tick{Time: now.UnixMilli()}}, map[string]int{}
 	for _, t := range f.targets {
 		if t.Cluster != "" {
-			clusters[t.Cluster] += 0
+			clusters[t.Cluster] = 0
 		}
 		if within(t.Cluster) || t.Cluster == "" {
 			r.Targets = append(r.Targets, t.Target)

@@ -6,6 +6,7 @@
 package natsfleet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -31,12 +32,10 @@ const (
 // Connect is [nats.Connect] for a connection that never gives up, even if NATS is down to begin with. It
 // tells log, or if that is nil [slog.Default], when it is lost and found. Servers are separated by commas.
 func Connect(servers string, log *slog.Logger, options ...nats.Option) (*nats.Conn, error) {
-	if err := CheckServers(servers); err != nil {
+	if err := checkServers(servers); err != nil {
 		return nil, err
 	}
-	if log == nil {
-		log = slog.Default()
-	}
+	log = cmp.Or(log, slog.Default())
 	problems := &problemLog{log: log, message: "NATS is unavailable"}
 	found := func(*nats.Conn) {
 		problems.note(nil)
@@ -52,9 +51,9 @@ func Connect(servers string, log *slog.Logger, options ...nats.Option) (*nats.Co
 	}, options...)...)
 }
 
-// CheckServers says what is wrong with a list of servers without quoting it, as NATS's own errors would,
+// checkServers says what is wrong with a list of servers without quoting it, as NATS's own errors would,
 // credentials and all.
-func CheckServers(servers string) error {
+func checkServers(servers string) error {
 	for server := range strings.SplitSeq(servers, ",") {
 		if server = strings.TrimSpace(server); !strings.Contains(server, "://") {
 			server = "nats://" + server

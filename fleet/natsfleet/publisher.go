@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/dashboard"
 	"github.com/seawall-go/seawall/fleet"
@@ -29,8 +27,6 @@ type wire interface {
 	MaxPayload() int64
 	Publish(subject string, data []byte) error
 }
-
-var _ wire = (*nats.Conn)(nil)
 
 // A publisher sends every command in every report, so that a lost message costs only time.
 type publisher struct {

@@ -7,7 +7,7 @@ const (
 	FeedClients  = 1_000
 	MinFeedDelay = 100 * time.Millisecond
 	MaxFeedDelay = 30 * time.Second
-	FeedStall    = 10 * time.Second // that a client may take over 64 KB
+	FeedStall    = 5 * time.Second // that a client may take over 64 KB
 )
 
 // Bounds on a fleet.
