@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"slices"
 )
 
 const headerBytes = 3 * 8
@@ -21,16 +22,35 @@ func (h Histogram) AppendBinary(out []byte) ([]byte, error) {
 	for _, v := range [...]float64{h.sum, h.min, h.max} {
 		out = binary.LittleEndian.AppendUint64(out, math.Float64bits(v))
 	}
-	previous := MinBin - 1
-	for bin, count := range h.Bins() {
-		out = binary.AppendUvarint(binary.AppendUvarint(out, uint64(bin-previous)), count)
-		previous = bin
+	return append(out, h.bins...), nil
+}
+
+// pack writes cells as a histogram's bins.
+func pack(cells []cell) []byte {
+	var scratch [1024]byte
+	bins, previous := scratch[:0], MinBin-1
+	for _, c := range cells {
+		bins = binary.AppendUvarint(binary.AppendUvarint(bins, uint64(c.bin()-previous)), c.count())
+		previous = c.bin()
 	}
-	return out, nil
+	return append([]byte(nil), bins...)
+}
+
+// longBin reads a bin whose varints may take more than a byte each. Its size is 0 if they are cut short.
+func longBin(bins []byte) (step, count uint64, size int) {
+	step, n := binary.Uvarint(bins)
+	count, m := binary.Uvarint(bins[max(n, 0):])
+	if n <= 0 || m <= 0 {
+		return 0, 0, 0
+	}
+	return step, count, n + m
 }
 
 // UnmarshalBinary reads what AppendBinary wrote, and refuses anything that no recorder could hold.
-func (h *Histogram) UnmarshalBinary(data []byte) error {
+func (h *Histogram) UnmarshalBinary(data []byte) error { return h.adopt(slices.Clone(data)) }
+
+// adopt is UnmarshalBinary, but keeps data.
+func (h *Histogram) adopt(data []byte) error {
 	if len(data) == 0 {
 		*h = Histogram{}
 		return nil
@@ -45,15 +65,19 @@ func (h *Histogram) UnmarshalBinary(data []byte) error {
 			return errMalformed
 		}
 	}
-	read.cells = make([]cell, 0, min(len(data)/2, MaxBin-MinBin+1))
+	read.bins = data
 	for bin := MinBin - 1; len(data) > 0; {
-		step, n := binary.Uvarint(data)
-		count, m := binary.Uvarint(data[max(n, 0):])
-		if n <= 0 || m <= 0 || step == 0 || step > uint64(MaxBin-bin) || count == 0 || count > maxCount-read.count {
+		if len(data) < 2 {
 			return errMalformed
 		}
-		bin, data = bin+int(step), data[n+m:]
-		read.cells = append(read.cells, cellOf(bin, count))
+		step, count, size := uint64(data[0]), uint64(data[1]), 2
+		if step|count >= 0x80 {
+			step, count, size = longBin(data)
+		}
+		if step == 0 || step > uint64(MaxBin-bin) || count == 0 || count > maxCount-read.count {
+			return errMalformed
+		}
+		bin, data = bin+int(step), data[size:]
 		read.count += count
 	}
 	if read.min > read.max {
@@ -65,7 +89,7 @@ func (h *Histogram) UnmarshalBinary(data []byte) error {
 
 // MarshalText is the binary form in base64.
 func (h Histogram) MarshalText() ([]byte, error) {
-	data, err := h.AppendBinary(make([]byte, 0, headerBytes+3*len(h.cells)))
+	data, err := h.AppendBinary(make([]byte, 0, headerBytes+len(h.bins)))
 	return base64.StdEncoding.AppendEncode(nil, data), err
 }
 
@@ -75,5 +99,5 @@ func (h *Histogram) UnmarshalText(text []byte) error {
 	if err != nil {
 		return errMalformed
 	}
-	return h.UnmarshalBinary(data)
+	return h.adopt(data)
 }

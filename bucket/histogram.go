@@ -3,13 +3,18 @@ package bucket
 import (
 	"iter"
 	"math"
-	"slices"
 )
 
 // A Histogram is an immutable distribution of values, such as latencies in seconds. Its percentiles
 // are within 1.1% of the true ones for values from 2⁻²⁰ to 2³². The zero value is empty.
 type Histogram struct {
-	cells         []cell // sorted, with no empty one
+	// bins has two varints for each bin that holds values, as AppendBinary describes. That is a quarter of
+	// the size of cells, and a fleet keeps a hundred thousand histograms.
+	bins []byte
+	summary
+}
+
+type summary struct {
 	count         uint64
 	sum, min, max float64
 }
@@ -37,14 +42,14 @@ func (h Histogram) Percentile(p float64) float64 {
 		return h.max
 	}
 	var seen uint64
-	for _, c := range h.cells {
-		if seen += c.count(); float64(seen) < rank {
+	for bin, count := range h.Bins() {
+		if seen += count; float64(seen) < rank {
 			continue
 		}
-		if rank <= 1 || c.bin() == MinBin {
+		if rank <= 1 || bin == MinBin {
 			return h.min
 		}
-		middle := math.Sqrt(UpperBound(c.bin()-1) * UpperBound(c.bin()))
+		middle := math.Sqrt(UpperBound(bin-1) * UpperBound(bin))
 		return min(max(middle, h.min), h.max)
 	}
 	return h.max
@@ -53,8 +58,12 @@ func (h Histogram) Percentile(p float64) float64 {
 // Bins yields each bin that holds values, with their number, from the lowest up. See [UpperBound].
 func (h Histogram) Bins() iter.Seq2[int, uint64] {
 	return func(yield func(int, uint64) bool) {
-		for _, c := range h.cells {
-			if !yield(c.bin(), c.count()) {
+		for at, bin := 0, MinBin-1; at < len(h.bins); {
+			step, count, size := uint64(h.bins[at]), uint64(h.bins[at+1]), 2
+			if step|count >= 0x80 {
+				step, count, size = longBin(h.bins[at:])
+			}
+			if at, bin = at+size, bin+int(step); !yield(bin, count) {
 				return
 			}
 		}
@@ -67,22 +76,22 @@ func (h Histogram) Since(earlier Histogram) Histogram {
 	if earlier.count == 0 {
 		return h
 	}
-	var gained Histogram
-	old := earlier.cells
-	for _, c := range h.cells {
-		for len(old) > 0 && old[0].bin() < c.bin() {
+	var before, gained Recorder
+	before.Merge(earlier)
+	old := before.cells
+	for bin, n := range h.Bins() {
+		for len(old) > 0 && old[0].bin() < bin {
 			old = old[1:]
 		}
-		n := c.count()
-		if len(old) > 0 && old[0].bin() == c.bin() {
+		if len(old) > 0 && old[0].bin() == bin {
 			n -= min(old[0].count(), n)
 		}
 		if n > 0 {
-			gained.cells, gained.count = append(gained.cells, cellOf(c.bin(), n)), gained.count+n
+			gained.cells, gained.count = append(gained.cells, cellOf(bin, n)), gained.count+n
 		}
 	}
 	if gained.count == 0 {
-		return gained
+		return Histogram{}
 	}
 	lowest, highest := gained.cells[0].bin(), gained.cells[len(gained.cells)-1].bin()
 	gained.sum, gained.min, gained.max = max(h.sum-earlier.sum, 0), h.min, min(h.max, UpperBound(highest))
@@ -90,73 +99,5 @@ func (h Histogram) Since(earlier Histogram) Histogram {
 		gained.min = max(h.min, UpperBound(lowest-1))
 	}
 	gained.min = min(gained.min, gained.max)
-	return gained
-}
-
-// A Recorder builds a [Histogram]. The zero value is empty. Do not copy one that is in use.
-type Recorder struct {
-	h    Histogram
-	last int // where the previous value went, since the next often goes there too
-}
-
-// Add records one value, which must not be negative.
-func (r *Recorder) Add(v float64) {
-	r.summarize(1, v, v, v)
-	r.add(cellOf(BinOf(v), 1))
-}
-
-// Merge records every value of h. The result is the same as if they had been added one by one.
-func (r *Recorder) Merge(h Histogram) {
-	if h.count == 0 {
-		return
-	}
-	if r.h.count == 0 {
-		r.h.cells = append(r.h.cells, h.cells...)
-	} else {
-		r.last = 0
-		for _, c := range h.cells {
-			// Both are sorted, so stepping along finds each place without a search.
-			for r.last < len(r.h.cells) && r.h.cells[r.last].bin() < c.bin() {
-				r.last++
-			}
-			r.add(c)
-		}
-	}
-	r.summarize(h.count, h.sum, h.min, h.max)
-}
-
-// MergeRecorder is Merge of what other holds, without copying it first.
-func (r *Recorder) MergeRecorder(other *Recorder) { r.Merge(other.h) }
-
-// Histogram returns a copy of what has been recorded.
-func (r *Recorder) Histogram() Histogram {
-	h := r.h
-	h.cells = slices.Clone(h.cells)
-	return h
-}
-
-// Reset empties the recorder and keeps its memory.
-func (r *Recorder) Reset() { *r = Recorder{h: Histogram{cells: r.h.cells[:0]}} }
-
-func (r *Recorder) summarize(count uint64, sum, lowest, highest float64) {
-	if lowest < r.h.min || r.h.count == 0 {
-		r.h.min = lowest
-	}
-	if highest > r.h.max {
-		r.h.max = highest
-	}
-	r.h.count += count
-	r.h.sum += sum
-}
-
-func (r *Recorder) add(c cell) {
-	cells := r.h.cells
-	if r.last >= len(cells) || cells[r.last].bin() != c.bin() {
-		r.last, _ = slices.BinarySearch(cells, c&^maxCount)
-		if r.last == len(cells) || cells[r.last].bin() != c.bin() {
-			r.h.cells = slices.Insert(cells, r.last, c)
-			return
-		}
-	}
-	cells[r.last] += c & maxCount
+	return gained.Histogram()
 }

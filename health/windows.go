@@ -25,7 +25,7 @@ type windows struct {
 	rolling        bucket.Counts
 	tally          Tally
 	expired        bucket.Counts
-	expiredLatency bucket.Recorder
+	expiredLatency bucket.Histogram // a quarter of the size of a recorder
 
 	generation uint32
 	streak     int64
@@ -41,7 +41,7 @@ func (w *windows) resize(cfg Config) {
 	if w.timed = cfg.LatencyWindow > 0; w.timed {
 		w.latency.Resize(cfg.LatencyWindow, cfg.LatencyBuckets)
 	} else {
-		w.latency.Expire(never, w.expiredLatency.MergeRecorder)
+		w.latency.Expire(never, w.retire)
 	}
 	w.changed = true
 }
@@ -61,8 +61,13 @@ func (w *windows) advance(now time.Duration) (closed *slice, end time.Duration) 
 		w.tally.Slow -= int64(old.slow)
 		w.changed = w.changed || w.tally.Errors+w.tally.Slow > 0 // a window of successes only gets smaller
 	})
-	w.latency.Expire(w.now, w.expiredLatency.MergeRecorder)
+	w.latency.Expire(w.now, w.retire)
 	return closed, end
+}
+
+func (w *windows) retire(latency *bucket.Recorder) {
+	latency.Merge(w.expiredLatency)
+	w.expiredLatency = latency.Histogram()
 }
 
 // fold counts the leading records that belong in the current buckets, and returns the rest.
@@ -181,7 +186,7 @@ func (w *windows) detail(inFlight int) Detail {
 
 func (w *windows) totalLatency(rolling bucket.Histogram) bucket.Histogram {
 	var total bucket.Recorder
-	total.MergeRecorder(&w.expiredLatency)
+	total.Merge(w.expiredLatency)
 	total.Merge(rolling)
 	return total.Histogram()
 }
