@@ -58,6 +58,15 @@ func main() {
 			b.run(threads)
 		}
 	}
+
+	measure.Header("case", "threads", "Standard", "Adaptive", "costs", "at most")
+	for _, b := range chosen {
+		for threads := 1; threads <= 2 && strings.HasPrefix(b.name, "defaults"); threads++ {
+			r := measure.Compare(threads, ours(b.config).under(b.load), ours(seawall.Config{Policy: seawall.Adaptive}).under(b.load))
+			measure.Row(b.name, fmt.Sprint(threads), measure.Time(r[0].Nanos), measure.Time(r[1].Nanos),
+				fmt.Sprintf("**%.2fx**", r[1].Nanos/r[0].Nanos), "1.5x")
+		}
+	}
 }
 
 func (b benchmark) run(threads int) {

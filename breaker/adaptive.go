@@ -16,6 +16,9 @@ const (
 	maxGap     = 5.0  // between probes
 	quietAfter = 3    // times the usual latency of an error, after which no news is good news
 	relapse    = 30   // calls after a recovery within which a trip continues the same outage
+
+	// Each error is looked at as it comes, except that those usual in this time are taken together.
+	errorBatchTime, maxErrorBatch = 100e-6, 63
 )
 
 // adaptive joins a test for bursts of errors, a schedule of probes, and a limiter.
@@ -33,7 +36,8 @@ type adaptive struct {
 
 func (a *adaptive) observe(s *health.Snapshot, closed bool, timeout time.Duration) (Reason, health.Margin) {
 	tolerance := a.limiter.tolerance(a.rate.value(), timeout.Seconds())
-	margin := health.Margin{Errors: 1, For: seconds(min(2*tolerance, 1) / marksPerSpan)}
+	batch := min(a.burst.noise.value()*a.rate.value()*errorBatchTime, maxErrorBatch)
+	margin := health.Margin{Errors: 1 + int64(batch), For: seconds(min(2*tolerance, 1) / marksPerSpan)}
 	if !closed {
 		margin = health.Margin{Errors: health.Unbounded}
 	}
