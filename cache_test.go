@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/internal/limit"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -118,5 +119,19 @@ func TestCachedCallEndsAsDoWouldAfterGoexitOrALateSuccess(t *testing.T) {
 		}
 		time.Sleep(time.Second)
 		r.counted(map[stream.Kind]int{stream.Failure: 1, stream.Timeout: 1, stream.FallbackSuccess: 2})
+	})
+}
+
+func TestFullScopeStillRunsCallsAndKeepsWhatItHas(t *testing.T) {
+	withCommand(t, bare, func(r rig) {
+		ctx := seawall.WithRequestScope(r.Context())
+		get := func(key, v int) int {
+			got, _ := seawall.Cached(ctx, r.Command, key, valueOf(v, nil))
+			return got
+		}
+		for key := range limit.ScopedResults {
+			get(key, 1)
+		}
+		assert.Equal(r.T, []int{2, 3, 1}, []int{get(-1, 2), get(-1, 3), get(0, 4)})
 	})
 }

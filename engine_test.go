@@ -170,11 +170,14 @@ func TestBadNamesAndSettingsAreRefusedClearly(t *testing.T) {
 			assert.Equal(r.T, name, r.eng.MustDefine(name, seawall.Config{}).Status().Command)
 		}
 		for problem, cfg := range map[string]seawall.Config{
-			"ErrorPercent is 101, but must be from 0 to 100": {ErrorPercent: 101},
-			"Timeout is -1s, but must be from 0s":            {Timeout: -time.Second},
-			"Attempts cannot be off":                         {Attempts: seawall.Off},
-			"Policy has the unknown value 9":                 {Policy: 9},
-			"Group is not usable":                            {Group: "\x00"},
+			"ErrorPercent is 101, but must be from 0 to 100":  {ErrorPercent: 101},
+			"Timeout is -1s, but must be from 0s":             {Timeout: -time.Second},
+			"Buckets is 100001, but must be from 1 to 100000": {Window: time.Hour, Buckets: limit.Buckets + 1},
+			"SnapshotInterval is 9ms, but must be from 10ms":  {SnapshotInterval: 9 * ms},
+			"Sleep is 8784h0m0s, but must be":                 {Sleep: 366 * 24 * time.Hour},
+			"Attempts cannot be off":                          {Attempts: seawall.Off},
+			"Policy has the unknown value 9":                  {Policy: 9},
+			"Group is not usable":                             {Group: "\x00"},
 		} {
 			err := r.Configure(cfg)
 			require.ErrorContains(r.T, err, "seawall: c: "+problem)

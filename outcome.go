@@ -29,8 +29,12 @@ func (a *attempt) end(err error) error {
 		r.Latency = r.At - a.start - clock.Paused
 	}
 
-	outcome := a.classify(err, clock)
-	r.Kind |= outcome | s.slow(outcome, r.Latency)
+	if err == nil && !clock.Overran && r.Latency < s.prompt && (a.callerDue == 0 || r.At < a.callerDue) {
+		r.Kind |= stream.Success // the usual case, in which nothing needs weighing
+	} else {
+		outcome := a.classify(err, clock)
+		r.Kind |= outcome | s.slow(outcome, r.Latency)
+	}
 	if err != nil {
 		if err = a.explain(err, clock); a.final {
 			r.Kind |= a.unanswered()

@@ -22,8 +22,9 @@ type settings struct {
 	Config
 	shared     *bulkhead.Bulkhead // nil unless Config.Bulkhead names one
 	sharedSize BulkheadConfig
-	timed      bool // calls read the clock and take a slot, as they do unless it is a bare breaker
-	grace      time.Duration
+	timed      bool          // calls read the clock and take a slot, as they do unless it is a bare breaker
+	grace      time.Duration // see attempt.fair
+	prompt     time.Duration // a latency under this is neither late nor slow
 }
 
 // resolve stacks the layers for one command, and changes nothing. e.mu is held.
@@ -39,6 +40,9 @@ func (e *Engine) resolve(source Source, name string, own *Config, override Confi
 	s.grace -= s.grace / 200 // a deadline of just that length is a little shorter by the time of the call
 	s.timed = cfg.Timeout != Off || cfg.LatencyWindow != Off || cfg.SlowCall != Off || cfg.Policy == Adaptive ||
 		cfg.MaxConcurrent != Off || cfg.Bulkhead != "" || cfg.Isolation == Goroutine
+	if s.prompt = s.grace; cfg.SlowCall != Off {
+		s.prompt = min(s.grace, cfg.SlowCall)
+	}
 	if cfg.Bulkhead == "" {
 		return s, nil
 	}

@@ -12,7 +12,12 @@ type Recorder struct {
 // Add records one value, which must not be negative.
 func (r *Recorder) Add(v float64) {
 	r.summarize(1, v, v, v)
-	r.add(cellOf(BinOf(v), 1))
+	if bin := BinOf(v); r.last < len(r.cells) && r.cells[r.last].bin() == bin {
+		r.cells[r.last]++
+	} else {
+		r.last, _ = slices.BinarySearch(r.cells, cellOf(bin, 0))
+		r.mergeFrom(r.last, cellOf(bin, 1))
+	}
 }
 
 // Merge records every value of h. The result is the same as if they had been added one by one.
@@ -83,16 +88,4 @@ func (r *Recorder) mergeFrom(at int, c cell) int {
 		r.cells = slices.Insert(r.cells, at, c)
 	}
 	return at + 1
-}
-
-func (r *Recorder) add(c cell) {
-	cells := r.cells
-	if r.last >= len(cells) || cells[r.last].bin() != c.bin() {
-		r.last, _ = slices.BinarySearch(cells, c&^maxCount)
-		if r.last == len(cells) || cells[r.last].bin() != c.bin() {
-			r.cells = slices.Insert(cells, r.last, c)
-			return
-		}
-	}
-	cells[r.last] += c & maxCount
 }

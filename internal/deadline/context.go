@@ -145,7 +145,11 @@ func (c *Context[C]) Finish(now time.Duration) Result {
 	if now >= c.start+c.timeout {
 		reason = expired
 	}
-	state := c.update(reason, finished)
+	// Usually nothing has happened to it yet.
+	state := reason | finished
+	if c.parent.Err() != nil || !c.state.CompareAndSwap(0, state) {
+		state = c.update(reason, finished)
+	}
 	result := Result{Overran: state&overran != 0, Stalled: state&stalled != 0}
 	if s := c.signal.Load(); s != nil {
 		if p := s.pauses.Load(); p != nil {
