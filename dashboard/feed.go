@@ -224,15 +224,3 @@ func (p *press) edition(good func(last edition) bool) edition {
 	}
 	return p.last
 }
-
-// sampleCluster gives an empty report for a cluster that has gone.
-func sampleCluster(source Source, cluster string) *Report {
-	if cluster == "" {
-		return Sample(source)
-	}
-	if r := source.(Fleet).Report(cluster); r != nil {
-		return r
-	}
-	all := Sample(source)
-	return &Report{Tick: Tick{Time: all.Time, Clusters: all.Clusters}}
-}

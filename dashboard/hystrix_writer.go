@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/seawall-go/seawall/internal/wire"
 )
 
 // A hystrixWriter writes Hystrix's records field by field, since their order is part of the format.
@@ -39,7 +41,7 @@ func (w *hystrixWriter) tally(key string, yes, no int) {
 }
 
 // distribution writes the mean, and the percentiles from lowest up, all multiplied by scale.
-func (w *hystrixWriter) distribution(key string, d *Distribution, scale, lowest float64) {
+func (w *hystrixWriter) distribution(key string, d *wire.Distribution, scale, lowest float64) {
 	w.int(key+"_mean", round(d.Mean*scale))
 	out := append(w.key(key), '{')
 	for _, p := range d.Percentiles() {

@@ -5,21 +5,21 @@ import (
 	"time"
 
 	"github.com/seawall-go/seawall/breaker"
-	"github.com/seawall-go/seawall/dashboard"
+	"github.com/seawall-go/seawall/internal/wire"
 	"github.com/seawall-go/seawall/stream"
 )
 
 // An estimate is what Hystrix's feed does not say of a command, worked out by watching it.
 type estimate struct {
 	totals      [stream.NumKinds]float64
-	transitions []dashboard.Transition // replaced, never changed
+	transitions []wire.Transition // replaced, never changed
 }
 
 // complete gives c, the next record for e from Hystrix, its totals and the story of its state.
 //
 // A call stays in the rolling counts for one window, so their integral over time, divided by the window,
 // counts it once.
-func (e *entry) complete(c *dashboard.Command, now time.Time, expiry time.Duration) {
+func (e *entry) complete(c *wire.Command, now time.Time, expiry time.Duration) {
 	old, share := &e.record, min(now.Sub(e.seen), expiry).Seconds()/c.Window
 	if e.estimate == nil {
 		e.estimate, old, share = new(estimate), c, 1
@@ -33,19 +33,19 @@ func (e *entry) complete(c *dashboard.Command, now time.Time, expiry time.Durati
 	if c.State == old.State {
 		return
 	}
-	t := dashboard.Transition{Time: now.UnixMilli(), From: old.State, To: c.State}
+	t := wire.Transition{Time: now.UnixMilli(), From: old.State, To: c.State}
 	switch {
 	case c.State == breaker.Open && old.State == breaker.Closed: // Hystrix has no other rule
-		t.Reason = dashboard.ReasonOf(breaker.Reason{Cause: breaker.ErrorRate, Count: c.Errors, Of: c.Calls, Threshold: int64(c.ErrorThreshold)})
+		t.Reason = wire.ReasonOf(breaker.Reason{Cause: breaker.ErrorRate, Count: c.Errors, Of: c.Calls, Threshold: int64(c.ErrorThreshold)})
 	case c.State == breaker.Closed && old.State == breaker.Open:
-		t.Reason = dashboard.ReasonOf(breaker.Reason{Cause: breaker.ProbesPassed, Count: 1, Of: 1})
+		t.Reason = wire.ReasonOf(breaker.Reason{Cause: breaker.ProbesPassed, Count: 1, Of: 1})
 	default:
-		t.Reason = dashboard.ReasonOf(breaker.Reason{Cause: breaker.ModeChanged})
+		t.Reason = wire.ReasonOf(breaker.Reason{Cause: breaker.ModeChanged})
 	}
 	c.Since, c.Reason, c.Trip = t.Time, t.Reason, nil
 	if c.State == breaker.Open {
 		c.Trip = &t
 	}
 	c.Entered[c.State]++
-	e.estimate.transitions = newest(slices.Concat(e.estimate.transitions, []dashboard.Transition{t}))
+	e.estimate.transitions = newest(slices.Concat(e.estimate.transitions, []wire.Transition{t}))
 }

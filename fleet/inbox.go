@@ -8,6 +8,7 @@ import (
 
 	"github.com/seawall-go/seawall/dashboard"
 	"github.com/seawall-go/seawall/internal/limit"
+	"github.com/seawall-go/seawall/internal/wire"
 )
 
 // silentListing is how long a publisher that has fallen silent stays among the targets.
@@ -15,7 +16,7 @@ const silentListing = 5 * time.Minute
 
 // A Message is a report that an instance pushes to a fleet, as JSON. A report may be split over several.
 type Message struct {
-	// Version is [dashboard.Version].
+	// Version is that of the native feed: 1.
 	Version  int    `json:"version"`
 	Instance string `json:"instance"`
 	// Sequence grows with each message from an instance. One that does not is skipped.
@@ -23,8 +24,8 @@ type Message struct {
 	Host     string `json:"host"`
 	Cluster  string `json:"cluster,omitempty"`
 	// Leaving marks an instance's last message.
-	Leaving bool                `json:"leaving,omitempty"`
-	Removed []dashboard.Removed `json:"removed,omitempty"`
+	Leaving bool           `json:"leaving,omitempty"`
+	Removed []wire.Removed `json:"removed,omitempty"`
 	dashboard.Report
 }
 
@@ -92,7 +93,7 @@ func (in *Inbox) Close() { in.fleet.locked(func() { in.fleet.remove(in.target) }
 func readMessage(data []byte) (*Message, error) {
 	m := new(Message)
 	switch err := decode(data, m); {
-	case m.Version != dashboard.Version && (err == nil || m.Version != 0):
+	case m.Version != wire.Version && (err == nil || m.Version != 0):
 		return nil, versionError(m.Version)
 	case err != nil:
 		return nil, err

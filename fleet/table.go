@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/seawall-go/seawall/dashboard"
 	"github.com/seawall-go/seawall/internal/limit"
+	"github.com/seawall-go/seawall/internal/wire"
 )
 
 // An update is checked records from one instance.
@@ -13,8 +13,8 @@ type update struct {
 	target   *target
 	instance string
 	kind     string
-	report   *dashboard.Report
-	removed  []dashboard.Removed
+	report   *wire.Report
+	removed  []wire.Removed
 	message  *Message // if that is how it came
 
 	// A native feed sends only changes, so each tick renews all that it has sent since it connected.
@@ -45,14 +45,14 @@ type host struct {
 	target  *target
 	cluster string
 	seen    time.Time
-	tick    dashboard.Tick
+	tick    wire.Tick
 	records int // as for the table
 	// echoes is set for a fleet that has restarted, whose backlog was counted through its previous run.
 	echoes bool
 
 	commands   map[string]*entry
-	bulkheads  map[string]*held[dashboard.Bulkhead]
-	collapsers map[string]*held[dashboard.Collapser]
+	bulkheads  map[string]*held[wire.Bulkhead]
+	collapsers map[string]*held[wire.Collapser]
 }
 
 // A lease says whether a record is still current.
@@ -69,12 +69,12 @@ type held[T any] struct {
 
 // An entry is one command of one host.
 type entry struct {
-	held[dashboard.Command]
-	detail   *dashboard.Detail
+	held[wire.Command]
+	detail   *wire.Detail
 	evicted  bool
-	base     *totals          // nil for most
-	backlog  dashboard.Counts // the part of what it has beyond base that it had when first seen
-	estimate *estimate        // for Hystrix only
+	base     *totals     // nil for most
+	backlog  wire.Counts // the part of what it has beyond base that it had when first seen
+	estimate *estimate   // for Hystrix only
 }
 
 func newTable(expiry time.Duration) table {
@@ -140,12 +140,12 @@ func (tb *table) apply(t *target, u *update, now time.Time) (refused uint64) {
 	}
 	for _, b := range u.report.Bulkheads {
 		if h.bulkheads[b.Name] != nil || room() {
-			h.bulkheads[b.Name] = &held[dashboard.Bulkhead]{current, b}
+			h.bulkheads[b.Name] = &held[wire.Bulkhead]{current, b}
 		}
 	}
 	for _, c := range u.report.Collapsers {
 		if h.collapsers[c.Name] != nil || room() {
-			h.collapsers[c.Name] = &held[dashboard.Collapser]{current, c}
+			h.collapsers[c.Name] = &held[wire.Collapser]{current, c}
 		}
 	}
 	if u.ticked {
@@ -163,7 +163,7 @@ func (tb *table) hostFor(t *target, u *update) *host {
 	if h == nil {
 		h = &host{
 			cluster: t.Cluster, echoes: u.merged && u.restarted, commands: map[string]*entry{},
-			bulkheads: map[string]*held[dashboard.Bulkhead]{}, collapsers: map[string]*held[dashboard.Collapser]{},
+			bulkheads: map[string]*held[wire.Bulkhead]{}, collapsers: map[string]*held[wire.Collapser]{},
 		}
 		tb.hosts[u.instance] = h
 	}
@@ -176,7 +176,7 @@ func (tb *table) hostFor(t *target, u *update) *host {
 	return h
 }
 
-func (h *host) remove(gone dashboard.Removed) {
+func (h *host) remove(gone wire.Removed) {
 	if e := h.commands[gone.Name]; e != nil && gone.Type == "command" {
 		e.ended, e.standing, e.evicted = true, false, true
 	}
@@ -189,7 +189,7 @@ func (h *host) remove(gone dashboard.Removed) {
 }
 
 // store puts c in its entry, which is nil if it is new.
-func (tb *table) store(h *host, u *update, e *entry, c *dashboard.Command, now time.Time) *entry {
+func (tb *table) store(h *host, u *update, e *entry, c *wire.Command, now time.Time) *entry {
 	isNew := e == nil
 	if isNew {
 		e = new(entry)
@@ -214,7 +214,7 @@ func (tb *table) store(h *host, u *update, e *entry, c *dashboard.Command, now t
 }
 
 // noteBacklog is for a command from another fleet, whose totals jump when a host joins that one.
-func (tb *table) noteBacklog(h *host, e *entry, c *dashboard.Command) {
+func (tb *table) noteBacklog(h *host, e *entry, c *wire.Command) {
 	if c.Hosts == nil || e.record.Hosts == nil || c.Hosts.Backlog == e.record.Hosts.Backlog {
 		return
 	}
@@ -235,10 +235,10 @@ func (tb *table) settle(h *host, e *entry) {
 		tb.ledger[key] = new(account)
 	}
 	tb.ledger[key].addEntry(e)
-	e.base, e.backlog = new(totalsOf(&e.record)), dashboard.Counts{}
+	e.base, e.backlog = new(totalsOf(&e.record)), wire.Counts{}
 }
 
-func (tb *table) wasForgotten(instance string, c *dashboard.Command) bool {
+func (tb *table) wasForgotten(instance string, c *wire.Command) bool {
 	return slices.ContainsFunc(tb.forgotten[:], func(forgotten map[string]int64) bool {
 		defined, ok := forgotten[instance]
 		return ok && c.Defined <= defined

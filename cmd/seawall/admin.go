@@ -7,6 +7,7 @@ import (
 	"github.com/seawall-go/seawall/adapter/seawallprom"
 	"github.com/seawall-go/seawall/bucket"
 	"github.com/seawall-go/seawall/dashboard"
+	"github.com/seawall-go/seawall/internal/wire"
 )
 
 const defaultAdmin = "127.0.0.1:7979"
@@ -37,17 +38,17 @@ func adminHandler(source dashboard.Source) *http.ServeMux {
 // A snapshot is the feed's record of a command. So that a script need not know that the feed leaves
 // zeros out, these fields stand in for the main ones, and are always there.
 type snapshot struct {
-	*dashboard.Command
-	Time         int64                  `json:"time"`
-	Calls        int64                  `json:"calls"`
-	Errors       int64                  `json:"errors"`
-	ErrorPercent float64                `json:"error_percent"`
-	Rate         float64                `json:"rate"`
-	InFlight     int                    `json:"in_flight"`
-	MaxInFlight  int                    `json:"max_in_flight"`
-	Rolling      bucket.Counts          `json:"rolling"`
-	Total        bucket.Counts          `json:"total"`
-	Latency      dashboard.Distribution `json:"latency"`
+	*wire.Command
+	Time         int64             `json:"time"`
+	Calls        int64             `json:"calls"`
+	Errors       int64             `json:"errors"`
+	ErrorPercent float64           `json:"error_percent"`
+	Rate         float64           `json:"rate"`
+	InFlight     int               `json:"in_flight"`
+	MaxInFlight  int               `json:"max_in_flight"`
+	Rolling      bucket.Counts     `json:"rolling"`
+	Total        bucket.Counts     `json:"total"`
+	Latency      wire.Distribution `json:"latency"`
 }
 
 func snapshotsOf(r *dashboard.Report) []snapshot {

@@ -15,21 +15,22 @@ import (
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/dashboard"
 	"github.com/seawall-go/seawall/fleet"
+	"github.com/seawall-go/seawall/internal/wire"
 	"github.com/seawall-go/seawall/stream"
 )
 
 // These tests need no server. Those that do are in the e2e module.
 
-// A directWire hands messages straight to an inbox.
-type directWire struct {
+// A directConn hands messages straight to an inbox.
+type directConn struct {
 	inbox      *fleet.Inbox
 	maxPayload int64
 }
 
-func (directWire) IsConnected() bool   { return true }
-func (w directWire) MaxPayload() int64 { return w.maxPayload }
+func (directConn) IsConnected() bool   { return true }
+func (w directConn) MaxPayload() int64 { return w.maxPayload }
 
-func (w directWire) Publish(_ string, data []byte) error {
+func (w directConn) Publish(_ string, data []byte) error {
 	if int64(len(data)) > w.maxPayload {
 		return nats.ErrMaxPayload
 	}
@@ -43,12 +44,12 @@ func quietEngine(t *testing.T) *seawall.Engine {
 	return eng
 }
 
-func wireToNewFleet(t *testing.T, maxPayload int64) (directWire, func() *dashboard.Report) {
+func connectToNewFleet(t *testing.T, maxPayload int64) (directConn, func() *dashboard.Report) {
 	f := fleet.New(nil)
 	t.Cleanup(f.Close)
 	inbox, err := f.Inbox("nats")
 	require.NoError(t, err)
-	return directWire{inbox, maxPayload}, func() *dashboard.Report {
+	return directConn{inbox, maxPayload}, func() *dashboard.Report {
 		synctest.Wait()
 		return f.Report("")
 	}
@@ -61,12 +62,12 @@ func TestAReportIsSplitToFitAndArrivesWhole(t *testing.T) {
 			for i := range 450 {
 				eng.MustDefine(fmt.Sprint(i), seawall.Config{}).Record(stream.Record{Kind: stream.Success | stream.Batch, BatchSize: 1})
 			}
-			w, report := wireToNewFleet(t, maxPayload)
+			w, report := connectToNewFleet(t, maxPayload)
 			p := newPublisher(w, eng, Options{Host: "a", Cluster: "web"})
 			p.publish(false)
 			r := report()
 			assert.Equal(t, []int{450, 450, 450}, []int{len(r.Commands), len(r.Details), len(r.Collapsers)})
-			assert.Equal(t, []dashboard.Cluster{{Name: "web", Hosts: 1}}, r.Clusters)
+			assert.Equal(t, []wire.Cluster{{Name: "web", Hosts: 1}}, r.Clusters)
 
 			for i := range 449 {
 				eng.Remove(fmt.Sprint(i))
@@ -85,12 +86,12 @@ func TestANewFleetGetsCountsAtOnceAndEveryDetailSoon(t *testing.T) {
 		for i := range 25 {
 			eng.MustDefine(fmt.Sprint(i), seawall.Config{})
 		}
-		w, _ := wireToNewFleet(t, 1<<20)
+		w, _ := connectToNewFleet(t, 1<<20)
 		p := newPublisher(w, eng, Options{Host: "a"})
 		p.publish(false)
 
-		w, report := wireToNewFleet(t, 1<<20)
-		p.wire = w
+		w, report := connectToNewFleet(t, 1<<20)
+		p.conn = w
 		require.NoError(t, eng.Command("0").Force(seawall.ForcedOpen))
 		p.publish(false)
 		assert.Len(t, report().Commands, 25)

@@ -12,6 +12,7 @@ import (
 	"github.com/seawall-go/seawall/dashboard"
 	"github.com/seawall-go/seawall/fleet"
 	"github.com/seawall-go/seawall/internal/limit"
+	"github.com/seawall-go/seawall/internal/wire"
 )
 
 const (
@@ -21,8 +22,8 @@ const (
 	messageCommands = 200
 )
 
-// A wire is as much of a connection as a publisher needs.
-type wire interface {
+// A connection is as much of a [nats.Conn] as a publisher needs.
+type connection interface {
 	IsConnected() bool
 	MaxPayload() int64
 	Publish(subject string, data []byte) error
@@ -30,7 +31,7 @@ type wire interface {
 
 // A publisher sends every command in every report, so that a lost message costs only time.
 type publisher struct {
-	wire     wire
+	conn     connection
 	eng      *seawall.Engine
 	header   fleet.Message
 	problems *problemLog
@@ -38,16 +39,16 @@ type publisher struct {
 	round    int
 }
 
-func newPublisher(w wire, eng *seawall.Engine, o Options) *publisher {
+func newPublisher(conn connection, eng *seawall.Engine, o Options) *publisher {
 	return &publisher{
-		wire: w, eng: eng, last: new(dashboard.Report),
-		header:   fleet.Message{Version: dashboard.Version, Instance: eng.Stats().Instance, Host: o.Host, Cluster: o.Cluster},
+		conn: conn, eng: eng, last: new(dashboard.Report),
+		header:   fleet.Message{Version: wire.Version, Instance: eng.Stats().Instance, Host: o.Host, Cluster: o.Cluster},
 		problems: &problemLog{log: eng.Logger(), message: "cannot publish to NATS"},
 	}
 }
 
 func (p *publisher) publish(leaving bool) {
-	if !p.wire.IsConnected() {
+	if !p.conn.IsConnected() {
 		p.last.Details = nil
 		return
 	}
@@ -56,14 +57,14 @@ func (p *publisher) publish(leaving bool) {
 	r, m := dashboard.Sample(p.eng), p.header
 	m.Report, m.Details, m.Leaving = *r, nil, leaving
 	for i, d := range r.Details {
-		at, known := slices.BinarySearchFunc(p.last.Details, d.Name, func(d dashboard.Detail, name string) int { return cmp.Compare(d.Name, name) })
+		at, known := slices.BinarySearchFunc(p.last.Details, d.Name, func(d wire.Detail, name string) int { return cmp.Compare(d.Name, name) })
 		if (i+p.round)%detailRounds == 0 || !known || !reflect.DeepEqual(&r.Details[i], &p.last.Details[at]) {
 			m.Details = append(m.Details, d)
 		}
 	}
 	for i := range p.last.Commands {
 		if name := p.last.Commands[i].Name; p.eng.Command(name) == nil {
-			m.Removed = append(m.Removed, dashboard.Removed{Type: "command", Name: name})
+			m.Removed = append(m.Removed, wire.Removed{Type: "command", Name: name})
 		}
 	}
 	p.problems.note(p.send(m))
@@ -81,8 +82,8 @@ func (p *publisher) send(m fleet.Message) error {
 			return err
 		}
 		divisible := max(len(m.Commands), len(m.Bulkheads), len(m.Collapsers), len(m.Removed)) > 1
-		if !divisible || len(data) <= min(int(p.wire.MaxPayload()), limit.FleetRecordBytes) {
-			return p.wire.Publish(subjectPrefix+m.Cluster, data)
+		if !divisible || len(data) <= min(int(p.conn.MaxPayload()), limit.FleetRecordBytes) {
+			return p.conn.Publish(subjectPrefix+m.Cluster, data)
 		}
 	}
 	first, second := m, m
@@ -91,7 +92,7 @@ func (p *publisher) send(m fleet.Message) error {
 	first.Bulkheads, second.Bulkheads = halves(m.Bulkheads)
 	first.Collapsers, second.Collapsers = halves(m.Collapsers)
 	first.Removed, second.Removed = halves(m.Removed)
-	at := slices.IndexFunc(m.Details, func(d dashboard.Detail) bool { return d.Name >= second.Commands[0].Name })
+	at := slices.IndexFunc(m.Details, func(d wire.Detail) bool { return d.Name >= second.Commands[0].Name })
 	if at < 0 {
 		at = len(m.Details)
 	}

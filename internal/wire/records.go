@@ -1,4 +1,5 @@
-package dashboard
+// Package wire holds the records of the native feed and of a fleet's messages, and makes them from an engine.
+package wire
 
 import (
 	"github.com/seawall-go/seawall/breaker"

@@ -1,4 +1,4 @@
-package dashboard
+package wire
 
 import (
 	"math"
@@ -41,15 +41,15 @@ func Describe(h bucket.Histogram) Distribution {
 	if h.Count() == 0 {
 		return Distribution{}
 	}
-	d := Distribution{Mean: brief(h.Mean()), Histogram: h}
+	d := Distribution{Mean: Brief(h.Mean()), Histogram: h}
 	for _, p := range d.Percentiles() {
-		*p.Value = brief(h.Percentile(p.Percent))
+		*p.Value = Brief(h.Percentile(p.Percent))
 	}
 	return d
 }
 
-// brief rounds to five significant digits, which is finer than a histogram and keeps JSON short.
-func brief(v float64) float64 {
+// Brief rounds to five significant digits, which is finer than a histogram and keeps JSON short.
+func Brief(v float64) float64 {
 	if v < 1e-12 || v >= 1e5 {
 		return math.Round(v)
 	}

@@ -1,4 +1,4 @@
-package dashboard
+package wire
 
 import (
 	"encoding"
@@ -80,7 +80,7 @@ func (s *Settings) UnmarshalJSON(data []byte) error {
 	for i, key := range settingKeys {
 		if value := values.Elem().Field(i).Interface(); value != nil {
 			if err := parseSetting(fields.Field(i), value); err != nil {
-				return fmt.Errorf("dashboard: setting %s: %w", key, err)
+				return fmt.Errorf("setting %s: %w", key, err)
 			}
 		}
 	}

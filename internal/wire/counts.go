@@ -1,4 +1,4 @@
-package dashboard
+package wire
 
 import (
 	"bytes"
@@ -21,7 +21,7 @@ var (
 	kindNames  = namesOf(stream.NumKinds, func(i int) string { return (stream.Kind(1) << i).String() })
 	stateNames = namesOf(breaker.NumStates, func(i int) string { return breaker.State(i).String() })
 
-	errCounts = errors.New("dashboard: counts must be an object of whole numbers")
+	errCounts = errors.New("counts must be an object of whole numbers")
 )
 
 // Of is the sum of the counts of the given kinds.

@@ -1,4 +1,4 @@
-package dashboard
+package wire
 
 import (
 	"cmp"
@@ -12,12 +12,8 @@ import (
 	"github.com/seawall-go/seawall/stream"
 )
 
-// Sample reports on a source now.
-func Sample(source Source) *Report {
-	if fleet, ok := source.(Fleet); ok {
-		return fleet.Report("")
-	}
-	statuses, stats := source.Statuses(), source.Stats()
+// ReportOf reports on an engine, given its statuses in order of name.
+func ReportOf(statuses []seawall.Status, stats seawall.Stats) *Report {
 	r := &Report{Commands: make([]Command, len(statuses)), Details: make([]Detail, len(statuses))}
 	r.Time, r.Dropped = time.Now().UnixMilli(), stats.Dropped
 	r.Reloads = Reloads{Applied: stats.Reloads.Applied, Refused: stats.Reloads.Refused, Last: unixMilli(stats.Reloads.Last)}
@@ -50,7 +46,7 @@ func commandOf(s *seawall.Status) Command {
 		Probes: Probes(b.Probes), Entered: b.Entered,
 		Window: window, Calls: s.Calls, Errors: s.Errors, Slow: s.Slow,
 		ErrorPercent: s.ErrorPercent(), ErrorThreshold: s.Settings.ErrorPercent,
-		Rate: brief(float64(s.Rolling.Of(stream.Outcomes)) / span.Seconds()), Rolling: Counts(s.Rolling), Total: Counts(s.Total),
+		Rate: Brief(float64(s.Rolling.Of(stream.Outcomes)) / span.Seconds()), Rolling: Counts(s.Rolling), Total: Counts(s.Total),
 		Latency: Describe(s.Latency), TotalLatency: s.TotalLatency,
 		InFlight: s.InFlight, MaxInFlight: s.MaxInFlight, MaxConcurrent: s.Settings.MaxConcurrent, Limit: b.Limit,
 		Collapsed: uint64(s.BatchSizes.Sum()),
@@ -59,7 +55,7 @@ func commandOf(s *seawall.Status) Command {
 		c.Trip = new(transitionOf(b.Trip))
 	}
 	if b.RampShare < 1 {
-		c.RampShare = brief(b.RampShare)
+		c.RampShare = Brief(b.RampShare)
 	}
 	if s.Settings.Policy == seawall.Adaptive {
 		c.ErrorThreshold = seawall.Off
