@@ -89,7 +89,7 @@ func serve(cmd *seawall.Command, next http.Handler, w http.ResponseWriter, r *ht
 	}
 	call, err := cmd.Begin(ctx)
 	if err != nil {
-		serving.Refuse(w, err)
+		refuse(w, r, err)
 		return
 	}
 	response := &responseWriter{ResponseWriter: w, parent: ctx, call: call, lease: deadline.Keep(call.Context(), ctx)}
@@ -104,5 +104,12 @@ func serve(cmd *seawall.Command, next http.Handler, w http.ResponseWriter, r *ht
 		r.Pattern, r.MultipartForm = inner.Pattern, inner.MultipartForm
 	}()
 	next.ServeHTTP(response, inner)
-	response.finish()
+	if err := response.finish(); err != nil {
+		refuse(w, r, err)
+	}
+}
+
+func refuse(w http.ResponseWriter, r *http.Request, err error) {
+	serving.SkipBody(w, r)
+	serving.Refuse(w, err)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/adapter/seawallhttp"
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/stream"
 )
@@ -153,6 +154,20 @@ func TestADependencyThatFailsAroundAnUploadIsStillBlamed(t *testing.T) {
 			require.ErrorIs(t, err, reset, name)
 			assert.False(t, seawall.IsBadRequest(err), name)
 			assert.Equal(t, counts{c.want: 1}, outcomes(cmd), name)
+		})
+	}
+}
+
+func TestTheMiddlewaresOwnAnswersDoNotWaitForAnUpload(t *testing.T) {
+	for want, cfg := range map[int]seawall.Config{503: {Mode: seawall.ForcedOpen}, 504: {Timeout: time.Millisecond}} {
+		overBoth(t, func(t *testing.T, start func(http.Handler) *httptest.Server) {
+			middleware, err := seawallhttp.NewMiddleware(newEngine(t), &seawallhttp.MiddlewareOptions{Commands: seawall.KeyedConfig{Config: cfg}})
+			require.NoError(t, err)
+			server := start(middleware.Wrap(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })))
+			stalled, writer := io.Pipe()
+			defer writer.Close()
+			code, _ := send(t, server.Client().Transport, request(t, "POST", server.URL, stalled))
+			assert.Equal(t, want, code)
 		})
 	}
 }

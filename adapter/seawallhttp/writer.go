@@ -10,7 +10,6 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/internal/deadline"
-	"github.com/seawall-go/seawall/internal/serving"
 )
 
 var errPanicked = errors.New("the handler panicked")
@@ -49,14 +48,13 @@ func (w *responseWriter) end(err error) error {
 	return w.call.End(err)
 }
 
-// finish follows a handler that has returned. If it gave up in silence, net/http would send 200.
-func (w *responseWriter) finish() {
+// finish follows a handler that has returned. It fails if that gave up in silence, for which net/http
+// would send 200.
+func (w *responseWriter) finish() error {
 	if w.answered {
-		return
+		return nil
 	}
-	if err := w.end(w.call.Context().Err()); err != nil {
-		serving.Refuse(w.ResponseWriter, err)
-	}
+	return w.end(w.call.Context().Err())
 }
 
 // close follows every handler, also one that panicked.

@@ -1,6 +1,7 @@
 package serving
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"sync"
@@ -15,8 +16,8 @@ type Body struct {
 	body io.Reader
 	w    http.ResponseWriter
 
-	mu                        sync.Mutex
-	reading, complete, closed bool
+	mu                                   sync.Mutex
+	reading, complete, truncated, closed bool
 }
 
 // NewBody wraps body, which belongs to the request that w answers.
@@ -36,6 +37,7 @@ func (b *Body) Read(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.reading, b.complete = false, b.complete || err == io.EOF
+	b.truncated = b.truncated || errors.Is(err, io.ErrUnexpectedEOF)
 	return n, err
 }
 
@@ -62,4 +64,35 @@ func (b *Body) Complete() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.complete
+}
+
+// Truncated reports whether the client hung up before the end of b.
+func (b *Body) Truncated() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.truncated
+}
+
+// SkipBody reads what is left of a body that nobody wants, if that takes no more than this.
+const (
+	skipBytes = 256 << 10
+	skipTime  = 100 * time.Millisecond
+)
+
+// SkipBody keeps the rest of r's body from holding up an answer. Over HTTP/1, net/http would wait for
+// it without limit before sending anything. A body that comes promptly still saves its connection.
+func SkipBody(w http.ResponseWriter, r *http.Request) {
+	if r.ProtoMajor != 1 || r.ContentLength == 0 || r.Context().Err() != nil ||
+		r.Header.Get("Expect") != "" || w.Header().Get("Connection") == "close" {
+		return // net/http will not wait
+	}
+	conn := http.NewResponseController(w)
+	if conn.SetReadDeadline(time.Now().Add(skipTime)) != nil {
+		return
+	}
+	if _, err := io.CopyN(io.Discard, r.Body, skipBytes); errors.Is(err, io.EOF) {
+		_ = conn.SetReadDeadline(time.Time{})
+	} else {
+		w.Header().Set("Connection", "close")
+	}
 }
