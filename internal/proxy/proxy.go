@@ -2,17 +2,15 @@
 package proxy
 
 import (
-	"net"
 	"net/http"
-	"sync"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/config"
 	"github.com/seawall-go/seawall/internal/limit"
+	"github.com/seawall-go/seawall/internal/serving"
 )
 
 // A Proxy is an [http.Handler] that forwards each request along its route. It is safe for concurrent use.
@@ -34,19 +32,6 @@ func New(eng *seawall.Engine, own seawall.Config) *Proxy {
 	}
 	p.table.Store(new(table))
 	return p
-}
-
-// NewTransport returns the kind of transport that a proxy reaches its upstreams with. It speaks only
-// HTTP/1.1, since HTTP/2 would fail some requests that clients may rightly send, such as most upgrades.
-func NewTransport() *http.Transport {
-	return &http.Transport{
-		DialContext:           (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
-		TLSHandshakeTimeout:   10 * time.Second,
-		MaxIdleConnsPerHost:   seawall.Defaults().MaxConcurrent,
-		IdleConnTimeout:       90 * time.Second,
-		ExpectContinueTimeout: time.Second,
-		DisableCompression:    true, // encodings are between the client and the upstream
-	}
 }
 
 // SetRoutes replaces the routes, or on an error changes nothing. A route that keeps its name keeps its
@@ -95,20 +80,5 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		p.serveUpload(route, w, r)
 	}
+	serving.SkipBody(w, r)
 }
-
-const bufferBytes = 32 << 10
-
-// A BufferPool saves httputil from allocating a buffer for each response.
-type BufferPool struct{ pool sync.Pool }
-
-// Get implements [net/http/httputil.BufferPool].
-func (b *BufferPool) Get() []byte {
-	if buffer, ok := b.pool.Get().(*[bufferBytes]byte); ok {
-		return buffer[:]
-	}
-	return make([]byte, bufferBytes)
-}
-
-// Put implements [net/http/httputil.BufferPool].
-func (b *BufferPool) Put(buffer []byte) { b.pool.Put((*[bufferBytes]byte)(buffer)) }

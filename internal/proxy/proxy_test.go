@@ -1,8 +1,10 @@
 package proxy_test
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -142,4 +144,79 @@ func TestOnlySafeRequestsWithSmallBodiesAreRetried(t *testing.T) {
 	calls.Store(0)
 	_, got := r.send("PUT /", "x", "Content-Length: 1")
 	assert.Equal(t, "1 attempts of 1\n", got)
+}
+
+func TestTheProxysOwnAnswersDoNotWaitForAnUpload(t *testing.T) {
+	r := start(t, seawall.Config{Mode: seawall.ForcedOpen}, hang,
+		"name: a, prefix: /a, upstream: http://UPSTREAM", "name: b, prefix: /b, upstream: http://UPSTREAM, fallback: {body: b}")
+	for path, want := range map[string]int{"/a": 503, "/b": 200, "/c": 404, "/a/..": 400} {
+		for _, framing := range []string{"Content-Length: 99", "Transfer-Encoding: chunked"} {
+			resp, _ := r.send("POST "+path, "4\r\nhalf\r\n", framing)
+			assert.Equal(t, want, resp.StatusCode)
+			assert.True(t, resp.Close)
+		}
+	}
+}
+
+func TestAClientsFaultIsNotBlamedOnTheUpstream(t *testing.T) {
+	r := start(t, seawall.Config{}, func(_ http.ResponseWriter, req *http.Request) {
+		if _, err := io.Copy(io.Discard, req.Body); err != nil {
+			panic(http.ErrAbortHandler)
+		}
+	})
+	assert.Equal(t, 400, r.status("GET /", "", "Connection: Upgrade", "Upgrade: w\xffs"))
+
+	c := r.dial()
+	c.write("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 8\r\n\r\nhalf")
+	require.NoError(t, c.Conn.(*net.TCPConn).CloseWrite())
+	assert.Contains(t, readAll(t, c), "400 Bad Request")
+	assert.Zero(t, r.eng.Command("all").Snapshot().Errors)
+	assert.NotContains(t, r.logged(), "upstream")
+}
+
+func TestAnUpstreamMayRefuseAnUploadAndHangUp(t *testing.T) {
+	r := start(t, seawall.Config{}, func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, _ := w.(http.Hijacker).Hijack()
+		defer conn.Close()
+		fmt.Fprint(conn, "HTTP/1.1 413 Too Large\r\nContent-Length: 2\r\n\r\nno")
+	})
+	part := strings.Repeat("x", 1<<20)
+	for range 30 {
+		c := r.dial()
+		c.write("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9000000\r\n\r\n")
+		go io.WriteString(c, part) //nolint:errcheck // the proxy hangs up too
+		resp, err := http.ReadResponse(c.reader, nil)
+		require.NoError(t, err)
+		assert.Equal(t, 413, resp.StatusCode)
+		assert.Equal(t, "no", readAll(t, resp.Body))
+		c.Close()
+	}
+	assert.Zero(t, r.eng.Command("all").Snapshot().Errors)
+}
+
+func TestARedirectToTheUpstreamLeadsBackThroughTheProxy(t *testing.T) {
+	redirect := func(w http.ResponseWriter, req *http.Request) {
+		w.Header().Set("Location", strings.ReplaceAll(req.Header.Get("To"), "SELF", req.Host))
+		w.WriteHeader(http.StatusFound)
+	}
+	r := start(t, seawall.Config{}, redirect, "name: all, upstream: http://UPSTREAM",
+		"name: kept, prefix: /kept, upstream: http://UPSTREAM", "name: cut, prefix: /cut, strip_prefix: true, upstream: http://UPSTREAM/v1")
+	for _, c := range []struct{ path, to, want string }{
+		{"/", "http://SELF/login?next=%2F", "/login?next=%2F"},
+		{"/", "http://SELF", "/"},
+		{"/kept", "http://SELF/kept/a", "/kept/a"},
+		{"/cut", "http://SELF/v1/a", "/cut/a"},
+		{"/cut", "http://SELF/v1?a", "/cut?a"},
+		// The route does not reach these, so they stay as they are.
+		{"/", "/a", ""},
+		{"/", "https://SELF/a", ""},
+		{"/", "http://SELF0/a", ""},
+		{"/", "http://SELF//other.test", ""},
+		{"/kept", "http://SELF/a", ""},
+		{"/cut", "http://SELF/v12", ""},
+	} {
+		resp, _ := r.send("GET "+c.path, "", "To: "+c.to)
+		unchanged := strings.ReplaceAll(c.to, "SELF", r.upstream.Listener.Addr().String())
+		assert.Equal(t, cmp.Or(c.want, unchanged), resp.Header.Get("Location"))
+	}
 }

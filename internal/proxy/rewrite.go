@@ -77,3 +77,30 @@ func skipDecoded(raw string, n int) string {
 	}
 	return raw
 }
+
+// relocate undoes target for a Location that names the upstream, which builds such URLs from the Host
+// that it is sent. A client that followed one would go around the proxy, or get nowhere.
+func (r *route) relocate(location string) (string, bool) {
+	if location == "" {
+		return "", false
+	}
+	rest, ok := cutSegments(location, r.upstream.Scheme+"://"+r.upstream.Host+r.base)
+	if !ok {
+		return "", false
+	}
+	prefix := (&url.URL{Path: r.prefix}).EscapedPath()
+	if r.strip {
+		rest = prefix + rest
+	}
+	if !strings.HasPrefix(rest, "/") {
+		rest = "/" + rest
+	}
+	_, ok = cutSegments(rest, prefix)
+	return rest, ok && !strings.HasPrefix(rest, "//") && !strings.HasPrefix(rest, `/\`) // those would name a host
+}
+
+// cutSegments is [strings.CutPrefix] for a prefix that must end where a segment of the URL does.
+func cutSegments(text, prefix string) (rest string, ok bool) {
+	rest, ok = strings.CutPrefix(text, prefix)
+	return rest, ok && (rest == "" || strings.ContainsAny(rest[:1], "/?#"))
+}

@@ -78,6 +78,9 @@ func (r *route) prepare(resp *http.Response) error {
 		// To keep the connection, net/http would first read the rest of the upload and throw it away.
 		resp.Header.Set("Connection", "close")
 	}
+	if location, ok := r.relocate(resp.Header.Get("Location")); ok {
+		resp.Header.Set("Location", location)
+	}
 	if strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
 		go r.closeOnDrain(resp.Body, resp.Request.Context().Done())
 	}
@@ -111,6 +114,10 @@ func (r *route) fallBack(_ *http.Request, cause error) (*http.Response, error) {
 }
 
 func (r *route) refuse(w http.ResponseWriter, req *http.Request, err error) {
+	body, streamed := req.Body.(*serving.Body)
+	if streamed && body.Truncated() || strings.HasPrefix(err.Error(), "client tried to switch to invalid protocol") {
+		err = seawall.BadRequest(err) // httputil's error has no type
+	}
 	if req.Context().Err() == nil {
 		r.logError(err)
 	}
