@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -54,6 +55,9 @@ type format interface {
 type names struct{ commands, bulkheads, collapsers []string }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+// Commands lists the names that the file has an entry for, in order.
+func (f *File) Commands() []string { return f.format.names().commands }
 
 // Command implements [seawall.Source].
 func (f *File) Command(name string, defaults, own seawall.Config) seawall.Config {
@@ -136,6 +140,9 @@ func (r *report) decode(data []byte) string {
 	if err == nil && strings.Contains(text, "\x00") {
 		err = errors.New("the file has zero bytes in it: it is damaged, or is not UTF-8 text")
 	}
+	if err == nil && countItems(text) > limit.ConfigItems {
+		err = fmt.Errorf("the file is over the limit of %d lines and items", limit.ConfigItems)
+	}
 	if err != nil {
 		r.fail(0, "%v", err)
 		return ""
@@ -143,9 +150,22 @@ func (r *report) decode(data []byte) string {
 	return text
 }
 
+// countItems bounds the work of parsing text, without parsing it: every value follows one of these marks.
+func countItems(text string) int {
+	n := -strings.Count(text, "\r\n")
+	for _, mark := range []string{"\n", "\r", "\u0085", "\u2028", "\u2029", ",", "[", "{", "- ", "? "} {
+		n += strings.Count(text, mark)
+	}
+	return n
+}
+
 // documents returns the roots of the YAML in text, or nil after an error.
 func (r *report) documents(text string) []*yaml.Node {
 	roots, err := decodeYAML(text)
+	if err != nil && tabbedBlank.MatchString(text) {
+		text = tabbedBlank.ReplaceAllStringFunc(text, strings.NewReplacer("\t", " ").Replace)
+		roots, err = decodeYAML(text)
+	}
 	if err != nil && mavenToken.MatchString(text) {
 		if built, builtErr := decodeYAML(withoutMavenTokens(text)); builtErr != nil || isSpring(r.file, built) {
 			roots, err = built, builtErr

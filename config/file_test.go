@@ -35,6 +35,7 @@ func TestFilesAsPeopleSaveThemReadAsCleanOnes(t *testing.T) {
 		"CR":              replace(`\n`, "\r"),
 		"byte-order mark": replace(`^`, "\ufeff"),
 		"trailing spaces": replace(`([^\\\n])\n`, "$1 \t \n"),
+		"tabbed blanks":   replace(`(?m)^(#[^-].*)?$`, "\t$1"),
 		"spaced values":   replace(`(=|: )`, " $1  "),
 		"no last break":   replace(`\n$`, ""),
 		"UTF-8 comment":   replace(`^#`, "# délai – 超时"),
@@ -69,7 +70,9 @@ func TestLimits(t *testing.T) {
 	for _, c := range []struct{ text, want string }{
 		{strings.Repeat("#", limit.ConfigBytes+1), "over the limit of 16777216 bytes"},
 		{nested(limit.ConfigDepth), "deeper than the limit of 100 levels"},
-		{nested(1 << 20), "depth"},
+		{nested(limit.ConfigItems), "depth"},
+		{"spring: [" + strings.Repeat("0,", limit.ConfigItems) + "]", "over the limit of 1000000 lines and items"},
+		{"spring:" + strings.Repeat("\r- - 0", limit.ConfigItems/2), "lines and items"},
 		{"commands: &a {<<: *a}", "deeper than the limit"},
 		{bomb, "aliases expanded"},
 		{longKey, "aliases expanded"},

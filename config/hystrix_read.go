@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -50,7 +51,7 @@ func (r *report) readProperty(kinds []kind, p property, values scope) {
 	k, name, known := match(kinds, p.key)
 	switch {
 	case known == nil:
-		r.warn(p.line, "%.300q is ignored: %v", p.key, lazy(func() string { return adviseHystrix(kinds, p.key) }))
+		r.warn(p.line, "%.300q is ignored: %v", p.key, lazy(func() string { return adviseHystrix(kinds, p) }))
 		return
 	case known.ignored != "":
 		r.warn(p.line, "%.300s is ignored: %s", p.key, known.ignored)
@@ -97,10 +98,16 @@ func match(kinds []kind, key string) (k kind, name string, known *knownProperty)
 	return kind{}, "", nil
 }
 
+// unspaced matches an entry that YAML has taken for a value, such as coreSize:30.
+var unspaced = regexp.MustCompile(`^[a-zA-Z][\w.]*:[\w$]`)
+
 // adviseHystrix says what an unknown key may have meant.
-func adviseHystrix(kinds []kind, key string) string {
+func adviseHystrix(kinds []kind, p property) string {
+	if unspaced.MatchString(p.value) {
+		return fmt.Sprintf("%.60q under it needs a space after the colon", p.value)
+	}
 	const longest = 8 // parts of a key that a property could take up
-	parts := strings.Split(key[:min(len(key), 2*limit.NameBytes)], ".")
+	parts := strings.Split(p.key[:min(len(p.key), 2*limit.NameBytes)], ".")
 	for _, k := range kinds {
 		if nearest(parts[1], []string{k.prefix[len(hystrixPrefix):]}) == "" {
 			continue
@@ -117,11 +124,29 @@ func adviseHystrix(kinds []kind, key string) string {
 				}
 			}
 		}
+		if meant == "" && len(parts) > 3 {
+			if known := k.onlyEndingIn(parts[len(parts)-1]); known != "" {
+				meant = k.prefix + "." + parts[2] + "." + known
+			}
+		}
 		if meant != "" {
 			return fmt.Sprintf("Hystrix has no such property; did you mean %q?", meant)
 		}
 	}
 	return "it is not a property of a command, thread pool or collapser"
+}
+
+// onlyEndingIn finds the property for a key that is nested at the wrong level, or returns "".
+func (k kind) onlyEndingIn(word string) (name string) {
+	for _, known := range k.table {
+		if strings.HasSuffix("."+known.name, "."+word) {
+			if name != "" {
+				return ""
+			}
+			name = known.name
+		}
+	}
+	return name
 }
 
 func (f *family) layer(name string) (*layer[terms], error) {

@@ -262,3 +262,15 @@ func TestUnrelatedKeysAreNeverAnError(t *testing.T) {
 	}
 	assert.Contains(t, parse(t, "application.yml", "server.port: 80").Warnings[0].Message, "no hystrix.* key")
 }
+
+func TestAMisplacedKeyGetsAdvice(t *testing.T) {
+	for text, want := range map[string]string{
+		"hystrix.command.a.execution.isolation.timeoutInMilliseconds: 5": `"hystrix.command.a.execution.isolation.thread.timeoutInMilliseconds"?`,
+		"hystrix.command.a.enabled: false":                               "it is not a property",
+		"hystrix.threadpool.default:\n  coreSize:30":                     `"coreSize:30" under it needs a space after the colon`,
+	} {
+		warnings := parse(t, "a.yml", text).Warnings
+		require.Len(t, warnings, 1)
+		assert.Contains(t, warnings[0].Message, want)
+	}
+}

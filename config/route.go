@@ -106,13 +106,24 @@ func (route *Route) set(key, text string) (err error) {
 		strip, err = parseSwitch(text)
 		route.StripPrefix = strip == seawall.On
 	case "upstream":
-		u, bad := url.Parse(text)
-		if bad != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
-			return errors.New("write an http or https URL, such as http://127.0.0.1:8080") // the text may hold a password
-		}
-		route.Upstream = u
+		route.Upstream, err = ParseUpstream(text)
 	}
 	return err
+}
+
+// ParseUpstream reads the URL of a [Route]'s upstream. Its errors never quote text, which may hold a password.
+func ParseUpstream(text string) (*url.URL, error) {
+	u, err := url.Parse(strings.TrimSpace(text))
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+		return nil, errors.New("want an http or https URL, such as http://127.0.0.1:3000")
+	}
+	if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
+		return nil, errors.New("the port must be from 1 to 65535")
+	}
+	if u.Fragment != "" {
+		return nil, errors.New(`the URL has a "#": if that is part of it, write %23`)
+	}
+	return u, nil
 }
 
 func (r *report) readResponse(fallback pair) *Response {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
@@ -38,6 +39,9 @@ func decodeYAML(text string) (roots []*yaml.Node, err error) {
 	}
 }
 
+// tabbedBlank matches a tab on a line that is blank or only a comment. YAML allows it, but not its parser.
+var tabbedBlank = regexp.MustCompile(`(?m)^ *\t[ \t]*(?:#|\r|$)`)
+
 var syntaxLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
 // syntaxError reports the parser's error, and points out any likely cause that is hard to see.
@@ -53,6 +57,8 @@ func (r *report) syntaxError(err error, text string) {
 			r.fail(i+1, noBreakAdvice)
 		case strings.HasPrefix(line, "```"):
 			r.fail(i+1, "this line is a Markdown fence: remove it")
+		case strings.ContainsFunc(line, func(c rune) bool { return unicode.IsControl(c) && !unicode.IsSpace(c) }):
+			r.fail(i+1, "this line has a control character, as when text has been through the wrong encoding")
 		default:
 			continue
 		}

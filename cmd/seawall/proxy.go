@@ -119,6 +119,7 @@ func prepareRoutes(log *slog.Logger, p *proxy.Proxy, flags *proxyFlags, file *co
 			return
 		}
 		logRoutes(log, routes)
+		warnOfIdleEntries(log, file, routes)
 		for _, r := range routes {
 			warnOfLostFlags(log, r.Name, flags.own, file.Command(r.Name, seawall.Config{}, flags.own))
 		}
@@ -129,6 +130,18 @@ func prepareRoutes(log *slog.Logger, p *proxy.Proxy, flags *proxyFlags, file *co
 func logRoutes(log *slog.Logger, routes []config.Route) {
 	for _, r := range routes {
 		log.Info("route", "command", r.Name, "match", r.Host+r.Prefix, "upstream", r.Upstream.Scheme+"://"+r.Upstream.Host)
+	}
+}
+
+// warnOfIdleEntries catches a misspelled name, and an entry meant for an --upstream that has no --name.
+func warnOfIdleEntries(log *slog.Logger, file *config.File, routes []config.Route) {
+	routed := make(map[string]bool, len(routes))
+	for _, r := range routes {
+		routed[r.Name] = true
+	}
+	if idle := slices.DeleteFunc(file.Commands(), func(name string) bool { return routed[name] }); len(idle) > 0 {
+		log.Warn("the config file has settings for a command that is neither a route's name nor --name",
+			"command", idle[0], "count", len(idle))
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/url"
 	"strings"
 	"time"
 
@@ -70,10 +69,9 @@ func (f *proxyFlags) check(cmd *cobra.Command) (err error) {
 		}
 	}
 	if given("upstream") {
-		u, err := url.Parse(strings.TrimSpace(f.upstream))
-		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.Fragment != "" {
-			// Neither the text nor url's error is shown, since they may hold a password.
-			return errors.New("--upstream: want an http or https URL, such as http://127.0.0.1:3000")
+		u, err := config.ParseUpstream(f.upstream)
+		if err != nil {
+			return fmt.Errorf("--upstream: %w", err)
 		}
 		f.routes = []config.Route{{Name: cmp.Or(f.name, strings.ToLower(u.Host)), Prefix: "/", Upstream: u}}
 	}

@@ -3,6 +3,9 @@ package limit
 // Bounds on a config file.
 const (
 	ConfigBytes = 16 << 20
+	// ConfigItems bounds the lines, commas and starts of lists in a file, which decide how long it takes
+	// to parse.
+	ConfigItems = 1_000_000
 	// ConfigDepth bounds the nesting of YAML.
 	ConfigDepth = 100
 	// ConfigExpandedBytes bounds a YAML file with its aliases expanded and each key spelled in full.
