@@ -40,3 +40,30 @@ func TestImpatientClientCannotOpenAServersCircuit(t *testing.T) {
 		assert.Equal(t, []uint64{30, 1}, []uint64{total.Of(stream.Canceled), total.Of(stream.Timeout)})
 	})
 }
+
+type contextStream struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (s contextStream) Context() context.Context { return s.ctx }
+
+func TestImpatientClientCannotOpenTheCircuitOfAStream(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		eng := seawall.New(nil)
+		defer eng.Close()
+		in, err := seawallgrpc.NewServer(eng, nil)
+		require.NoError(t, err)
+		for range 200 { // the handler races the trial to report the end
+			ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+			err := in.Stream(service{}, contextStream{ctx: ctx}, &grpc.StreamServerInfo{FullMethod: "/a.B/C"}, func(any, grpc.ServerStream) error {
+				deadline, _ := ctx.Deadline()
+				time.Sleep(time.Until(deadline))
+				return status.Error(codes.DeadlineExceeded, "as a call of its own would say")
+			})
+			cancel()
+			require.Equal(t, codes.DeadlineExceeded, status.Code(err))
+		}
+		assert.EqualValues(t, 200, eng.Statuses()[0].Total.Of(stream.Canceled))
+	})
+}
