@@ -50,7 +50,7 @@ func (o origin) describe(file string) string {
 }
 
 // Explain resolves the named commands and their bulkheads, as they would be with no settings from code.
-// With no names it resolves everything in the file.
+// With no names it resolves everything in the file. A file with routes is taken to be the proxy's.
 func (f *File) Explain(commands ...string) []Section {
 	var sections []Section
 	listed, routes := names{commands: commands}, []Route(nil)
@@ -89,7 +89,11 @@ func (f *File) explainCommand(title, name string, keys []string) Section {
 	cfg, _ := f.Command(name, seawall.Config{}, seawall.Config{}).Resolve() // checked when the file was read
 	section := Section{Title: title, Settings: make([]Setting, len(keys))}
 	for i, key := range keys {
-		section.Settings[i] = Setting{key, formatField(commandFields.of(&cfg, key)), f.format.commandOrigin(name, key).describe(f.name)}
+		from := f.format.commandOrigin(name, key)
+		if key == "timeout" && from.line() == 0 && len(f.Routes) > 0 {
+			cfg.Timeout, from.note = ProxyTimeout, "the proxy's default"
+		}
+		section.Settings[i] = Setting{key, formatField(commandFields.of(&cfg, key)), from.describe(f.name)}
 	}
 	return section
 }

@@ -174,3 +174,10 @@ func TestParseCommand(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestAFileWithRoutesIsExplainedWithTheProxysTimeout(t *testing.T) {
+	file := parse(t, "a.yml", "routes: [{name: a, upstream: 'http://a.test'}]\ncommands: {b: {timeout: 1s}}")
+	sections := file.Explain("a", "b")
+	assert.Contains(t, sections[0].Settings, config.Setting{Key: "timeout", Value: "15s", Origin: "the proxy's default"})
+	assert.Contains(t, sections[1].Settings, config.Setting{Key: "timeout", Value: "1s", Origin: "a.yml:2"})
+}

@@ -7,12 +7,17 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/seawall-go/seawall"
 )
+
+// ProxyTimeout is the proxy's default. It is longer than the library's, since a proxy knows nothing of the
+// service behind it.
+const ProxyTimeout = 15 * time.Second
 
 // A Route sends some of the proxy's requests to one upstream, through a command of its own.
 type Route struct {

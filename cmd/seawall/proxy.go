@@ -54,7 +54,7 @@ The admin address serves:
 }
 
 func runProxy(ctx context.Context, log *slog.Logger, flags *proxyFlags) error {
-	eng := seawall.New(&seawall.Options{Logger: log, Defaults: seawall.Config{Timeout: proxyTimeout}})
+	eng := seawall.New(&seawall.Options{Logger: log, Defaults: seawall.Config{Timeout: config.ProxyTimeout}})
 	defer eng.Close()
 	if _, err := eng.LogTransitions(context.WithoutCancel(ctx), nil); err != nil {
 		return err

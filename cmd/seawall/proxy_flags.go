@@ -14,9 +14,6 @@ import (
 	"github.com/seawall-go/seawall/internal/limit"
 )
 
-// proxyTimeout is longer than the library's default, since a proxy knows nothing of the service behind it.
-const proxyTimeout = 15 * time.Second
-
 type proxyFlags struct {
 	upstream, name, listen, admin, timeout, policy, config string
 
@@ -36,11 +33,11 @@ func (f *proxyFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.name, "name", "", "`name` of its command (default: the upstream's host)")
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8080", "`address` for clients; "+addressHelp)
 	flags.StringVar(&f.admin, "admin", defaultAdmin, "`address` of the dashboard and metrics, written as for --listen")
-	flags.StringVar(&f.timeout, "timeout", proxyTimeout.String(), "longest `wait` for the upstream's headers, or off")
+	flags.StringVar(&f.timeout, "timeout", config.ProxyTimeout.String(), "longest `wait` for the upstream's headers, or off")
 	flags.StringVar(&f.policy, "policy", seawall.Standard.String(), "`rule` that opens the circuit: standard or adaptive")
 	flags.StringVar(&f.config, "config", "", "`file` of settings and routes: Seawall's YAML, or Hystrix's properties or YAML")
 	flags.StringSliceVar(&f.profiles, "profile", nil, "Spring `profiles` to choose in that file")
-	flags.DurationVar(&f.drain, "drain", proxyTimeout, "longest `wait` for requests to finish at shutdown")
+	flags.DurationVar(&f.drain, "drain", config.ProxyTimeout, "longest `wait` for requests to finish at shutdown")
 	f.nats.add(cmd)
 }
 
