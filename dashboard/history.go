@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"context"
 	"math"
 	"slices"
 	"strconv"
@@ -11,7 +10,6 @@ import (
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/bucket"
 	"github.com/seawall-go/seawall/internal/wire"
-	"github.com/seawall-go/seawall/stream/rx"
 )
 
 const (
@@ -55,17 +53,21 @@ type point struct {
 func keepHistory(source Source) *history {
 	h := &history{series: map[seriesKey]*series{}}
 	h.sample(source, false)
-	ctx, stop := context.WithCancel(context.Background())
-	go func() {
-		defer stop()
-		select {
-		case <-time.After(time.Until(time.Now().Truncate(historyStep).Add(historyStep))):
-			rx.Tick(ctx, historyStep, time.Now).DoOnNext(func(any) { h.sample(source, true) })
-			<-source.Done()
-		case <-source.Done():
-		}
-	}()
+	h.schedule(source, time.Now().Truncate(historyStep))
 	return h
+}
+
+// schedule samples at each step after last. It is a timer, not a goroutine, since a source cannot wait
+// for its handlers: this way nothing of theirs is left running when it has closed.
+func (h *history) schedule(source Source, last time.Time) {
+	time.AfterFunc(time.Until(last.Add(historyStep)), func() {
+		select {
+		case <-source.Done():
+		default:
+			h.sample(source, true)
+			h.schedule(source, time.UnixMilli(h.newest()))
+		}
+	})
 }
 
 // sample makes a step's points. Unless it has been watching, a command's totals are only a baseline.

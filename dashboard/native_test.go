@@ -3,7 +3,9 @@ package dashboard_test
 import (
 	"encoding/json"
 	"errors"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -156,3 +158,23 @@ func FuzzCountsAgreeWithAMap(f *testing.F) {
 		}
 	})
 }
+
+// The bubble fails if it ends with a goroutine waiting, as one would be for a source that is still open.
+func TestKeepingHistoryTakesNoGoroutine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		source := new(endlessSource)
+		dashboard.Stream(source)
+		time.Sleep(5 * time.Second)
+		assert.EqualValues(t, 3, source.samples.Load())
+	})
+}
+
+type endlessSource struct{ samples atomic.Int32 }
+
+func (s *endlessSource) Statuses() []seawall.Status {
+	s.samples.Add(1)
+	return nil
+}
+
+func (*endlessSource) Stats() seawall.Stats  { return seawall.Stats{} }
+func (*endlessSource) Done() <-chan struct{} { return nil }
