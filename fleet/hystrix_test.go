@@ -3,6 +3,8 @@ package fleet_test
 import (
 	"encoding/json"
 	"fmt"
+	"log/slog"
+	"net/http"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -15,6 +17,7 @@ import (
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/dashboard"
+	"github.com/seawall-go/seawall/fleet"
 	"github.com/seawall-go/seawall/internal/wire"
 	"github.com/seawall-go/seawall/stream"
 )
@@ -44,6 +47,7 @@ func TestAnUnchangedJavaServiceIsShownAsItReports(t *testing.T) {
 
 		card := w.command("ChargeCard")
 		assert.Equal(t, []any{breaker.Open, 1, int64(0), "Payments", 10}, []any{card.State, card.Hosts.Open, card.Since, card.Bulkhead, card.MaxConcurrent})
+		assert.Equal(t, "2 of 2 calls failed", card.Reason.Text)
 		settings := r.Details[0].Settings
 		assert.Equal(t, []any{seawall.Goroutine, time.Second, 5 * time.Second, 20}, []any{settings.Isolation, settings.Timeout, settings.Sleep, settings.MinCalls})
 		assert.Equal(t, wire.Bulkhead{
@@ -148,5 +152,34 @@ func TestJavaTotalsAndTransitionsAreWorkedOutByWatching(t *testing.T) {
 		w.wait(time.Second)
 		assert.Equal(t, wire.States{breaker.Closed: 1, breaker.Open: 1}, w.command("pay").Entered)
 		assert.Len(t, w.Report("").Details[0].Transitions, 2)
+	})
+}
+
+func TestABurstOnAJavaHostIsInTheTotalAtOnceAndOnlyOnce(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		var calls atomic.Int32
+		w.replay("java", func() string { return javaRecord(false, int(calls.Load()), 1, 2) })
+		w.read("java")
+		calls.Store(100)
+		for second := range 20 {
+			if second == 10 {
+				calls.Store(0)
+			}
+			w.wait(time.Second)
+			assert.EqualValues(t, 100, w.Statuses()[0].Total.Of(stream.Success), "after %d s", second+1)
+		}
+	})
+}
+
+func TestAFeedThatKeepsEndingStaysInViewUnderAShortExpiry(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.serve("java", http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) { fmt.Fprint(out, javaRecord(false, 7, 1, 2)) }))
+		f := fleet.New(&fleet.Options{Expiry: time.Second, Transport: &http.Transport{DialContext: w.network.Dial}, Logger: slog.New(slog.DiscardHandler)})
+		defer f.Close()
+		require.NoError(t, f.SetTargets("java"))
+		for range 100 {
+			w.wait(200 * time.Millisecond)
+			require.Len(t, f.Report("").Commands, 1)
+		}
 	})
 }

@@ -46,26 +46,34 @@ func (f *Fleet) SetTargets(targets ...string) error {
 func (f *Fleet) WatchTargets(path string) error {
 	started := false
 	watcher, err := filewatch.Start(path, limit.FleetTargetsBytes, func(data []byte, err error) error {
-		var endpoints []endpoint
 		if err == nil {
-			endpoints, err = parseTargetsFile(data)
-		}
-		if err == nil {
-			err = f.setList(f.life, path, endpoints)
+			err = f.setFile(path, data)
 		}
 		if err != nil && started && f.life.Err() == nil {
-			f.options.Logger.Warn("keeping the last targets", "file", path, "error", err)
+			f.options.Logger.Warn("keeping the last targets", "error", err)
 		}
 		started = true
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return err
 	}
 	f.workers.Go(func() {
 		<-f.life.Done()
 		watcher.Close()
 	})
+	return nil
+}
+
+// setFile names the file in its errors, as the watcher does in its own.
+func (f *Fleet) setFile(path string, data []byte) error {
+	endpoints, err := parseTargetsFile(data)
+	if err == nil {
+		err = f.setList(f.life, path, endpoints)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
 	return nil
 }
 

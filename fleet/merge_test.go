@@ -162,6 +162,6 @@ func TestClustersAreSeenApartAndTogether(t *testing.T) {
 		r := top.Report("")
 		assert.Equal(t, 2, r.Hosts)
 		assert.EqualValues(t, 3, r.Commands[0].Calls)
-		assert.Equal(t, "the answer was 404 Not Found", r.Targets[1].Error)
+		assert.Equal(t, "the answer was 404 Not Found for /seawall.stream: give the feed's path, such as /hystrix.stream", r.Targets[1].Error)
 	})
 }

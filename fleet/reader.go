@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"mime"
 	"net"
 	"net/http"
 	"net/url"
@@ -24,11 +25,14 @@ const (
 	// maxOverflows is how many times over one event may fill the buffer before its connection is dropped.
 	maxOverflows = 64
 	readBytes    = 16 << 10
+
+	notAFeed = "not a feed such as /seawall.stream or /hystrix.stream"
 )
 
 var (
 	errStalled   = errors.New("stalled")
 	errDuplicate = errors.New("duplicate")
+	errEnded     = errors.New("the feed ended")
 )
 
 // A reader follows one feed, and connects again whenever that ends.
@@ -41,7 +45,8 @@ type reader struct {
 func (r *reader) run(ctx context.Context) {
 	client := r.client()
 	defer client.CloseIdleConnections()
-	for wait := minRetry; ; wait = min(2*wait, maxRetry) {
+	longest := max(min(maxRetry, r.fleet.options.Expiry/2), minRetry) // so that a host is not let expire between connections
+	for wait := minRetry; ; wait = min(2*wait, longest) {
 		began := time.Now()
 		err := r.connect(ctx, client)
 		if ctx.Err() != nil {
@@ -114,26 +119,48 @@ func (r *reader) connect(ctx context.Context, client *http.Client) (err error) {
 		return err
 	}
 	defer response.Body.Close()
+	return r.readAnswer(ctx, response, &watchedReader{response.Body, watchdog, r.fleet.options.Expiry})
+}
+
+// readAnswer follows a response if it is a feed, and otherwise says what it is.
+func (r *reader) readAnswer(ctx context.Context, response *http.Response, content io.Reader) error {
+	mediaType, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type")) // empty if there is none
 	switch {
+	case response.StatusCode == http.StatusNotFound && response.Request.URL.Path == defaultPath:
+		return errors.New("the answer was 404 Not Found for " + defaultPath + ": give the feed's path, such as /hystrix.stream")
 	case response.StatusCode != http.StatusOK:
 		return fmt.Errorf("the answer was %d %s", response.StatusCode, http.StatusText(response.StatusCode))
-	case strings.HasPrefix(response.Header.Get("Content-Type"), "text/html"):
-		return errors.New("the answer was a page, not a feed such as /seawall.stream or /hystrix.stream")
+	case mediaType == "text/html":
+		return errors.New("the answer was a page, " + notAFeed)
 	}
 
-	body := bufio.NewReaderSize(&watchedReader{response.Body, watchdog, r.fleet.options.Expiry}, 1) // only for Peek
-	if _, err := body.Peek(1); err == nil {
-		r.fleet.locked(func() {
-			if r.target.State != stateDuplicate { // which only its records can disprove
-				r.fleet.setState(r.target, stateUp, "")
-			}
-		})
+	body := bufio.NewReaderSize(content, 1) // only for Peek
+	_, err := body.Peek(1)
+	isFeed := false
+	markUp := func() {
+		if !isFeed {
+			isFeed = true
+			r.fleet.locked(r.up)
+		}
 	}
-	return r.read(ctx, body)
+	// What says that it is a feed may have only pings to send. Anything else has to show a record.
+	if err == nil && mediaType == "text/event-stream" {
+		markUp()
+	}
+	if err = r.read(ctx, body, markUp); !isFeed && mediaType != "text/event-stream" && (errors.Is(err, errEnded) || errors.Is(err, sse.ErrUnexpectedEOF)) {
+		return errors.New("the answer was " + notAFeed)
+	}
+	return err
+}
+
+func (r *reader) up() {
+	if r.target.State != stateDuplicate { // which only its records can disprove
+		r.fleet.setState(r.target, stateUp, "")
+	}
 }
 
 // read goes on past an event that is too large, by treating the rest of its line as a comment.
-func (r *reader) read(ctx context.Context, body io.Reader) error {
+func (r *reader) read(ctx context.Context, body io.Reader, onEvent func()) error {
 	d, overflows := &decoder{url: r.url + " " + r.address}, 0
 	var data []byte
 	for input := body; ; input = io.MultiReader(strings.NewReader(":"), body) {
@@ -142,6 +169,7 @@ func (r *reader) read(ctx context.Context, body io.Reader) error {
 			if ended = err; err != nil {
 				break
 			}
+			onEvent()
 			overflows, data = 0, append(data[:0], event.Data...)
 			u, err := d.event(event.Type, data)
 			if errors.Is(err, errVersion) {
@@ -156,7 +184,7 @@ func (r *reader) read(ctx context.Context, body io.Reader) error {
 		}
 		switch overflows++; {
 		case ended == nil:
-			return errors.New("the feed ended")
+			return errEnded
 		case !errors.Is(ended, bufio.ErrTooLong):
 			return ended
 		case overflows == 1:

@@ -103,7 +103,7 @@ func parseTargets(what string, texts []string) (endpoints []endpoint, _ error) {
 }
 
 func parseTargetsFile(data []byte) ([]endpoint, error) {
-	text := strings.TrimPrefix(string(data), "\uFEFF")
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(data), "\uFEFF"))
 	if !utf8.ValidString(comment.ReplaceAllString(text, "")) || strings.Contains(text, "\x00") {
 		return nil, errors.New("it is not UTF-8: save it in that encoding")
 	}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -85,13 +86,18 @@ func TestTheTargetsFileIsFollowed(t *testing.T) {
 			require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 			w.wait(5 * time.Second)
 		}
-		assert.ErrorContains(t, w.WatchTargets(path), path)
+		for range 2 { // missing, and then empty
+			err := w.WatchTargets(path)
+			require.Error(t, err)
+			assert.Equal(t, 1, strings.Count(err.Error(), path), err)
+			save("")
+		}
 		save("\uFEFF# caf\xe9\r\n  web = http://a  # first\r\n\r\n\tb\r\n")
 		w.read("argument")
 		require.NoError(t, w.WatchTargets(path))
 		assert.Equal(t, []string{"web a", "default argument", "default b"}, w.targetNames())
 
-		save("c\nb\n")
+		save("# moved\rc\rb\r")
 		want := []string{"default argument", "default b", "default c"}
 		assert.Equal(t, want, w.targetNames())
 		for _, bad := range []string{"b\nftp://d\n", ""} {
@@ -136,5 +142,33 @@ func FuzzTarget(f *testing.F) {
 				assert.NotContains(t, w.log.String()+string(message(t, "all", 1, w.Report(""))), "user:hunter2")
 			}
 		})
+	})
+}
+
+func TestAURLThatIsNoFeedSaysSoOnce(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		mux := http.NewServeMux()
+		mux.HandleFunc("/metrics", func(out http.ResponseWriter, _ *http.Request) { fmt.Fprint(out, "# TYPE up gauge\nup 1\n") })
+		mux.HandleFunc("/health", func(out http.ResponseWriter, _ *http.Request) { fmt.Fprint(out, `{"status":"UP"}`) })
+		w.serve("java", mux)
+		w.read("java", "java/metrics", "java/health")
+		w.wait(time.Minute)
+		assert.Contains(t, w.target("java").Error, "give the feed's path, such as /hystrix.stream")
+		assert.Contains(t, w.target("java/metrics").Error, "not a feed")
+		assert.Contains(t, w.target("java/health").Error, "not a feed")
+		assert.Equal(t, 3, strings.Count(w.log.String(), "\n"), w.log.String())
+	})
+}
+
+func TestATargetsFileOverTheLimitIsRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "targets")
+	full := "a\n#" + strings.Repeat("x", limit.FleetTargetsBytes-4) + "\n"
+	inWorld(t, func(t *testing.T, w *world) {
+		require.NoError(t, os.WriteFile(path, []byte(full+"b"), 0o600))
+		assert.ErrorContains(t, w.WatchTargets(path), "limit")
+		assert.Empty(t, w.targetNames())
+		require.NoError(t, os.WriteFile(path, []byte(full), 0o600))
+		require.NoError(t, w.WatchTargets(path))
+		assert.Equal(t, []string{"default a"}, w.targetNames())
 	})
 }

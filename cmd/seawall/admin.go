@@ -2,11 +2,13 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 
 	"github.com/seawall-go/seawall/adapter/seawallprom"
 	"github.com/seawall-go/seawall/bucket"
 	"github.com/seawall-go/seawall/dashboard"
+	"github.com/seawall-go/seawall/fleet"
 	"github.com/seawall-go/seawall/internal/wire"
 )
 
@@ -25,14 +27,36 @@ func adminHandler(source dashboard.Source) *http.ServeMux {
 	for _, path := range []string{"/{$}", "/assets/{file}", "/seawall.stream"} {
 		mux.Handle("GET "+path, page)
 	}
-	mux.Handle("GET /hystrix.stream", dashboard.HystrixStream(source))
-	mux.Handle("GET /metrics", seawallprom.Handler(source))
-	mux.HandleFunc("GET /snapshots", func(w http.ResponseWriter, _ *http.Request) {
+	hystrix := dashboard.HystrixStream(source)
+	mux.Handle("GET /hystrix.stream", hystrix)
+	sample := func(http.ResponseWriter, *http.Request) *dashboard.Report { return dashboard.Sample(source) }
+	if hosts, ok := source.(*fleet.Fleet); ok {
+		sample = func(w http.ResponseWriter, r *http.Request) *dashboard.Report { return clusterReport(hosts, w, r) }
+		mux.Handle("GET /turbine.stream", hystrix)
+		mux.Handle("GET /metrics", fleetMetrics(hosts))
+	} else {
+		mux.Handle("GET /metrics", seawallprom.Handler(source))
+	}
+	mux.HandleFunc("GET /snapshots", func(w http.ResponseWriter, r *http.Request) {
+		report := sample(w, r)
+		if report == nil {
+			return
+		}
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("Cache-Control", "no-store")
-		_ = json.NewEncoder(w).Encode(snapshotsOf(dashboard.Sample(source))) // fails only if the client has left
+		_ = json.NewEncoder(w).Encode(snapshotsOf(report)) // fails only if the client has left
 	})
 	return mux
+}
+
+// clusterReport is for the cluster that a request names. If there is none such, it answers 404 and returns nil.
+func clusterReport(hosts *fleet.Fleet, w http.ResponseWriter, r *http.Request) *dashboard.Report {
+	cluster := r.URL.Query().Get("cluster")
+	report := hosts.Report(cluster)
+	if report == nil {
+		http.Error(w, fmt.Sprintf("seawall: there is no cluster %.40q", cluster), http.StatusNotFound)
+	}
+	return report
 }
 
 // A snapshot is the feed's record of a command. So that a script need not know that the feed leaves

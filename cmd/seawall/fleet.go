@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"os"
 	"runtime/debug"
 	"strings"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/seawall-go/seawall/dashboard"
 	"github.com/seawall-go/seawall/fleet"
 	"github.com/seawall-go/seawall/fleet/natsfleet"
 )
@@ -25,7 +23,7 @@ Java service.
 A target is a URL, or CLUSTER=URL. With no path it means /seawall.stream. One that starts with "dns+"
 stands for every address of its host name, looked up every 5 seconds.
 
-It serves these paths, where all but /snapshots take ?cluster=NAME:
+It serves these paths, which all take ?cluster=NAME:
 
 ` + adminPaths + `
   /turbine.stream  the same as /hystrix.stream`
@@ -100,7 +98,7 @@ func (f *fleetFlags) run(ctx context.Context, log *slog.Logger, targets []string
 	}
 	if f.file != "" {
 		if err := hosts.WatchTargets(f.file); err != nil {
-			return fmt.Errorf("--targets %w", err)
+			return fmt.Errorf("--targets: %w", err)
 		}
 	}
 	conn, err := f.nats.connect(log)
@@ -115,14 +113,5 @@ func (f *fleetFlags) run(ctx context.Context, log *slog.Logger, targets []string
 		}
 		defer subscription.Close()
 	}
-	return serve(ctx, log, site{name: "fleet", listener: listener, handler: fleetHandler(hosts)})
-}
-
-func fleetHandler(hosts *fleet.Fleet) http.Handler {
-	mux, hystrix := http.NewServeMux(), dashboard.HystrixStream(hosts)
-	mux.Handle("/", adminHandler(hosts))
-	mux.Handle("GET /hystrix.stream", hystrix)
-	mux.Handle("GET /turbine.stream", hystrix)
-	mux.Handle("GET /metrics", fleetMetrics(hosts))
-	return mux
+	return serve(ctx, log, site{name: "fleet", listener: listener, handler: adminHandler(hosts)})
 }

@@ -25,14 +25,12 @@ func fleetMetrics(hosts *fleet.Fleet) http.Handler {
 			http.Error(w, fmt.Sprintf("seawall: the limit is %d scrapes at once", limit.Scrapes), http.StatusServiceUnavailable)
 			return
 		}
-		cluster := r.URL.Query().Get("cluster")
-		report := hosts.Report(cluster)
+		report := clusterReport(hosts, w, r)
 		if report == nil {
-			http.Error(w, fmt.Sprintf("seawall: there is no cluster %.40q", cluster), http.StatusNotFound)
 			return
 		}
-		registry := prometheus.NewRegistry()
-		registry.MustRegister(seawallprom.NewCollector(statusList(hosts.ClusterStatuses(cluster))), fleetCollector(report))
+		registry, statuses := prometheus.NewRegistry(), hosts.ClusterStatuses(r.URL.Query().Get("cluster"))
+		registry.MustRegister(seawallprom.NewCollector(statusList(statuses)), fleetCollector(report))
 		promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
 	})
 }
@@ -44,23 +42,25 @@ func (l statusList) Statuses() []seawall.Status { return l }
 func fleetCollector(r *dashboard.Report) prometheus.CollectorFunc {
 	return func(out chan<- prometheus.Metric) {
 		family := func(kind prometheus.ValueType, name, help string, labels ...string) func(float64, ...string) {
-			desc := prometheus.NewDesc("seawall_fleet_"+name, help, labels, nil)
+			desc := prometheus.NewDesc("seawall_"+name, help, labels, nil)
 			return func(v float64, values ...string) { out <- prometheus.MustNewConstMetric(desc, kind, v, values...) }
 		}
-		hosts := family(prometheus.GaugeValue, "hosts", "Hosts that are reporting.")
-		reporting := family(prometheus.GaugeValue, "command_hosts", "Hosts that report the command.", "command")
-		open := family(prometheus.GaugeValue, "command_open_hosts", "Hosts on which the command's circuit is refusing calls.", "command")
-		up := family(prometheus.GaugeValue, "target_up", "1 while the target is being read.", "cluster", "target")
-		skipped := family(prometheus.CounterValue, "skipped_total", "Records and connections that could not be used.", "cluster", "target", "reason")
+		hosts := family(prometheus.GaugeValue, "fleet_hosts", "Hosts that are reporting.")
+		reporting := family(prometheus.GaugeValue, "fleet_command_hosts", "Hosts that report the command.", "command")
+		open := family(prometheus.GaugeValue, "fleet_command_open_hosts", "Hosts on which the command's circuit is refusing calls.", "command")
+		up := family(prometheus.GaugeValue, "fleet_target_up", "1 while the target is being read.", "cluster", "target")
+		skipped := family(prometheus.CounterValue, "fleet_skipped_total", "Records and connections that could not be used.", "cluster", "target", "reason")
+		reloaded := family(prometheus.GaugeValue, "config_last_reload_successful", "0 if any host's last reload was refused, and otherwise 1.")
 
 		hosts(float64(r.Hosts))
+		reloaded(oneIf(r.Reloads.Error == ""))
 		for i := range r.Commands {
 			c := &r.Commands[i]
 			reporting(float64(c.Hosts.Reporting), c.Name)
 			open(float64(c.Hosts.Open), c.Name)
 		}
 		for _, t := range r.Targets {
-			up(map[string]float64{"up": 1}[t.State], t.Cluster, t.Name)
+			up(oneIf(t.State == "up"), t.Cluster, t.Name)
 			s := t.Skipped
 			for reason, n := range map[string]uint64{
 				"malformed": s.Malformed, "oversized": s.Oversized, "stalled": s.Stalled, "repeated": s.Repeated, "over_limit": s.OverLimit,
@@ -69,4 +69,11 @@ func fleetCollector(r *dashboard.Report) prometheus.CollectorFunc {
 			}
 		}
 	}
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
 }

@@ -21,11 +21,12 @@ func TestTheFleetNamesTheCauseOfABadStart(t *testing.T) {
 	for why, args := range map[string][]string{
 		"nothing to read":                {},
 		"target 1: it must start with":   {"--listen", "0", "ftp://user:secret@127.0.0.1"},
-		"--targets missing.txt":          {"--listen", "0", "--targets", "missing.txt"},
+		"--targets: stat missing.txt":    {"--listen", "0", "--targets", "missing.txt"},
 		"--expiry 1ms":                   {"--targets", "x", "--expiry", "1ms"},
 		"flags need --nats URL":          {"--nats-cluster", "web"},
 		"--nats: want a URL":             {"--listen", "0", "--nats", "nats://user:secret/x@127.0.0.1"},
 		"--nats-creds: stat missing":     {"lift", "pay", "--nats", "127.0.0.1:0", "--nats-creds", "missing"},
+		"--nats-creds: nkeys: no nkey":   {"lift", "pay", "--nats", "127.0.0.1:0", "--nats-creds", "fleet_test.go"},
 		"--nats URL is needed":           {"force", "pay"},
 		`--mode: "sideways" is not one`:  {"force", "pay", "--mode", "sideways"},
 		`unknown command "froce"`:        {"froce", "pay", "--listen", "x"},
@@ -53,6 +54,7 @@ func TestTheFleetsMetricsCoverAllHostsOrOneCluster(t *testing.T) {
 			pay.Record(stream.Record{Kind: stream.Success})
 			if name == "west" {
 				pay.Record(stream.Record{Kind: stream.Failure})
+				require.Error(t, eng.Reload(func() (seawall.Source, error) { return nil, io.ErrUnexpectedEOF }))
 			}
 			data, err := json.Marshal(fleet.Message{Version: 1, Instance: name, Host: name, Cluster: name, Report: *dashboard.Sample(eng)})
 			require.NoError(t, err)
@@ -62,7 +64,7 @@ func TestTheFleetsMetricsCoverAllHostsOrOneCluster(t *testing.T) {
 		inbox.Receive([]byte("junk"))
 		synctest.Wait()
 
-		handler := fleetHandler(hosts)
+		handler := adminHandler(hosts)
 		get := func(path string) string {
 			w := httptest.NewRecorder()
 			handler.ServeHTTP(w, httptest.NewRequest(http.MethodGet, path, nil))
@@ -76,7 +78,11 @@ func TestTheFleetsMetricsCoverAllHostsOrOneCluster(t *testing.T) {
 			assert.Contains(t, get("/metrics"), line+"\n")
 		}
 		assert.Contains(t, get("/metrics?cluster=east"), `seawall_command_calls_total{command="pay",outcome="success"} 1`)
-		for _, path := range []string{"/metrics", "/turbine.stream", "/hystrix.stream", "/seawall.stream"} {
+		assert.Contains(t, get("/metrics"), "seawall_config_last_reload_successful 0\n")
+		assert.Contains(t, get("/metrics?cluster=east"), "seawall_config_last_reload_successful 1\n")
+		assert.Contains(t, get("/snapshots"), `"calls":3,"errors":1,`)
+		assert.Contains(t, get("/snapshots?cluster=east"), `"calls":1,"errors":0,`)
+		for _, path := range []string{"/metrics", "/snapshots", "/turbine.stream", "/hystrix.stream", "/seawall.stream"} {
 			assert.Contains(t, get(path+"?cluster=north"), `there is no cluster "north"`)
 		}
 	})

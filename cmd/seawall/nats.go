@@ -29,7 +29,7 @@ func (s *natsServer) add(cmd *cobra.Command, purpose string) {
 	flags.StringVar(&s.key, "nats-key", "", "`FILE` with that certificate's private key")
 }
 
-// options checks the flags. It does not wait for a connection to find that a file is missing.
+// options checks the flags. It does not wait for a connection to find that a file is missing or wrong.
 func (s *natsServer) options() (options []nats.Option, _ error) {
 	switch {
 	case s.url == "" && *s != (natsServer{}):
@@ -43,6 +43,9 @@ func (s *natsServer) options() (options []nats.Option, _ error) {
 		}
 	}
 	if s.creds != "" {
+		if _, err := nats.NkeyOptionFromSeed(s.creds); err != nil { // UserCredentials would not find out until it connects
+			return nil, fmt.Errorf("--nats-creds: %w", err)
+		}
 		options = append(options, nats.UserCredentials(s.creds))
 	}
 	if s.nkey != "" {
