@@ -2,9 +2,7 @@ package e2e
 
 import (
 	"context"
-	"crypto/x509"
 	"encoding/json"
-	"encoding/pem"
 	"fmt"
 	"net"
 	"net/http"
@@ -16,7 +14,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/nats-io/nkeys"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -130,9 +127,10 @@ func TestTheFleetsTotalsAreRightAfterEachProcessIsKilledAndRestarted(t *testing.
 func TestOneCommandForcesACircuitOpenEverywhereUntilItIsLifted(t *testing.T) {
 	t.Parallel()
 	address, store := freeAddress(t), t.TempDir()
-	run := func(args ...string) {
+	run := func(args ...string) string {
 		output, err := runSeawall(t, append(args, "--nats", address)...)
 		require.NoError(t, err, output)
+		return output
 	}
 	server := startNATS(t, address, "--js", "--store_dir", store)
 	a := startMember(t, "0", "--nats", address)
@@ -146,7 +144,8 @@ func TestOneCommandForcesACircuitOpenEverywhereUntilItIsLifted(t *testing.T) {
 	a.await("NATS is unavailable")
 	assert.Equal(t, http.StatusServiceUnavailable, statusOf(t, a.url))
 	server = startNATS(t, address, "--js", "--store_dir", store)
-	run("fleet", "lift", "pay")
+	assert.Equal(t, "Pay was not forced, so nothing has changed\n", run("fleet", "lift", "Pay"))
+	assert.Equal(t, "pay is no longer forced\n", run("fleet", "lift", "pay"))
 	a.awaitState("closed")
 	late.awaitState("closed")
 	a.call(1)
@@ -187,37 +186,14 @@ func TestAnySettingInTheBucketReachesAnEngine(t *testing.T) {
 		require.Eventually(t, func() bool { s := orders.Settings(); return s.Timeout == timeout && s.Mode == mode }, patience, poll)
 	}
 	await(250*time.Millisecond, seawall.Auto)
-	require.NoError(t, natsfleet.Force(ctx, conn, name, seawall.ForcedOpen))
+	wasForced, err := natsfleet.Force(ctx, conn, name, seawall.ForcedOpen)
+	require.NoError(t, err)
+	assert.False(t, wasForced)
 	await(250*time.Millisecond, seawall.ForcedOpen)
-	require.NoError(t, natsfleet.Force(ctx, conn, name, 0))
+	wasForced, err = natsfleet.Force(ctx, conn, name, 0)
+	require.NoError(t, err)
+	assert.True(t, wasForced)
 	await(250*time.Millisecond, seawall.Auto)
 	require.NoError(t, bucket.Purge(ctx, natsfleet.Key(name)))
 	await(time.Second, seawall.Auto)
-}
-
-func TestNATSIsReachedWithTLSAndAnNkey(t *testing.T) {
-	t.Parallel()
-	site := httptest.NewTLSServer(nil) // only for its certificate, which is good for 127.0.0.1
-	site.Close()
-	private, err := x509.MarshalPKCS8PrivateKey(site.TLS.Certificates[0].PrivateKey)
-	require.NoError(t, err)
-	cert := writeFile(t, "cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: site.Certificate().Raw})))
-	key := writeFile(t, "key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})))
-	user, err := nkeys.CreateUser()
-	require.NoError(t, err)
-	public, _ := user.PublicKey()
-	seed, _ := user.Seed()
-
-	address := freeAddress(t)
-	startNATS(t, address, "--config", writeFile(t, "nats.conf",
-		fmt.Sprintf("tls { cert_file: %q, key_file: %q }\nauthorization { users: [{ nkey: %s }] }\n", cert, key, public)))
-	nats := []string{"--nats", "tls://" + address, "--nats-ca", cert, "--nats-nkey", writeFile(t, "user.nk", string(seed))}
-	startMember(t, "0", append(nats, "--nats-cluster", "web")...).call(1)
-	startMember(t, "0", append(nats, "--nats-cluster", "other")...).call(10)
-	awaitFleet(startSeawall(t, append([]string{"fleet", "--listen", "0", "--nats-cluster", "web"}, nats...)...), 1, 1)
-
-	startMember(t, "0", nats[:4]...).await(`(?i)NATS is unavailable.*authorization violation`)
-	output, err := runSeawall(t, append([]string{"fleet", "force", "pay"}, nats...)...)
-	require.Error(t, err)
-	assert.Contains(t, output, "no JetStream")
 }

@@ -46,15 +46,18 @@ func newModeCommand(use, short string, modeOf func(*cobra.Command) (seawall.Mode
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			mode, err := modeOf(cmd)
-			if err == nil {
-				err = force(cmd.Context(), &server, args[0], mode)
+			if err != nil {
+				return err
 			}
+			wasForced, err := force(cmd.Context(), &server, args[0], mode)
 			if err != nil {
 				return err
 			}
 			result := "is now " + mode.String() + " fleet-wide"
-			if mode == 0 {
+			if mode == 0 && wasForced {
 				result = "is no longer forced"
+			} else if mode == 0 { // or a mistyped name would seem to have been lifted
+				result = "was not forced, so nothing has changed"
 			}
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), args[0], result)
 			return err
@@ -64,13 +67,13 @@ func newModeCommand(use, short string, modeOf func(*cobra.Command) (seawall.Mode
 	return cmd
 }
 
-func force(ctx context.Context, server *natsServer, command string, mode seawall.Mode) error {
+func force(ctx context.Context, server *natsServer, command string, mode seawall.Mode) (wasForced bool, _ error) {
 	if server.url == "" {
-		return errors.New("--nats URL is needed, since the change travels through NATS")
+		return false, errors.New("--nats URL is needed, since the change travels through NATS")
 	}
 	conn, err := server.connect(slog.New(slog.DiscardHandler), nats.RetryOnFailedConnect(false))
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer conn.Close()
 	ctx, cancel := context.WithTimeout(ctx, forcePatience)

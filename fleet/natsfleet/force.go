@@ -20,26 +20,27 @@ const (
 )
 
 // Force sets a command's mode on every instance that has joined, or will, and keeps its other settings in the
-// bucket. The zero Mode lifts that. It makes the bucket if there is none.
-func Force(ctx context.Context, conn *nats.Conn, command string, mode seawall.Mode) error {
+// bucket. The zero Mode lifts that. It reports whether the bucket had a mode for the command, and makes
+// the bucket if there is none.
+func Force(ctx context.Context, conn *nats.Conn, command string, mode seawall.Mode) (wasForced bool, _ error) {
 	if err := checkOverride(command, mode); err != nil {
-		return err
+		return false, err
 	}
 	js, err := jetstream.New(conn)
 	if err != nil {
-		return err
+		return false, err
 	}
 	bucket, err := js.KeyValue(ctx, Bucket)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
 		bucket, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: Bucket, Description: "Seawall's settings, by command", History: keptRevisions})
 	}
 	if err != nil {
-		return explain(err)
+		return false, explain(err)
 	}
 	for {
 		// Someone else's change in between shows as a key that exists.
-		if err := setMode(ctx, bucket, Key(command), mode); !errors.Is(err, jetstream.ErrKeyExists) {
-			return err
+		if wasForced, err := setMode(ctx, bucket, Key(command), mode); !errors.Is(err, jetstream.ErrKeyExists) {
+			return wasForced, err
 		}
 	}
 }
@@ -51,26 +52,28 @@ func checkOverride(command string, mode seawall.Mode) error {
 	return eng.Override(command, seawall.Config{Mode: mode})
 }
 
-func setMode(ctx context.Context, bucket jetstream.KeyValue, key string, mode seawall.Mode) error {
+func setMode(ctx context.Context, bucket jetstream.KeyValue, key string, mode seawall.Mode) (wasForced bool, _ error) {
 	entry, err := bucket.Get(ctx, key)
 	if errors.Is(err, jetstream.ErrKeyNotFound) {
 		value, err := withMode(nil, mode)
 		if value != nil {
 			_, err = bucket.Create(ctx, key, value)
 		}
-		return err
+		return false, err
 	} else if err != nil {
-		return err
+		return false, err
 	}
 
+	old, _ := config.ParseCommand(entry.Value()) // a wrong value forces nothing
+	wasForced = old.Mode != 0
 	switch value, err := withMode(entry.Value(), mode); {
 	case err != nil:
-		return fmt.Errorf("the value of %s in the bucket %s: %w", key, Bucket, err)
+		return false, fmt.Errorf("the value of %s in the bucket %s: %w", key, Bucket, err)
 	case value == nil:
-		return bucket.Delete(ctx, key, jetstream.LastRevision(entry.Revision()))
+		return wasForced, bucket.Delete(ctx, key, jetstream.LastRevision(entry.Revision()))
 	default:
 		_, err = bucket.Update(ctx, key, value, entry.Revision())
-		return err
+		return wasForced, err
 	}
 }
 
