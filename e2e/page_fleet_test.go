@@ -1,11 +1,15 @@
 package e2e
 
 import (
+	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/seawall-go/seawall/dashboard"
 )
@@ -39,4 +43,19 @@ func TestTheFleetsPageFindsTheOddHostOut(t *testing.T) {
 
 	evaluate[chromedp.Void](p, `location.search = "cluster=nonesuch"`)
 	p.awaitText("#summary", "The cluster nonesuch may have gone")
+}
+
+func TestThePageOfOneJavaServiceShowsOnlyWhatItHas(t *testing.T) {
+	recording, err := os.ReadFile("../dashboard/testdata/hystrix.txt")
+	require.NoError(t, err)
+	java := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(recording) }))
+	t.Cleanup(java.Close)
+
+	p := openPage(t, startSeawall(t, "fleet", "--listen", "0", java.URL+"/hystrix.stream").url("fleet"))
+	p.awaitText("#summary", "2 of 2 calls failed")
+	p.awaitText("#targets .card", "hystrix ·")
+	assert.NotContains(t, evaluate[string](p, textOf("#commands")), "1 host")
+	p.do(chromedp.Click(chromedp.CSS(tileOf("ChargeCard") + " a")))
+	p.awaitText("dialog[open] .settings", "min_calls20")
+	assert.NotContains(t, evaluate[string](p, textOf("dialog[open] .settings")), "backoff")
 }

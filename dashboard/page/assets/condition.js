@@ -53,7 +53,7 @@ export function storyOf(c, report) {
   if (stateLevels[c.state] === "down") {
     const since = c.trip?.time ?? c.since;
     const reason = (c.trip ?? c).reason?.text;
-    const why = reason ? reason + mostly(c, report, since) : "the host does not report why";
+    const why = reason ? reason + mostly(c, report, since) : "it was open when first seen";
     return { what: `is ${c.state === "open" ? "open" : "half-open"}${where}`, why, since, next: nextStep(c, report.tick.time) };
   }
   if (hasErrors(c)) {

@@ -24,11 +24,11 @@ export function detail(commandName, report, live, pointer) {
     c ? [
       story(c, report),
       figures(c),
-      c.hosts && hosts(c.hosts),
+      c.hosts && (report.tick.hosts ?? 0) > 1 && hosts(c.hosts),
       timeline(c, report, pointer),
       latencies(c),
       h("div", "columns", transitions(c, more, report.tick.time), counts(c)),
-      more && settings(more),
+      more && settings(c, more),
     ] : h("p", "story", "There is no such command now. It may have been removed, or evicted for being idle."));
 }
 
@@ -98,8 +98,14 @@ function counts({ rolling = {}, total = {}, window }) {
   ])));
 }
 
-/** @param {Detail} more */
-function settings(more) {
+/** The settings that a Hystrix host reports. It has none of the others, which the feed gives at their defaults. */
+const hystrixSettings = [
+  "group", "mode", "timeout", "isolation", "max_concurrent", "bulkhead", "max_fallbacks", "window", "min_calls", "error_percent", "sleep", "cache",
+];
+
+/** @param {Command} c @param {Detail} more */
+function settings(c, more) {
+  const shown = Object.entries(more.settings).filter(([key]) => !c.latency?.approximate || hystrixSettings.includes(key));
   return section("Settings in force",
-    h("dl", "settings", Object.entries(more.settings).map(([key, value]) => stat(key, h("span", value === "off" ? "aside" : "", String(value))))));
+    h("dl", "settings", shown.map(([key, value]) => stat(key, h("span", value === "off" ? "aside" : "", String(value))))));
 }

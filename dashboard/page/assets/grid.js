@@ -17,6 +17,8 @@ import { patch } from "./dom.js";
 
 /** The most items in a grid. Search reaches the rest. */
 export const MAX_ITEMS = 2000;
+/** A grid this small is drawn whole, so that printing and the browser's own search find all of it. */
+const FEW_ITEMS = 48;
 /** A pointer or focus that has rested this long was left there, and no longer holds the order. */
 const HOLD_MS = 30_000;
 
@@ -30,7 +32,7 @@ export class Grid {
       const cell = this.#cellOf.get(target);
       if (!cell) continue;
       cell.near = isIntersecting;
-      draw(cell);
+      this.#draw(cell);
     }
   }, { rootMargin: "400px" });
 
@@ -56,7 +58,7 @@ export class Grid {
       const cell = this.#cells.get(item.key);
       if (!cell) continue;
       cell.item = item;
-      draw(cell);
+      this.#draw(cell);
     }
     return held && [...this.#cells.keys()].some((key, i) => key !== items[i]?.key);
   }
@@ -79,6 +81,16 @@ export class Grid {
     this.#cellOf.set(cell.element, cell);
     this.#observer.observe(cell.element);
     return cell;
+  }
+
+  /** @param {Cell} cell */
+  #draw(cell) {
+    const { element, item } = cell;
+    const whole = cell.near || this.#cells.size <= FEW_ITEMS;
+    if (element.className !== item.class) element.className = item.class;
+    if (whole) patch(element, item.head(), ...item.body());
+    else if (cell.drawn !== item.stamp) patch(element, item.head());
+    cell.drawn = whole ? undefined : item.stamp;
   }
 
   /** Arrow keys, Home and End go from card to card. @param {KeyboardEvent} event */
@@ -106,12 +118,3 @@ export class Grid {
 
 /** @param {Element} link */
 const leftOf = (link) => link.closest(".card")?.getBoundingClientRect().left;
-
-/** @param {Cell} cell */
-function draw(cell) {
-  const { element, item, near } = cell;
-  if (element.className !== item.class) element.className = item.class;
-  if (near) patch(element, item.head(), ...item.body());
-  else if (cell.drawn !== item.stamp) patch(element, item.head());
-  cell.drawn = near ? undefined : item.stamp;
-}

@@ -39,7 +39,7 @@ export class Overview {
     patch(part("connection"), live ? "Live" : "Reconnecting");
     document.title = verdict.level === "good" ? "Seawall" : `${verdict.title} · Seawall`;
     document.body.classList.toggle("live", live);
-    document.body.classList.toggle("fleet", !!report?.hello.fleet);
+    document.body.classList.toggle("many-hosts", (report?.tick.hosts ?? 0) > 1);
     if (!report) return;
     patch(part("notices"), ...notices(report));
     const { dropped } = report.tick;

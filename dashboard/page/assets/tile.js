@@ -39,7 +39,7 @@ export function tile(c, level, report) {
           stat("p90", percentile(c.latency, "p90")),
           stat("p99", percentile(c.latency, "p99")),
           stat("In flight", ...concurrency(c))),
-        c.hosts && hosts(c.hosts),
+        c.hosts && (report.tick.hosts ?? 0) > 1 && hosts(c.hosts),
       ];
     },
   };
