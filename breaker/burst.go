@@ -44,11 +44,11 @@ func (b *burst) test(p *past, s step, usual *baseline, rate float64) Reason {
 	}
 	among = max(among, s.started*(1-1/s.errors)) // several errors in one step may be spread all through it
 	if b.errors == 0 || 2*b.errors-b.calls < -among {
-		b.errors, b.calls = 0, among
+		b.errors, b.calls = 0, 0
 		b.usual = b.noise.sum / max(b.noise.weight, noiseMemory/10) // a few early errors prove little
 		b.odds = rate * falseAlarmEvery
 	}
-	b.errors += s.errors
+	b.errors, b.calls = b.errors+s.errors, max(b.calls, among)
 	if 2*b.errors-b.calls < b.threshold() {
 		return Reason{}
 	}
