@@ -98,6 +98,6 @@ func (s site) run(ctx context.Context, log *slog.Logger) error {
 	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.drain+cancelGrace)
 	defer cancel()
 	_ = server.Shutdown(patience) // Close cuts whatever is left
-	<-stopped                     // it says only that the server was closed
+	_ = <-stopped                 // it says only that the server was closed
 	return nil
 }
