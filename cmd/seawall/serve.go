@@ -98,6 +98,8 @@ func (s site) run(ctx context.Context, log *slog.Logger) error {
 	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.drain+cancelGrace)
 	defer cancel()
 	_ = server.Shutdown(patience) // Close cuts whatever is left
-	_ = <-stopped                 // it says only that the server was closed
+	if err := <-stopped; !errors.Is(err, http.ErrServerClosed) {
+		return fmt.Errorf("serving %s: %w", s.name, err)
+	}
 	return nil
 }
