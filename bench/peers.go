@@ -140,7 +140,7 @@ var goBreaker = peer{"gobreaker", func() (func(context.Context, work) func() err
 		ReadyToTrip: func(c gobreaker.Counts) bool { return c.Requests >= minCalls && 2*c.TotalFailures >= c.Requests },
 	})
 	return func(ctx context.Context, fn work) func() error {
-		request := func() (struct{}, error) { return struct{}{}, fn(ctx) }
+		request := func() (struct{}, error) { return struct{}{}, fn(ctx) } //nolint:unparam // the shape is gobreaker's
 		return func() error {
 			_, err := cb.Execute(request)
 			return err
