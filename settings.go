@@ -135,7 +135,7 @@ func (c *Command) rules(s *settings) breaker.Rules {
 func (s *settings) windows() health.Config {
 	return health.Config{
 		Window: s.Window, Buckets: s.Buckets, LatencyWindow: s.LatencyWindow, LatencyBuckets: s.LatencyBuckets,
-		Interval: s.SnapshotInterval, Ordered: s.Streak != Off || s.Trip != nil, Detailed: s.Trip != nil,
+		Interval: s.SnapshotInterval, Detailed: s.Trip != nil,
 	}
 }
 

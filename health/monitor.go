@@ -25,7 +25,6 @@ type Monitor struct {
 
 	mu       sync.Mutex
 	trackers map[*Tracker]struct{}
-	tracked  int // ever
 	ticker   *time.Ticker
 	interval time.Duration // the shortest that any tracker has asked for
 }

@@ -23,9 +23,6 @@ type Config struct {
 	LatencyBuckets int
 	// Interval is the time between snapshots on the feed. Zero means 500 ms.
 	Interval time.Duration
-	// Ordered keeps all records on one lane of the bus. That makes Streak exact when many goroutines
-	// record at once, and makes them wait for each other.
-	Ordered bool
 	// Detailed gives the observer each snapshot's Detail.
 	Detailed bool
 }
@@ -41,8 +38,7 @@ type Tracker struct {
 	observer Observer
 	load     Gauge
 	sink     stream.Sink
-	ownLane  int
-	ordered  atomic.Bool
+	streak   streak
 	alarm    alarm
 	failed   atomic.Uint64 // counted before the bus, so that Flow.Errors keeps pace with Flow.Started
 
@@ -61,8 +57,6 @@ func (m *Monitor) Track(name string, cfg Config, observer Observer, load Gauge) 
 	t.Configure(cfg)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	t.ownLane = m.tracked % m.Bus.Lanes()
-	m.tracked++
 	m.trackers[t] = struct{}{}
 	return t
 }
@@ -73,7 +67,6 @@ func (t *Tracker) Configure(cfg Config) {
 	cfg.LatencyWindow, cfg.LatencyBuckets = cmp.Or(cfg.LatencyWindow, time.Minute), cmp.Or(cfg.LatencyBuckets, 6)
 	cfg.Interval = cmp.Or(cfg.Interval, defaultInterval)
 	t.monitor.serve(cfg)
-	t.ordered.Store(cfg.Ordered)
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -108,9 +101,7 @@ func (t *Tracker) Record(r stream.Record) {
 // whether the caller must then call Emit.
 func (t *Tracker) Publish(lane int, r *stream.Record) (due bool) {
 	bus := t.monitor.Bus
-	if t.ordered.Load() {
-		lane = t.ownLane
-	}
+	t.streak.note(r)
 	if !r.Kind.Has(alarming) {
 		bus.Publish(lane, &t.sink, r)
 		return r.Kind.Has(stream.Success) && t.alarm.spent()
@@ -172,7 +163,7 @@ func (t *Tracker) fill(s *Snapshot, detail bool) time.Duration {
 	now := s.Time.Sub(t.monitor.Bus.Start())
 	t.advance(now)
 	t.windows.sum(s)
-	s.Flow.Errors = t.failed.Load() - t.windows.stale
+	s.Streak, s.Flow.Errors = t.streak.count(), t.failed.Load()-t.windows.stale
 	if t.load != nil {
 		s.Load, s.Flow.Started = t.load()
 	} else {

@@ -28,7 +28,6 @@ type windows struct {
 	expiredLatency bucket.Histogram // a quarter of the size of a recorder
 
 	generation uint32
-	streak     int64
 	stale      uint64 // failures and timeouts from past generations
 	alarming   int64  // records folded
 	flow       Flow
@@ -137,20 +136,17 @@ func (w *windows) count(b *slice, r *stream.Record, n int) {
 	case !r.Kind.Has(stream.Outcomes), age > 0:
 		return
 	case age < 0:
-		w.generation, w.tally, w.streak = r.Generation, Tally{}, 0
+		w.generation, w.tally = r.Generation, Tally{}
 		for old := range w.counts.All() {
 			old.calls, old.errors, old.slow = 0, 0, 0
 		}
 	}
 
-	switch {
-	case r.Kind.Has(stream.Success):
-		w.streak = 0
-	case r.Kind.Has(stream.Errors):
-		w.streak += int64(n)
-		b.errors, w.tally.Errors = b.errors+uint32(n), w.tally.Errors+int64(n)
-	default:
+	if !r.Kind.Has(stream.Success | stream.Errors) {
 		return
+	}
+	if r.Kind.Has(stream.Errors) {
+		b.errors, w.tally.Errors = b.errors+uint32(n), w.tally.Errors+int64(n)
 	}
 	b.calls, w.tally.Calls = b.calls+uint32(n), w.tally.Calls+int64(n)
 	if r.Kind.Has(stream.Slow) {
@@ -159,7 +155,7 @@ func (w *windows) count(b *slice, r *stream.Record, n int) {
 }
 
 func (w *windows) sum(s *Snapshot) {
-	s.Generation, s.Tally, s.Streak = w.generation, w.tally, w.streak
+	s.Generation, s.Tally = w.generation, w.tally
 	s.Rolling, s.Total = w.rolling, w.expired
 	s.Total.Merge(&w.rolling)
 	s.Span = max(min(w.counts.Span(w.now), w.now-w.born), w.counts.Width())
