@@ -48,6 +48,7 @@ func TestAdaptiveLeavesAWellDependencyAlone(t *testing.T) {
 		"a few hang, with a long timeout":    {timeout: 15 * time.Second, odd: stuck, oddShare: 0.01},
 		"after calls that never return":      {timeout: seawall.Off, trouble: stuck},
 		"only bad requests, after an outage": {trouble: broken, later: notFound},
+		"five times slower, after a spike":   {trouble: fate{500 * ms, nil}, later: fate{100 * ms, nil}},
 		"twenty times slower for good":       {trouble: fate{400 * ms, nil}, later: fate{400 * ms, nil}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -161,5 +162,50 @@ func TestAdaptiveShedsWhileCallsAreOverdueAndShedCallsAreNotErrors(t *testing.T)
 		assert.Zero(r.T, r.Status().Breaker.Limit)
 		assert.Zero(r.T, r.Snapshot().Errors)
 		assert.Equal(r.T, r.total(stream.ShortCircuited), r.total(stream.Shed))
+	})
+}
+
+func TestAdaptiveSettlesWhenUnderHalfOfCallsFail(t *testing.T) {
+	for seed := range uint64(5) {
+		withCommand(t, seawall.Config{Policy: seawall.Adaptive}, func(r rig) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			for i := range 14_000 {
+				fn := succeed
+				if i >= 2000 && random.Float64() < 0.4 {
+					fn = fail
+				}
+				r.repeat(1, fn)
+				time.Sleep(5 * ms)
+			}
+			assert.Less(r.T, r.total(stream.ShortCircuited), 2400, "a fifth of those that met the errors")
+			assert.Less(r.T, r.Snapshot().Rolling[stream.ShortCircuited.Index()], uint64(200), "in the last 10 s")
+		})
+	}
+}
+
+func TestAdaptiveSleepsBrieflyAfterAnyNewTrip(t *testing.T) {
+	withCommand(t, seawall.Config{Policy: seawall.Adaptive, Streak: 2}, func(r rig) {
+		for range 2 {
+			for range 1000 {
+				r.repeat(1, succeed)
+				time.Sleep(5 * ms)
+			}
+			r.repeat(2, fail)
+			r.is(breaker.Open)
+			assert.Less(r.T, time.Until(r.Status().Breaker.NextProbe), 50*ms)
+		}
+	})
+}
+
+func TestChangeOfPolicyStartsTheTrialAfresh(t *testing.T) {
+	withCommand(t, seawall.Config{Policy: seawall.Adaptive}, func(r rig) {
+		r.trip()
+		time.Sleep(5 * time.Second)
+		r.repeat(2, succeed)
+		r.repeat(1, fail)
+		r.is(breaker.HalfOpen)
+		require.NoError(r.T, r.Configure(seawall.Config{}))
+		r.repeat(1, succeed)
+		r.is(breaker.Closed)
 	})
 }

@@ -1,6 +1,7 @@
 package breaker
 
 import (
+	"cmp"
 	"math"
 	"sort"
 	"time"
@@ -11,11 +12,13 @@ import (
 
 // docs/policies.md gives the reasoning behind the adaptive policy. Its times are in seconds.
 const (
-	rateMemory = 2.0  // seconds
-	longOutage = 30.0 // what an outage is expected to last, once it is clearly no blip
-	maxGap     = 5.0  // between probes
-	quietAfter = 3    // times the usual latency of an error, after which no news is good news
-	relapse    = 30   // calls after a recovery within which a trip continues the same outage
+	rateMemory  = 2.0  // seconds
+	longOutage  = 30.0 // what an outage is expected to last, once it is clearly no blip
+	maxGap      = 5.0  // between probes
+	quietAfter  = 3    // times the usual latency of an error, after which no news is good news
+	probeMemory = 48   // probes
+	noiseSlack  = 0.15 // how far below a half the share of probes that pass may be by chance
+	relapse     = 30   // calls after a recovery within which a trip continues the same outage
 
 	// Each error is looked at as it comes, except that those usual in this time are taken together.
 	errorBatchTime, maxErrorBatch = 100e-6, 63
@@ -31,7 +34,8 @@ type adaptive struct {
 	errorTime average
 
 	troubleBegan time.Time
-	recoveredAt  float64 // in calls started
+	passing      average // the share of probes since then that passed
+	recoveredAt  mark
 }
 
 func (a *adaptive) observe(s *health.Snapshot, closed bool, timeout time.Duration) (Reason, health.Margin) {
@@ -49,32 +53,36 @@ func (a *adaptive) observe(s *health.Snapshot, closed bool, timeout time.Duratio
 	a.rate.add(step.started+step.refused, step.length, rateMemory)
 	a.errorTime.add(step.errorTime, step.errors, 2)
 	if !closed {
+		if a.passing.add(step.answers, step.answers+step.errors, probeMemory); a.passing.value() > 0.5-noiseSlack {
+			a.burst.noise.add(step.errors, step.answers+step.errors, noiseMemory) // this may be no outage, only noise
+		}
 		return Reason{}, margin
 	}
 
 	a.limiter.review(&a.past, step, tolerance)
-	trip := a.burst.test(&a.past, step, &a.limiter.baseline, a.rate.value())
-	if trip.Cause != "" && (a.troubleBegan.IsZero() || a.past.now.started-a.recoveredAt > relapse) {
-		a.troubleBegan = s.Time.Add(-seconds(a.errorTime.value()))
+	return a.burst.test(&a.past, step, &a.limiter.baseline, a.rate.value()), margin
+}
+
+// tripped starts the clock of a new outage, unless this is the last one again.
+func (a *adaptive) tripped(now time.Time) {
+	if a.troubleBegan.IsZero() || a.past.now.started-a.recoveredAt.started > relapse || a.past.now.at-a.recoveredAt.at > longOutage {
+		a.troubleBegan, a.passing = now.Add(-seconds(a.errorTime.value())), average{weight: 2}
 	}
-	return trip, margin
 }
 
 // gap is the time from one probe to the next. Over an outage of length L, probes g apart waste L/g
 // calls, and after it the wait wastes rate·g/2. The sum is least at g = √(2L/rate), where L is a guess
-// that grows with the outage so far.
+// that grows with the outage so far. As the share of probes that pass nears a half they waste nothing,
+// and the gap closes.
 func (a *adaptive) gap(o *outage, now time.Time) time.Duration {
-	began := a.troubleBegan
-	if began.IsZero() {
-		began = o.trip.Time // one of the user's own rules tripped it
-	}
-	age := now.Sub(began).Seconds()
+	age := now.Sub(cmp.Or(a.troubleBegan, o.trip.Time)).Seconds() // the policy may be newer than the outage
 	length := min(0.03+age+3*age*age, max(longOutage, age))
-	return seconds(min(math.Sqrt(2*length/max(a.rate.value(), 0.1)), maxGap))
+	waste := min(max((0.5-a.passing.value())/noiseSlack, 0.01), 1)
+	return seconds(min(waste*math.Sqrt(2*length/max(a.rate.value(), 0.1))*(0.9+o.jitter/5), maxGap))
 }
 
 func (a *adaptive) sleep(o *outage) time.Duration {
-	gap := time.Duration(float64(a.gap(o, o.opened)) * (0.9 + o.jitter/5))
+	gap := a.gap(o, o.opened)
 	if o.failures > 0 {
 		gap -= o.opened.Sub(o.lastProbe)
 	}
@@ -108,7 +116,7 @@ func (a *adaptive) verdict(t *trial, last stream.Kind, now time.Time) State {
 }
 
 func (a *adaptive) recovered() {
-	a.recoveredAt = a.past.now.started
+	a.recoveredAt = a.past.now
 	a.burst.reset()
 	if a.limiter.rounds > 0 {
 		a.limiter.engage()

@@ -36,6 +36,10 @@ func (b *baseline) learn(round step) {
 	b.peak += max(share, quick) * (round.peak - b.peak)
 }
 
+func (b *baseline) relearn(round step) {
+	*b = baseline{rounds: 1, mean: round.latency(), tail: round.slowest, peak: max(b.peak, round.peak)}
+}
+
 // tolerance is how long a call may take before it is overdue. A timeout of 0 means none.
 func (b *baseline) tolerance(rate, timeout float64) float64 {
 	tolerance := math.Inf(1)

@@ -62,6 +62,9 @@ func (b *Breaker) Configure(rules Rules) {
 	} else {
 		b.custom.Store(&trip)
 	}
+	if b.trial != nil && rules.Adaptive != (b.adaptive != nil) {
+		b.trial = new(trial) // one policy's results are no verdict under the other
+	}
 	if !rules.Adaptive {
 		b.adaptive = nil
 	} else if b.adaptive == nil {
@@ -152,6 +155,9 @@ func (b *Breaker) Observe(s health.Snapshot) health.Margin {
 	}
 	now := time.Now()
 	b.outage = &outage{trip: Transition{Command: b.name, Time: now, From: Closed, To: Open, Reason: trip}}
+	if b.adaptive != nil {
+		b.adaptive.tripped(now)
+	}
 	b.open(now, trip)
 	return health.Margin{Errors: health.Unbounded}
 }

@@ -10,6 +10,9 @@ const (
 
 	lighter = 0.6 // the most load, as a share of the busiest round's, at which a queue can be told by its latency
 
+	// A backlog drains within a few round trips. Latency that stays this far over the target is here to stay.
+	overshoot, slowFor = 1.25, 6
+
 	// Each of these is in tolerances, with a least value in seconds.
 	calmFor, minCalm       = 8, 1.0 // with nothing shed, after which a limit lifts
 	silenceFor, minSilence = 2, 0.5 // with no answer, after which one more call may try
@@ -28,6 +31,7 @@ type limiter struct {
 	limit         float64
 	trickle       float64 // a higher limit, which lets one call past those that hang
 	calm, silence float64 // seconds since a call was shed, and since an answer
+	slow          float64 // seconds for which lowering the limit has not brought latency down
 	busiest       struct{ load, latency float64 }
 }
 
@@ -57,7 +61,7 @@ func congested(p *past, tolerance float64) bool {
 	// If more calls are out than have started lately, at least the difference are old.
 	now, then := p.now, p.ago(tolerance)
 	overdue := now.waiting - (now.started - then.started)
-	if overdue < minOverdue {
+	if overdue < minOverdue || now.at < tolerance {
 		return false
 	}
 	answers, newlyOverdue := now.answers-then.answers, overdue-max(then.waiting-(then.started-p.ago(2*tolerance).started), 0)
@@ -91,13 +95,19 @@ func (l *limiter) endRound(target float64) {
 	// A queue's latency falls in step with its load. This has fallen less than half as far.
 	share := load / l.busiest.load
 	noQueue := latency > target && share <= lighter && latency >= l.busiest.latency*(1+share)/2
+	if l.slow += round.length; latency <= target || latency <= overshoot*target && l.limit > 1 {
+		l.slow = 0
+	}
 	switch {
 	case !l.limited:
 		l.learn(round)
 	case l.rounds == 0, noQueue:
-		l.baseline = baseline{}
-		l.learn(round)
+		l.relearn(round)
 		l.lift()
+	case l.slow >= slowFor*latency:
+		// It may be a queue at a very slow server, so the limit stays, and finds its own way up.
+		l.relearn(round)
+		l.slow = 0
 	case load > l.busiest.load:
 		l.busiest.load, l.busiest.latency = load, latency
 	}
