@@ -40,7 +40,9 @@ type Engine struct {
 
 	mu        sync.Mutex
 	commands  map[string]*Command
-	sorted    []*Command      // nil when stale; replaced, never changed
+	sorted    []*Command         // nil when stale; replaced, never changed
+	families  map[family]*Config // the keyed commands that may yet be made, which a reload must suit too
+	removals  uint64
 	sweeping  map[*Keyed]bool // those whose timers are set
 	bulkheads map[string]*sharedBulkhead
 	source    Source
@@ -60,6 +62,7 @@ func New(options *Options) *Engine {
 		commands:  map[string]*Command{},
 		bulkheads: map[string]*sharedBulkhead{},
 		overrides: map[string]Config{},
+		families:  map[family]*Config{},
 		sweeping:  map[*Keyed]bool{},
 		source:    codeOnly{},
 		instance:  rand.Text(),
@@ -177,6 +180,7 @@ func (e *Engine) remove(c *Command) {
 	delete(e.commands, c.name)
 	e.sorted = nil
 	e.share(c.settings.Load().Bulkhead, -1)
+	e.removals++
 	c.removed.Store(true)
 	c.health.Close()
 	c.breaker.Close()

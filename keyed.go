@@ -38,14 +38,18 @@ type KeyedConfig struct {
 // "(overflow)". It has the timeout and the bulkhead, but its breaker is disabled, so that junk keys
 // cannot cut off a real one that lands beside them.
 type Keyed struct {
-	engine  *Engine
-	prefix  string
-	cfg     KeyedConfig
-	members sync.Map // by key, of *member; changed under engine.mu
-	count   atomic.Int32
-	spare   *Command // stands in for the overflow if the engine has no room for that
-	sweeper *time.Timer
+	engine   *Engine
+	prefix   string
+	cfg      KeyedConfig
+	members  sync.Map // by key, of *member; changed under engine.mu
+	count    atomic.Int32
+	spare    *Command // stands in for the overflow if the engine has no room for that
+	sweeper  *time.Timer
+	removals uint64 // the engine's, when last looked for
 }
+
+// A family stands for the Keyed that are alike in what a reload could break.
+type family struct{ overflow, bulkhead string }
 
 type member struct {
 	cmd  *Command
@@ -76,6 +80,7 @@ func (e *Engine) DefineKeyed(prefix string, cfg KeyedConfig) (*Keyed, error) {
 	if err != nil {
 		return nil, err
 	}
+	e.families[family{name, cfg.Config.Bulkhead}] = &cfg.Config
 	k := &Keyed{engine: e, prefix: prefix, cfg: cfg, spare: newCommand(e, name, &spare, s)}
 	k.spare.removed.Store(true)
 	k.spare.health.Close()
@@ -93,7 +98,8 @@ func (k *Keyed) Get(key string) *Command {
 	return k.add(key)
 }
 
-// Remove takes the command for key out of the engine, and reports whether there was one.
+// Remove forgets key, and reports whether it was known. Its command leaves the engine, unless that was
+// there before the family asked for it.
 func (k *Keyed) Remove(key string) bool {
 	k.engine.mu.Lock()
 	defer k.engine.mu.Unlock()
@@ -132,6 +138,10 @@ func (k *Keyed) add(key string) *Command {
 	if stale, ok := k.members.Load(key); ok {
 		k.evict(key, stale.(*member))
 	}
+	if k.Len() >= k.cfg.MaxKeys && k.removals != e.removals {
+		k.removals = e.removals
+		k.forgetRemoved()
+	}
 	if len(key) > limit.NameBytes || strings.HasSuffix(key, overflowKey) {
 		return k.overflowing()
 	}
@@ -163,6 +173,15 @@ func (k *Keyed) overflowing() *Command {
 		return c
 	}
 	return k.spare
+}
+
+// forgetRemoved frees the places of commands that were removed through the engine.
+func (k *Keyed) forgetRemoved() {
+	for key, found := range k.members.Range {
+		if m := found.(*member); m.cmd.removed.Load() {
+			k.evict(key.(string), m)
+		}
+	}
 }
 
 func (k *Keyed) evict(key string, m *member) {

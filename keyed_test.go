@@ -90,3 +90,16 @@ func TestUnusableKeysGoToTheOverflow(t *testing.T) {
 		assert.Zero(r.T, k.Len())
 	})
 }
+
+func TestRemovalThroughTheEngineFreesAPlace(t *testing.T) {
+	withKeyed(t, seawall.KeyedConfig{MaxKeys: 1, Idle: seawall.Off}, func(r rig, k *seawall.Keyed, _ func(string) rig) {
+		r.eng.Remove(k.Get("a").Name())
+		assert.Equal(r.T, "shard/b", k.Get("b").Name())
+	})
+}
+
+func TestReloadMustSuitKeysThatDoNotExistYet(t *testing.T) {
+	withKeyed(t, seawall.KeyedConfig{Config: seawall.Config{Buckets: 1000}}, func(r rig, _ *seawall.Keyed, _ func(string) rig) {
+		assert.ErrorContains(r.T, r.eng.Reload(file{defaults: seawall.Config{Window: 100 * ms}}.load), "shard/")
+	})
+}

@@ -50,6 +50,11 @@ func (e *Engine) Reload(load func() (Source, error)) error {
 }
 
 func (e *Engine) useSource(source Source) ([]*Command, error) {
+	for f, cfg := range e.families {
+		if _, err := e.resolve(source, f.overflow, cfg, Config{}); err != nil {
+			return nil, err
+		}
+	}
 	commands, resolved := make([]*Command, 0, len(e.commands)), make([]*settings, 0, len(e.commands))
 	for name, c := range e.commands {
 		s, err := e.resolve(source, name, c.own, e.overrides[name])

@@ -200,3 +200,17 @@ func TestPausesStopTheClockUntilOneLastsAWholeTimeout(t *testing.T) {
 		assert.Zero(t, s.paused.Load())
 	})
 }
+
+func TestCanceledChildrenAreForgotten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, _ := newFixture().start(t.Context(), 0, time.Second)
+		previous := func() {}
+		for range 100 {
+			_, cancel := context.WithCancel(ctx)
+			previous()
+			previous = cancel
+		}
+		assert.Equal(t, 1, ctx.signal.Load().children.Load().list.Len())
+		previous()
+	})
+}

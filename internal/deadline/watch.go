@@ -110,6 +110,7 @@ func (l *lane[C]) wakeBy(due time.Duration) {
 }
 
 func (l *lane[C]) fire() {
+	var toNotify []*Context[C]
 	var after []func()
 	l.mu.Lock()
 	l.timer.Stop()
@@ -122,8 +123,12 @@ func (l *lane[C]) fire() {
 			heap.Fix(&l.heap, 0)
 			continue
 		}
-		if f := c.expire(now); f != nil {
+		if f := c.report(now); f != nil {
 			after = append(after, f)
+		}
+		// If it was the parent's deadline that was due, the parent ends c, with its own cause.
+		if c.due >= c.start+c.timeout && c.update(expired, 0)&ended != 0 {
+			toNotify = append(toNotify, c)
 		}
 		heap.Pop(&l.heap)
 	}
@@ -131,13 +136,16 @@ func (l *lane[C]) fire() {
 		l.wakeBy(l.heap[0].due)
 	}
 	l.mu.Unlock()
+	for _, c := range toNotify {
+		c.notify()
+	}
 	for _, f := range after {
 		f()
 	}
 }
 
-// expire reports c unless it has finished, and then ends it. The lane's lock is held.
-func (c *Context[C]) expire(now time.Duration) (after func()) {
+// report tells the call that it has overrun, unless it has finished. The lane's lock is held.
+func (c *Context[C]) report(now time.Duration) (after func()) {
 	pauses := c.pauses()
 	flags := uint32(overran)
 	if pauses.paused() {
@@ -152,10 +160,6 @@ func (c *Context[C]) expire(now time.Duration) (after func()) {
 			after = c.call.Overrun(now, now-c.start-pauses.until(now), pauses.paused())
 			break
 		}
-	}
-	// If it was the parent's deadline that was due, the parent ends c, with its own cause.
-	if c.due >= c.start+c.timeout && c.update(expired, 0)&ended != 0 {
-		c.notify()
 	}
 	return after
 }
