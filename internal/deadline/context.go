@@ -4,6 +4,7 @@ package deadline
 
 import (
 	"context"
+	"runtime"
 	"sync/atomic"
 	"time"
 )
@@ -17,6 +18,8 @@ const (
 	overran                   // the watch reported it; excludes being finished first
 	stalled                   // overran while paused
 	heaped                    // has been put in its lane's heap
+	signaling                 // someone is making the channel
+	signaled                  // it is made
 	leased                    // see Keep
 	committed                 // see Lease.Commit
 	released                  // see Lease.Release
@@ -33,8 +36,10 @@ type Context[C Call] struct {
 	lane    *lane[C]
 	start   time.Duration
 	timeout time.Duration
-	due     time.Duration // when the watch next looks at it; changed only under lane.mu, once heaped
-	signal  atomic.Pointer[signal]
+	due     time.Duration   // when the watch next looks at it; changed only under lane.mu, once heaped
+	done    <-chan struct{} // this and cancel are set once, between signaling and signaled
+	cancel  context.CancelFunc
+	extras  atomic.Pointer[extras]
 	state   atomic.Uint32
 	index   int32 // in the heap
 	call    C
@@ -51,7 +56,16 @@ func (c *Context[C]) Deadline() (time.Time, bool) {
 }
 
 // Done implements [context.Context].
-func (c *Context[C]) Done() <-chan struct{} { return c.signaled().inner.Done() }
+func (c *Context[C]) Done() <-chan struct{} {
+	for c.state.Load()&signaled == 0 {
+		if c.state.Or(signaling)&signaling == 0 {
+			c.makeDone()
+		} else {
+			runtime.Gosched() // it takes the other goroutine a moment
+		}
+	}
+	return c.done
+}
 
 // Err implements [context.Context].
 func (c *Context[C]) Err() error {
@@ -82,32 +96,32 @@ func (c *Context[C]) Value(key any) any {
 	return c.parent.Value(key)
 }
 
-// AfterFunc lets the context package link children to c without a goroutine for each.
-func (c *Context[C]) AfterFunc(f func()) (stop func() bool) { return c.signaled().link(f) }
-
 // String keeps fmt from reading the fields, which would be a race.
 func (c *Context[C]) String() string { return "seawall.WithTimeout(" + c.timeout.String() + ")" }
 
-func (c *Context[C]) signaled() *signal {
-	if s := c.signal.Load(); s != nil {
-		return s
+// makeDone borrows the channel of a standard child of the parent.
+func (c *Context[C]) makeDone() {
+	inner, cancel := context.WithCancel(c.parent)
+	c.done, c.cancel = inner.Done(), cancel
+	for {
+		state := c.state.Load()
+		if state&ended != 0 {
+			cancel() // whoever ended c found no channel to close
+		}
+		if c.state.CompareAndSwap(state, state|signaled) {
+			return
+		}
 	}
-	s := new(signal)
-	s.inner, s.cancel = context.WithCancel(c.parent)
-	if !c.signal.CompareAndSwap(nil, s) {
-		s.cancel()
-		s = c.signal.Load()
-	}
-	// Whoever ends c sets its state and then looks for a signal, so one of us sees the other.
-	if c.state.Load()&ended != 0 {
-		s.cancel()
-	}
-	return s
 }
 
+// notify tells whoever is waiting that c has ended. As under the standard contexts, its children have
+// then ended too.
 func (c *Context[C]) notify() {
-	if s := c.signal.Load(); s != nil {
-		s.raise()
+	if c.state.Load()&signaled != 0 {
+		c.cancel()
+	}
+	if x := c.extras.Load(); x != nil {
+		x.cancelChildren()
 	}
 }
 
@@ -145,19 +159,20 @@ func (c *Context[C]) Finish(now time.Duration) Result {
 	if now >= c.start+c.timeout {
 		reason = expired
 	}
-	// Usually nothing has happened to it yet.
-	state := reason | finished
-	if c.parent.Err() != nil || !c.state.CompareAndSwap(0, state) {
+	// Usually nothing has happened to it yet, except that its channel may have been made.
+	old := c.state.Load() & (signaling | signaled)
+	state := old | reason | finished
+	if c.parent.Err() != nil || !c.state.CompareAndSwap(old, state) {
 		state = c.update(reason, finished)
 	}
 	result := Result{Overran: state&overran != 0, Stalled: state&stalled != 0}
-	if s := c.signal.Load(); s != nil {
-		if p := s.pauses.Load(); p != nil {
+	if c.extras.Load() != nil || state&signaled != 0 {
+		if p := c.pauses(); p != nil {
 			result.Paused, result.Stalled = p.until(now), result.Stalled || p.open && state&committed == 0
 			c.Resume()
 		}
 		if state&ended != 0 {
-			s.raise()
+			c.notify()
 		}
 	}
 	if state&heaped != 0 {

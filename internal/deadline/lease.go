@@ -89,8 +89,8 @@ func (p *pauses) until(now time.Duration) time.Duration {
 }
 
 func (c *Context[C]) pauses() *pauses {
-	if s := c.signal.Load(); s != nil {
-		return s.pauses.Load()
+	if x := c.extras.Load(); x != nil {
+		return x.pauses.Load()
 	}
 	return nil
 }
@@ -106,7 +106,7 @@ func (c *Context[C]) Pause() {
 func (c *Context[C]) Resume() { c.setPaused(false, -1) }
 
 func (c *Context[C]) setPaused(open bool, delta int32) {
-	current := &c.signaled().pauses
+	current := &c.extended().pauses
 	for old := current.Load(); old.paused() != open; old = current.Load() {
 		now := time.Since(c.lane.watch.epoch)
 		if current.CompareAndSwap(old, &pauses{total: old.until(now), since: now, open: open}) {
