@@ -22,10 +22,11 @@ type child struct {
 }
 
 func (c *Context[C]) extended() *extras {
-	if c.extras.Load() == nil {
-		c.extras.CompareAndSwap(nil, new(extras))
+	s := c.signaled()
+	if s.extras.Load() == nil {
+		s.extras.CompareAndSwap(nil, new(extras))
 	}
-	return c.extras.Load()
+	return s.extras.Load()
 }
 
 // AfterFunc lets the context package link children to c without a goroutine for each.
@@ -47,7 +48,7 @@ func (c *Context[C]) AfterFunc(cancel func()) (stop func() bool) {
 }
 
 func (x *extras) cancelChildren() {
-	for {
+	for x != nil {
 		x.mu.Lock()
 		if x.children.Len() == 0 {
 			x.mu.Unlock()

@@ -4,7 +4,6 @@ package deadline
 
 import (
 	"context"
-	"runtime"
 	"sync/atomic"
 	"time"
 )
@@ -18,8 +17,6 @@ const (
 	overran                   // the watch reported it; excludes being finished first
 	stalled                   // overran while paused
 	heaped                    // has been put in its lane's heap
-	signaling                 // someone is making the channel
-	signaled                  // it is made
 	leased                    // see Keep
 	committed                 // see Lease.Commit
 	released                  // see Lease.Release
@@ -36,13 +33,19 @@ type Context[C Call] struct {
 	lane    *lane[C]
 	start   time.Duration
 	timeout time.Duration
-	due     time.Duration   // when the watch next looks at it; changed only under lane.mu, once heaped
-	done    <-chan struct{} // this and cancel are set once, between signaling and signaled
-	cancel  context.CancelFunc
-	extras  atomic.Pointer[extras]
+	due     time.Duration // when the watch next looks at it; changed only under lane.mu, once heaped
+	signal  atomic.Pointer[signal]
 	state   atomic.Uint32
 	index   int32 // in the heap
 	call    C
+}
+
+// A signal is the part of a Context that is made when something first waits for it. It is kept out of the
+// Context, and small, because the size of each shows in the cost of a call.
+type signal struct {
+	done   <-chan struct{} // borrowed from a standard child of the parent
+	cancel context.CancelFunc
+	extras atomic.Pointer[extras]
 }
 
 // Deadline implements [context.Context].
@@ -56,16 +59,7 @@ func (c *Context[C]) Deadline() (time.Time, bool) {
 }
 
 // Done implements [context.Context].
-func (c *Context[C]) Done() <-chan struct{} {
-	for c.state.Load()&signaled == 0 {
-		if c.state.Or(signaling)&signaling == 0 {
-			c.makeDone()
-		} else {
-			runtime.Gosched() // it takes the other goroutine a moment
-		}
-	}
-	return c.done
-}
+func (c *Context[C]) Done() <-chan struct{} { return c.signaled().done }
 
 // Err implements [context.Context].
 func (c *Context[C]) Err() error {
@@ -99,29 +93,29 @@ func (c *Context[C]) Value(key any) any {
 // String keeps fmt from reading the fields, which would be a race.
 func (c *Context[C]) String() string { return "seawall.WithTimeout(" + c.timeout.String() + ")" }
 
-// makeDone borrows the channel of a standard child of the parent.
-func (c *Context[C]) makeDone() {
-	inner, cancel := context.WithCancel(c.parent)
-	c.done, c.cancel = inner.Done(), cancel
-	for {
-		state := c.state.Load()
-		if state&ended != 0 {
-			cancel() // whoever ended c found no channel to close
-		}
-		if c.state.CompareAndSwap(state, state|signaled) {
-			return
-		}
+func (c *Context[C]) signaled() *signal {
+	s := c.signal.Load()
+	if s != nil {
+		return s
 	}
+	inner, cancel := context.WithCancel(c.parent)
+	if s = (&signal{done: inner.Done(), cancel: cancel}); !c.signal.CompareAndSwap(nil, s) {
+		cancel()
+		s = c.signal.Load()
+	}
+	// Whoever ends c sets its state and then looks for a signal, so one of us sees the other.
+	if c.state.Load()&ended != 0 {
+		s.cancel()
+	}
+	return s
 }
 
 // notify tells whoever is waiting that c has ended. As under the standard contexts, its children have
 // then ended too.
 func (c *Context[C]) notify() {
-	if c.state.Load()&signaled != 0 {
-		c.cancel()
-	}
-	if x := c.extras.Load(); x != nil {
-		x.cancelChildren()
+	if s := c.signal.Load(); s != nil {
+		s.cancel()
+		s.extras.Load().cancelChildren()
 	}
 }
 
@@ -159,14 +153,13 @@ func (c *Context[C]) Finish(now time.Duration) Result {
 	if now >= c.start+c.timeout {
 		reason = expired
 	}
-	// Usually nothing has happened to it yet, except that its channel may have been made.
-	old := c.state.Load() & (signaling | signaled)
-	state := old | reason | finished
-	if c.parent.Err() != nil || !c.state.CompareAndSwap(old, state) {
+	// Usually nothing has happened to it yet.
+	state := reason | finished
+	if c.parent.Err() != nil || !c.state.CompareAndSwap(0, state) {
 		state = c.update(reason, finished)
 	}
 	result := Result{Overran: state&overran != 0, Stalled: state&stalled != 0}
-	if c.extras.Load() != nil || state&signaled != 0 {
+	if c.signal.Load() != nil {
 		if p := c.pauses(); p != nil {
 			result.Paused, result.Stalled = p.until(now), result.Stalled || p.open && state&committed == 0
 			c.Resume()

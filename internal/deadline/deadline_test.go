@@ -210,7 +210,7 @@ func TestCanceledChildrenAreForgotten(t *testing.T) {
 			previous()
 			previous = cancel
 		}
-		assert.Equal(t, 1, ctx.extras.Load().children.Len())
+		assert.Equal(t, 1, ctx.extended().children.Len())
 		previous()
 	})
 }

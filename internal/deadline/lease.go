@@ -89,8 +89,8 @@ func (p *pauses) until(now time.Duration) time.Duration {
 }
 
 func (c *Context[C]) pauses() *pauses {
-	if x := c.extras.Load(); x != nil {
-		return x.pauses.Load()
+	if s := c.signal.Load(); s != nil && s.extras.Load() != nil {
+		return s.extras.Load().pauses.Load()
 	}
 	return nil
 }
