@@ -33,8 +33,8 @@ type audience struct {
 	delay   time.Duration
 }
 
-// A feed serves a source in one format. It holds nothing, and runs nothing, while it has no clients.
-type feed struct {
+// A broadcast serves a source in one format. It holds nothing, and runs nothing, while it has no clients.
+type broadcast struct {
 	source Source
 	format format
 
@@ -68,14 +68,14 @@ type run struct {
 	mailboxes map[chan edition]struct{} // guarded by feed.mu; each holds only the newest edition
 }
 
-func newFeed(source Source, format format) *feed {
-	return &feed{
+func newFeed(source Source, format format) *broadcast {
+	return &broadcast{
 		source: source, format: format,
 		presses: map[string]*press{}, runs: map[audience]*run{}, shutdown: map[*http.Server]context.Context{},
 	}
 }
 
-func (f *feed) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (f *broadcast) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	who, status, err := f.audienceOf(r)
 	if err != nil {
 		http.Error(w, "seawall: "+err.Error(), status)
@@ -113,7 +113,7 @@ func (f *feed) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (f *feed) audienceOf(r *http.Request) (_ audience, status int, _ error) {
+func (f *broadcast) audienceOf(r *http.Request) (_ audience, status int, _ error) {
 	query := r.URL.Query()
 	who := audience{delay: f.format.interval}
 	if text := query.Get("delay"); text != "" {
@@ -133,7 +133,7 @@ func (f *feed) audienceOf(r *http.Request) (_ audience, status int, _ error) {
 }
 
 // join returns nil if the feed is full.
-func (f *feed) join(who audience, mailbox chan edition) *press {
+func (f *broadcast) join(who audience, mailbox chan edition) *press {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.clients >= limit.FeedClients {
@@ -155,7 +155,7 @@ func (f *feed) join(who audience, mailbox chan edition) *press {
 	return p
 }
 
-func (f *feed) leave(who audience, mailbox chan edition) {
+func (f *broadcast) leave(who audience, mailbox chan edition) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	r, p := f.runs[who], f.presses[who.cluster]
@@ -169,7 +169,7 @@ func (f *feed) leave(who audience, mailbox chan edition) {
 	f.clients--
 }
 
-func (f *feed) start(p *press, delay time.Duration) *run {
+func (f *broadcast) start(p *press, delay time.Duration) *run {
 	ctx, stop := context.WithCancel(context.Background())
 	r := &run{stop: stop, mailboxes: map[chan edition]struct{}{}}
 	// The first sample comes at once, when the client that started the run is making its own.
@@ -189,7 +189,7 @@ func (f *feed) start(p *press, delay time.Duration) *run {
 }
 
 // serverContext ends when the request's server starts to shut down, which net/http does not tell handlers.
-func (f *feed) serverContext(r *http.Request) context.Context {
+func (f *broadcast) serverContext(r *http.Request) context.Context {
 	server, ok := r.Context().Value(http.ServerContextKey).(*http.Server)
 	if !ok {
 		return context.Background()

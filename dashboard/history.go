@@ -9,7 +9,7 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/bucket"
-	"github.com/seawall-go/seawall/internal/wire"
+	"github.com/seawall-go/seawall/feed"
 )
 
 const (
@@ -80,9 +80,9 @@ func (h *history) sample(source Source, watching bool) {
 	case *seawall.Engine: // snapshots cost far less than a report, which matters with nobody listening
 		for _, c := range source.Commands() {
 			total := c.Snapshot().Total
-			h.add(seriesKey{"", c.Name()}, outcomes(total[:]), watching, func() (wire.Distribution, bucket.Histogram) {
+			h.add(seriesKey{"", c.Name()}, outcomes(total[:]), watching, func() (feed.Distribution, bucket.Histogram) {
 				s := c.Status()
-				return wire.Describe(s.Latency), s.TotalLatency
+				return feed.Describe(s.Latency), s.TotalLatency
 			})
 		}
 	default:
@@ -114,13 +114,13 @@ func (h *history) addReport(cluster string, r *Report) {
 		if c.Hosts != nil {
 			counts.Subtract((*bucket.Counts)(&c.Hosts.Backlog))
 		}
-		h.add(seriesKey{cluster, c.Name}, outcomes(counts[:]), false, func() (wire.Distribution, bucket.Histogram) { return c.Latency, c.TotalLatency })
+		h.add(seriesKey{cluster, c.Name}, outcomes(counts[:]), false, func() (feed.Distribution, bucket.Histogram) { return c.Latency, c.TotalLatency })
 	}
 }
 
 // add takes a command's counts, which if it is not known and fromZero all belong to this step. It asks for
 // the rolling and total latencies only if there have been calls.
-func (h *history) add(key seriesKey, counts outcomes, fromZero bool, latency func() (wire.Distribution, bucket.Histogram)) {
+func (h *history) add(key seriesKey, counts outcomes, fromZero bool, latency func() (feed.Distribution, bucket.Histogram)) {
 	s, step := h.series[key], uint32(h.step/historyStep.Milliseconds())
 	known := s != nil
 	if !known {
@@ -151,7 +151,7 @@ func (s *series) expire(step uint32) {
 	}
 }
 
-func (t totals) pointTo(now totals, step uint32, latency wire.Distribution) point {
+func (t totals) pointTo(now totals, step uint32, latency feed.Distribution) point {
 	for i, n := range now.outcomes {
 		if n < t.outcomes[i] { // the command was evicted and made again
 			t = totals{}
@@ -162,7 +162,7 @@ func (t totals) pointTo(now totals, step uint32, latency wire.Distribution) poin
 		p.outcomes[i] = uint32(min(n-t.outcomes[i], math.MaxUint32))
 	}
 	if now.timed > t.timed && !latency.Approximate {
-		p.mean = float32(wire.Brief((now.seconds - t.seconds) / float64(now.timed-t.timed)))
+		p.mean = float32(feed.Brief((now.seconds - t.seconds) / float64(now.timed-t.timed)))
 	}
 	return p
 }

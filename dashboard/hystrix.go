@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/seawall-go/seawall"
-	"github.com/seawall-go/seawall/internal/wire"
+	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -30,7 +30,7 @@ func (f hystrixFrame) after(frame) []byte { return f }
 func encodeHystrix(_ string, r *Report, previous frame) frame {
 	old, _ := previous.(hystrixFrame)
 	w := &hystrixWriter{out: append(make([]byte, 0, len(old)+len(old)/64), "ping: \n\n"...), time: r.Time}
-	defaults, details, own := wire.Settings(seawall.Defaults()), r.Details, make([]wire.Bulkhead, 0, len(r.Commands))
+	defaults, details, own := feed.Settings(seawall.Defaults()), r.Details, make([]feed.Bulkhead, 0, len(r.Commands))
 	for i := range r.Commands {
 		c, settings := &r.Commands[i], &defaults
 		if len(details) > 0 && details[0].Name == c.Name {
@@ -56,23 +56,23 @@ func encodeHystrix(_ string, r *Report, previous frame) frame {
 }
 
 // ownPoolName is the command's, unless a shared bulkhead has that. No inert name holds "%20".
-func ownPoolName(command string, shared []wire.Bulkhead) string {
-	_, taken := slices.BinarySearchFunc(shared, command, func(b wire.Bulkhead, name string) int { return cmp.Compare(b.Name, name) })
+func ownPoolName(command string, shared []feed.Bulkhead) string {
+	_, taken := slices.BinarySearchFunc(shared, command, func(b feed.Bulkhead, name string) int { return cmp.Compare(b.Name, name) })
 	if taken {
 		return inert(command) + "%20(own)"
 	}
 	return inert(command)
 }
 
-func ownPool(name string, c *wire.Command, s *wire.Settings) wire.Bulkhead {
-	return wire.Bulkhead{
+func ownPool(name string, c *feed.Command, s *feed.Settings) feed.Bulkhead {
+	return feed.Bulkhead{
 		Name: name, MaxConcurrent: c.MaxConcurrent, Queue: max(s.Queue, 0) * hostsOf(c), Window: c.Window, Hosts: hostsOf(c),
 		InFlight: c.InFlight, MaxInFlight: c.MaxInFlight, Queued: c.Queued,
 		Executed: c.Rolling.Of(stream.Executed), Rejected: c.Rolling.Of(stream.Rejected), TotalExecuted: c.Total.Of(stream.Executed),
 	}
 }
 
-func hostsOf(c *wire.Command) int {
+func hostsOf(c *feed.Command) int {
 	if c.Hosts == nil {
 		return 1
 	}
@@ -80,7 +80,7 @@ func hostsOf(c *wire.Command) int {
 }
 
 // command multiplies by the number of hosts whatever the dashboard will divide by it.
-func (w *hystrixWriter) command(c *wire.Command, s *wire.Settings, pool string) {
+func (w *hystrixWriter) command(c *feed.Command, s *feed.Settings, pool string) {
 	hosts, count := hostsOf(c), func(key string, kinds stream.Kind) { w.int(key, int64(c.Rolling.Of(kinds))) }
 	strategy, semaphoreRejected, poolRejected := "SEMAPHORE", stream.Rejected, stream.Kind(0)
 	if s.Isolation == seawall.Goroutine {
@@ -124,7 +124,7 @@ func (w *hystrixWriter) command(c *wire.Command, s *wire.Settings, pool string) 
 	w.end()
 }
 
-func (w *hystrixWriter) properties(s *wire.Settings, strategy string) {
+func (w *hystrixWriter) properties(s *feed.Settings, strategy string) {
 	threshold, timeout := int64(s.ErrorPercent), max(s.Timeout, 0).Milliseconds()
 	if threshold == seawall.Off {
 		threshold = 101 // which no share of errors meets
@@ -147,7 +147,7 @@ func (w *hystrixWriter) properties(s *wire.Settings, strategy string) {
 	w.bool("propertyValue_requestLogEnabled", false)
 }
 
-func (w *hystrixWriter) pool(name string, b *wire.Bulkhead) {
+func (w *hystrixWriter) pool(name string, b *feed.Bulkhead) {
 	hosts, size := max(b.Hosts, 1), javaLimit(b.MaxConcurrent)
 	w.begin("HystrixThreadPool", name)
 	w.int("currentTime", w.time)
@@ -168,7 +168,7 @@ func (w *hystrixWriter) pool(name string, b *wire.Bulkhead) {
 	w.end()
 }
 
-func (w *hystrixWriter) collapser(c *wire.Collapser) {
+func (w *hystrixWriter) collapser(c *feed.Collapser) {
 	hosts := max(c.Hosts, 1)
 	w.begin("HystrixCollapser", inert(c.Name))
 	w.int("currentTime", w.time)

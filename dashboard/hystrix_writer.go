@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/seawall-go/seawall/internal/wire"
+	"github.com/seawall-go/seawall/feed"
 )
 
 // A hystrixWriter writes Hystrix's records field by field, since their order is part of the format.
@@ -41,7 +41,7 @@ func (w *hystrixWriter) tally(key string, yes, no int) {
 }
 
 // distribution writes the mean, and the percentiles from lowest up, all multiplied by scale.
-func (w *hystrixWriter) distribution(key string, d *wire.Distribution, scale, lowest float64) {
+func (w *hystrixWriter) distribution(key string, d *feed.Distribution, scale, lowest float64) {
 	w.int(key+"_mean", round(d.Mean*scale))
 	out := append(w.key(key), '{')
 	for _, p := range d.Percentiles() {

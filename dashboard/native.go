@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/seawall-go/seawall/internal/wire"
+	"github.com/seawall-go/seawall/feed"
 )
 
 // Stream serves the native feed, /seawall.stream. Until the source closes it keeps two minutes of history
@@ -53,8 +53,8 @@ type namedEvent struct {
 
 func (n *native) hello(who audience) []byte {
 	_, fleet := n.source.(Fleet)
-	return appendEvent([]byte(": ping\nretry: 1000\n\n"), "hello", wire.Hello{
-		Version: wire.Version, Instance: n.source.Stats().Instance, Fleet: fleet, Cluster: who.cluster,
+	return appendEvent([]byte(": ping\nretry: 1000\n\n"), "hello", feed.Hello{
+		Version: feed.Version, Instance: n.source.Stats().Instance, Fleet: fleet, Cluster: who.cluster,
 		Interval: who.delay.Seconds(), HistoryStep: historyStep.Seconds(), HistoryLength: historyLength.Seconds(),
 	})
 }
@@ -69,11 +69,11 @@ func (n *native) encode(cluster string, r *Report, previous frame) frame {
 		id: n.frames.Add(1), report: r, tick: appendEvent(nil, "tick", r.Tick), updates: map[uint64][]byte{},
 		history: n.history, cluster: cluster, step: n.history.newest(),
 		lists: [...]eventList{
-			encodeList("command", r.Commands, was.Commands, old.lists[0], func(c *wire.Command) string { return c.Name }),
-			encodeList("detail", r.Details, was.Details, old.lists[1], func(d *wire.Detail) string { return d.Name }),
-			encodeList("bulkhead", r.Bulkheads, was.Bulkheads, old.lists[2], func(b *wire.Bulkhead) string { return b.Name }),
-			encodeList("collapser", r.Collapsers, was.Collapsers, old.lists[3], func(c *wire.Collapser) string { return c.Name }),
-			encodeList("target", r.Targets, was.Targets, old.lists[4], func(t *wire.Target) string { return t.Name }),
+			encodeList("command", r.Commands, was.Commands, old.lists[0], func(c *feed.Command) string { return c.Name }),
+			encodeList("detail", r.Details, was.Details, old.lists[1], func(d *feed.Detail) string { return d.Name }),
+			encodeList("bulkhead", r.Bulkheads, was.Bulkheads, old.lists[2], func(b *feed.Bulkhead) string { return b.Name }),
+			encodeList("collapser", r.Collapsers, was.Collapsers, old.lists[3], func(c *feed.Collapser) string { return c.Name }),
+			encodeList("target", r.Targets, was.Targets, old.lists[4], func(t *feed.Target) string { return t.Name }),
 		},
 	}
 }
@@ -116,7 +116,7 @@ func (l eventList) appendChanges(parts [][]byte, old []namedEvent) [][]byte {
 	for now := l.events; len(now) > 0 || len(old) > 0; {
 		switch {
 		case len(now) == 0 || len(old) > 0 && old[0].name < now[0].name:
-			parts, old = append(parts, appendEvent(nil, "removed", wire.Removed{Type: l.kind, Name: old[0].name})), old[1:]
+			parts, old = append(parts, appendEvent(nil, "removed", feed.Removed{Type: l.kind, Name: old[0].name})), old[1:]
 		case len(old) == 0 || old[0].name > now[0].name:
 			parts, now = append(parts, now[0].text), now[1:]
 		default:

@@ -15,7 +15,7 @@ import (
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/config"
 	"github.com/seawall-go/seawall/dashboard"
-	"github.com/seawall-go/seawall/internal/wire"
+	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -32,14 +32,14 @@ func TestNativeFeedStartsWithEverythingAndThenSendsChanges(t *testing.T) {
 		l := listenTo(t, dashboard.Stream(eng), "")
 		events := l.events()
 		assert.Equal(t, []string{"hello", "command", "command", "detail", "detail", "tick"}, kindsOf(events))
-		assert.Equal(t, []wire.Hello{{Version: 1, Instance: eng.Stats().Instance, Interval: 1, HistoryStep: 2, HistoryLength: 120}},
-			decoded[wire.Hello](t, events, "hello"))
+		assert.Equal(t, []feed.Hello{{Version: 1, Instance: eng.Stats().Instance, Interval: 1, HistoryStep: 2, HistoryLength: 120}},
+			decoded[feed.Hello](t, events, "hello"))
 
 		count(busy, 3, stream.Success, 250*time.Microsecond)
 		time.Sleep(time.Second)
 		events = l.events()
 		require.Equal(t, []string{"command", "tick"}, kindsOf(events))
-		c := decoded[wire.Command](t, events, "command")[0]
+		c := decoded[feed.Command](t, events, "command")[0]
 		assert.Equal(t, awkward, c.Name)
 		assert.Equal(t, 0.00025, c.Latency.P50)
 		assert.Equal(t, busy.Snapshot().Latency, c.Latency.Histogram)
@@ -49,8 +49,8 @@ func TestNativeFeedStartsWithEverythingAndThenSendsChanges(t *testing.T) {
 		require.Error(t, eng.Reload(func() (seawall.Source, error) { return nil, errors.New("line 3: no") }))
 		time.Sleep(time.Second)
 		events = l.events()
-		assert.Equal(t, []wire.Removed{{Type: "command", Name: "idle"}, {Type: "detail", Name: "idle"}}, decoded[wire.Removed](t, events, "removed"))
-		assert.Equal(t, "line 3: no", decoded[wire.Tick](t, events, "tick")[0].Reloads.Error)
+		assert.Equal(t, []feed.Removed{{Type: "command", Name: "idle"}, {Type: "detail", Name: "idle"}}, decoded[feed.Removed](t, events, "removed"))
+		assert.Equal(t, "line 3: no", decoded[feed.Tick](t, events, "tick")[0].Reloads.Error)
 	})
 }
 
@@ -63,14 +63,14 @@ func TestNativeFeedTellsTheStoryOfAnOutage(t *testing.T) {
 		count(pay, 1, stream.Failure, 0)
 
 		events := listenTo(t, dashboard.Stream(eng), "").events()
-		c := decoded[wire.Command](t, events, "command")[0]
+		c := decoded[feed.Command](t, events, "command")[0]
 		assert.Equal(t, breaker.Open, c.State)
 		assert.Equal(t, "1 of 1 probes failed", c.Reason.Text)
 		assert.Equal(t, began.UnixMilli(), c.Trip.Time)
-		assert.Equal(t, wire.Reason{Cause: "error_rate", Text: "14 of 20 calls failed", Count: 14, Of: 20, Threshold: 50}, c.Trip.Reason)
+		assert.Equal(t, feed.Reason{Cause: "error_rate", Text: "14 of 20 calls failed", Count: 14, Of: 20, Threshold: 50}, c.Trip.Reason)
 		assert.Equal(t, time.Now().Add(5*time.Second).UnixMilli(), c.NextProbe)
-		assert.Equal(t, wire.Probes{Failed: 1}, c.Probes)
-		assert.Len(t, decoded[wire.Detail](t, events, "detail")[0].Transitions, 3)
+		assert.Equal(t, feed.Probes{Failed: 1}, c.Probes)
+		assert.Len(t, decoded[feed.Detail](t, events, "detail")[0].Transitions, 3)
 	})
 }
 
@@ -118,7 +118,7 @@ func TestASlowClientCatchesUpWithWhatItMissed(t *testing.T) {
 		count(a, 1, stream.Success, 0)
 		eng.Remove("b")
 		time.Sleep(100 * time.Second)
-		assert.Len(t, decoded[wire.Tick](t, quick.events(), "tick"), 103)
+		assert.Len(t, decoded[feed.Tick](t, quick.events(), "tick"), 103)
 
 		resume()
 		assert.Equal(t, []string{"tick", "command", "removed", "removed", "history", "tick"}, kindsOf(slow.events()))
@@ -130,10 +130,10 @@ func TestSettingsAreWrittenAsAConfigFileWouldAndReadBack(t *testing.T) {
 		want := eng.MustDefine("a", seawall.Config{
 			Group: `a "b"`, Policy: seawall.Adaptive, Timeout: 1500 * time.Microsecond, MaxConcurrent: seawall.Off, Cache: seawall.Off, Sleep: seawall.Zero,
 		}).Settings()
-		data, err := json.Marshal(wire.Settings(want))
+		data, err := json.Marshal(feed.Settings(want))
 		require.NoError(t, err)
 
-		var read wire.Settings
+		var read feed.Settings
 		require.NoError(t, json.Unmarshal(data, &read))
 		assert.Equal(t, want, seawall.Config(read))
 		parsed, err := config.ParseCommand(data)
@@ -147,7 +147,7 @@ func FuzzCountsAgreeWithAMap(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		var counts, again wire.Counts
+		var counts, again feed.Counts
 		if json.Unmarshal(data, &counts) != nil {
 			return
 		}

@@ -2,7 +2,7 @@ package dashboard
 
 import (
 	"github.com/seawall-go/seawall"
-	"github.com/seawall-go/seawall/internal/wire"
+	"github.com/seawall-go/seawall/feed"
 )
 
 // A Source is what the feeds and the page show: a [*seawall.Engine], or a [Fleet].
@@ -24,14 +24,14 @@ type Fleet interface {
 // A Report is all that a source knows at one moment: the fields of the native feed's tick, and the lists
 // Commands, Details, Bulkheads, Collapsers and Targets, each in order of name. It is the feed's JSON, which
 // docs/feeds.md describes field by field. A report is shared, and must not be changed.
-type Report = wire.Report
+type Report = feed.Report
 
 // Sample reports on a source now.
 func Sample(source Source) *Report {
 	if fleet, ok := source.(Fleet); ok {
 		return fleet.Report("")
 	}
-	return wire.ReportOf(source.Statuses(), source.Stats())
+	return feed.ReportOf(source.Statuses(), source.Stats())
 }
 
 // sampleCluster gives an empty report for a cluster that has gone.
@@ -43,5 +43,5 @@ func sampleCluster(source Source, cluster string) *Report {
 		return r
 	}
 	all := Sample(source)
-	return &Report{Tick: wire.Tick{Time: all.Time, Clusters: all.Clusters}}
+	return &Report{Tick: feed.Tick{Time: all.Time, Clusters: all.Clusters}}
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/segmentio/encoding/json"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/internal/limit"
-	"github.com/seawall-go/seawall/internal/wire"
 )
 
 // most is above any true count, and low enough that a whole fleet's add up without overflow.
@@ -28,7 +28,7 @@ func decode(data []byte, record any) error {
 
 // keepSound drops the records that no host could truly have sent, so that one host cannot spoil the sums of
 // all, and returns how many there were. It trims the rest to size.
-func keepSound(r *wire.Report) (dropped uint64) {
+func keepSound(r *feed.Report) (dropped uint64) {
 	before := len(r.Commands) + len(r.Details) + len(r.Bulkheads) + len(r.Collapsers)
 	r.Commands, r.Details = keep(r.Commands, soundCommand), keep(r.Details, soundDetail)
 	r.Bulkheads, r.Collapsers = keep(r.Bulkheads, soundBulkhead), keep(r.Collapsers, soundCollapser)
@@ -46,7 +46,7 @@ func keep[T any](records []T, sound func(*T) bool) []T {
 	return kept
 }
 
-func soundCommand(c *wire.Command) bool {
+func soundCommand(c *feed.Command) bool {
 	clipReason(&c.Reason)
 	if c.Trip != nil {
 		clipTransition(c.Trip)
@@ -58,7 +58,7 @@ func soundCommand(c *wire.Command) bool {
 		soundDistribution(&c.Latency) && (c.Hosts == nil || soundHosts(c.Hosts))
 }
 
-func soundHosts(h *wire.Hosts) bool {
+func soundHosts(h *feed.Hosts) bool {
 	countStates(h)
 	h.Odd = slices.Clone(h.Odd[:min(len(h.Odd), maxOddHosts)])
 	for i := range h.Odd {
@@ -67,7 +67,7 @@ func soundHosts(h *wire.Hosts) bool {
 	return inRange(h.States[:]...) && h.Reporting > 0 && h.Reporting <= limit.MaxCount
 }
 
-func soundDetail(d *wire.Detail) bool {
+func soundDetail(d *feed.Detail) bool {
 	d.Transitions = slices.Clone(newest(d.Transitions))
 	for i := range d.Transitions {
 		clipTransition(&d.Transitions[i])
@@ -75,26 +75,26 @@ func soundDetail(d *wire.Detail) bool {
 	return isName(d.Name) && isLabel(d.Settings.Group) && isLabel(d.Settings.Bulkhead) && isLabel(d.Settings.Collapser)
 }
 
-func soundBulkhead(b *wire.Bulkhead) bool {
+func soundBulkhead(b *feed.Bulkhead) bool {
 	return isName(b.Name) && isWindow(b.Window) && areLimits(b.MaxConcurrent, b.Queue) &&
 		inRange(b.InFlight, b.MaxInFlight, b.Queued, b.Hosts) && inRange(b.Executed, b.Rejected, b.TotalExecuted)
 }
 
-func soundCollapser(c *wire.Collapser) bool {
+func soundCollapser(c *feed.Collapser) bool {
 	return isName(c.Name) && isLabel(c.Command) && areLimits(c.BatchSize) && inRange(c.BatchDelay) && inRange(c.Hosts) &&
 		inRange(c.Calls, c.Batches, c.CacheHits) && soundDistribution(&c.Sizes)
 }
 
-func soundDistribution(d *wire.Distribution) bool {
+func soundDistribution(d *feed.Distribution) bool {
 	return inRange(d.Mean, d.Min, d.P25, d.P50, d.P75, d.P90, d.P95, d.P99, d.P995, d.Max) && inRange(d.Histogram.Count())
 }
 
-func clipTransition(t *wire.Transition) {
+func clipTransition(t *feed.Transition) {
 	t.Host = clip(t.Host)
 	clipReason(&t.Reason)
 }
 
-func clipReason(r *wire.Reason) {
+func clipReason(r *feed.Reason) {
 	if r.Text = clip(r.Text); len(r.Cause) > limit.NameBytes {
 		r.Cause = ""
 	}

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/seawall-go/seawall/internal/wire"
+	"github.com/seawall-go/seawall/feed"
 )
 
 // batchRecords is small because a thousand connections may each be holding a batch.
@@ -16,7 +16,7 @@ var errVersion = errors.New("the format's version is not known")
 // A decoder turns the events of one connection into updates. Native events have types, and Hystrix's have none.
 type decoder struct {
 	url     string // stands for the instance, for Hystrix
-	hello   *wire.Hello
+	hello   *feed.Hello
 	next    *update
 	records int
 }
@@ -45,7 +45,7 @@ func (d *decoder) event(kind string, data []byte) (*update, error) {
 	switch u, r := d.next, d.next.report; kind {
 	case "command":
 		if r.Commands == nil {
-			r.Commands = make([]wire.Command, 0, batchRecords)
+			r.Commands = make([]feed.Command, 0, batchRecords)
 		}
 		err = decodeOnto(data, &r.Commands)
 	case "detail":
@@ -57,7 +57,7 @@ func (d *decoder) event(kind string, data []byte) (*update, error) {
 	case "removed":
 		err = decodeOnto(data, &u.removed)
 	case "tick":
-		var tick wire.Tick
+		var tick feed.Tick
 		if err = decode(data, &tick); err == nil {
 			r.Tick = tick
 		}
@@ -73,11 +73,11 @@ func (d *decoder) event(kind string, data []byte) (*update, error) {
 }
 
 func (d *decoder) greet(data []byte) error {
-	hello := new(wire.Hello)
+	hello := new(feed.Hello)
 	switch err := decode(data, hello); {
 	case err != nil:
 		return err
-	case hello.Version != wire.Version:
+	case hello.Version != feed.Version:
 		return versionError(hello.Version)
 	case !isName(hello.Instance):
 		return errors.New("the hello names no instance")
@@ -96,7 +96,7 @@ func (d *decoder) flush() *update {
 }
 
 func (d *decoder) begin() {
-	d.next, d.records = &update{instance: d.hello.Instance, kind: kindSeawall, report: new(wire.Report), changesOnly: true, merged: d.hello.Fleet}, 0
+	d.next, d.records = &update{instance: d.hello.Instance, kind: kindSeawall, report: new(feed.Report), changesOnly: true, merged: d.hello.Fleet}, 0
 }
 
 func decodeOnto[T any](data []byte, list *[]T) error {
@@ -110,5 +110,5 @@ func decodeOnto[T any](data []byte, list *[]T) error {
 }
 
 func versionError(version int) error {
-	return fmt.Errorf("%w: it is %d, and this program reads %d", errVersion, version, wire.Version)
+	return fmt.Errorf("%w: it is %d, and this program reads %d", errVersion, version, feed.Version)
 }

@@ -15,9 +15,9 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/dashboard"
+	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/fleet"
 	"github.com/seawall-go/seawall/internal/memnet"
-	"github.com/seawall-go/seawall/internal/wire"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -92,14 +92,14 @@ func (w *world) wait(d time.Duration) {
 	synctest.Wait()
 }
 
-func (w *world) command(name string) wire.Command {
+func (w *world) command(name string) feed.Command {
 	w.t.Helper()
-	return named(w.t, w.Report("").Commands, name, func(c wire.Command) string { return c.Name })
+	return named(w.t, w.Report("").Commands, name, func(c feed.Command) string { return c.Name })
 }
 
-func (w *world) target(name string) wire.Target {
+func (w *world) target(name string) feed.Target {
 	w.t.Helper()
-	return named(w.t, w.Report("").Targets, name, func(t wire.Target) string { return t.Name })
+	return named(w.t, w.Report("").Targets, name, func(t feed.Target) string { return t.Name })
 }
 
 // successes is the counter that /metrics would show for a cluster's only command.
@@ -131,7 +131,7 @@ func named[T any](t *testing.T, records []T, name string, nameOf func(T) string)
 }
 
 func message(t testing.TB, host string, sequence int, r *dashboard.Report) []byte {
-	data, err := json.Marshal(fleet.Message{Version: wire.Version, Instance: host, Host: host, Sequence: uint64(sequence), Report: *r})
+	data, err := json.Marshal(fleet.Message{Version: feed.Version, Instance: host, Host: host, Sequence: uint64(sequence), Report: *r})
 	require.NoError(t, err)
 	return data
 }

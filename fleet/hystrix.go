@@ -9,7 +9,7 @@ import (
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/bucket"
-	"github.com/seawall-go/seawall/internal/wire"
+	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -88,7 +88,7 @@ type hystrixPercentiles struct {
 }
 
 // readHystrix turns one record from Hystrix or Turbine into a report, which is nil if it is of no interest.
-func readHystrix(data []byte) (_ *wire.Report, kind string, _ error) {
+func readHystrix(data []byte) (_ *feed.Report, kind string, _ error) {
 	var h hystrixRecord
 	if err := decode(data, &h); err != nil {
 		return nil, "", err
@@ -99,18 +99,18 @@ func readHystrix(data []byte) (_ *wire.Report, kind string, _ error) {
 	if kind = kindHystrix; h.CurrentTime == 0 || h.ReportingHosts > 1 {
 		kind = kindTurbine
 	}
-	r := new(wire.Report)
+	r := new(feed.Report)
 	switch h.Type {
 	case "HystrixCommand":
 		if h.Calls == nil {
 			return nil, "", errors.New("a command has no requestCount")
 		}
 		settings := h.settings()
-		r.Commands, r.Details = []wire.Command{h.command(&settings)}, []wire.Detail{{Name: h.Name, Settings: settings}}
+		r.Commands, r.Details = []feed.Command{h.command(&settings)}, []feed.Detail{{Name: h.Name, Settings: settings}}
 	case "HystrixThreadPool":
-		r.Bulkheads = []wire.Bulkhead{h.bulkhead()}
+		r.Bulkheads = []feed.Bulkhead{h.bulkhead()}
 	case "HystrixCollapser":
-		r.Collapsers = []wire.Collapser{h.collapser()}
+		r.Collapsers = []feed.Collapser{h.collapser()}
 	case "":
 		return nil, "", errors.New("a record has no type")
 	default:
@@ -119,7 +119,7 @@ func readHystrix(data []byte) (_ *wire.Report, kind string, _ error) {
 	return r, kind, nil
 }
 
-func (h *hystrixRecord) command(s *wire.Settings) wire.Command {
+func (h *hystrixRecord) command(s *feed.Settings) feed.Command {
 	var rolling bucket.Counts
 	rolling.Add(stream.Success, h.Success)
 	rolling.Add(stream.Failure, h.Failure)
@@ -134,13 +134,13 @@ func (h *hystrixRecord) command(s *wire.Settings) wire.Command {
 	rolling.Add(stream.FallbackMissing, h.FallbackMissing)
 	rolling.Add(stream.ErrorReturned, h.Thrown)
 
-	c := wire.Command{
+	c := feed.Command{
 		Name: h.Name, Group: h.Group, Bulkhead: s.Bulkhead, Window: s.Window.Seconds(),
 		Calls: *h.Calls, Errors: h.Errors, ErrorThreshold: s.ErrorPercent,
-		Rolling: wire.Counts(rolling), Rate: float64(rolling.Of(stream.Outcomes)) / s.Window.Seconds(),
+		Rolling: feed.Counts(rolling), Rate: float64(rolling.Of(stream.Outcomes)) / s.Window.Seconds(),
 		Latency:  h.Latency.distribution(h.LatencyMean, 1000*float64(h.ReportingHosts)),
 		InFlight: h.InFlight, MaxInFlight: h.MaxInFlight, MaxConcurrent: max(s.MaxConcurrent*h.ReportingHosts, seawall.Off),
-		Collapsed: h.Collapsed, Hosts: &wire.Hosts{States: h.states()},
+		Collapsed: h.Collapsed, Hosts: &feed.Hosts{States: h.states()},
 	}
 	for state, n := range c.Hosts.States {
 		if n > 0 && severity[state] > severity[c.State] {
@@ -150,7 +150,7 @@ func (h *hystrixRecord) command(s *wire.Settings) wire.Command {
 	return c
 }
 
-func (h *hystrixRecord) states() (states wire.States) {
+func (h *hystrixRecord) states() (states feed.States) {
 	hosts := uint64(h.ReportingHosts)
 	open := h.Open.count("true", hosts)
 	states[breaker.ForcedOpen] = min(h.ForceOpen.count("true", hosts), open)
@@ -174,8 +174,8 @@ func (h *hystrixRecord) duration(v hystrixValue, missing float64) time.Duration 
 	return time.Duration(min(h.property(v, missing), 1e12)) * time.Millisecond
 }
 
-func (h *hystrixRecord) settings() wire.Settings {
-	s := wire.Settings(seawall.Defaults())
+func (h *hystrixRecord) settings() feed.Settings {
+	s := feed.Settings(seawall.Defaults())
 	s.Group, s.Window, s.Sleep = h.Group, h.duration(h.Window, 10_000), h.duration(h.Sleep, 5000)
 	s.Timeout = cmp.Or(h.duration(h.TimeLimit, 1000), seawall.Off)
 	s.MinCalls, s.ErrorPercent = limitOf(h.property(h.MinCalls, 20)), limitOf(h.property(h.ErrorPercent, 50))
@@ -201,7 +201,7 @@ func (h *hystrixRecord) settings() wire.Settings {
 }
 
 // bulkhead relies on a pool's numeric properties being sums in every merged feed.
-func (h *hystrixRecord) bulkhead() wire.Bulkhead {
+func (h *hystrixRecord) bulkhead() feed.Bulkhead {
 	hosts, window, queue := float64(h.ReportingHosts), h.Window.number(10_000), h.Queue.number(0)
 	if h.Window.summed {
 		window /= hosts
@@ -209,15 +209,15 @@ func (h *hystrixRecord) bulkhead() wire.Bulkhead {
 	if !h.Queue.summed {
 		queue *= hosts
 	}
-	return wire.Bulkhead{
+	return feed.Bulkhead{
 		Name: h.Name, MaxConcurrent: limitOf(h.PoolSize), Queue: limitOf(queue), Window: window / 1000, Hosts: h.ReportingHosts,
 		InFlight: h.Active, MaxInFlight: h.MaxActive, Queued: h.Queued,
 		Executed: h.Executed, Rejected: h.Rejections, TotalExecuted: h.Completed,
 	}
 }
 
-func (h *hystrixRecord) collapser() wire.Collapser {
-	return wire.Collapser{
+func (h *hystrixRecord) collapser() feed.Collapser {
+	return feed.Collapser{
 		Name: h.Name, Calls: h.Batched, Batches: h.Batches, CacheHits: h.FromCache, Hosts: h.ReportingHosts,
 		Sizes:     h.Sizes.distribution(h.SizeMean, float64(h.ReportingHosts)),
 		BatchSize: limitOf(h.property(h.BatchSize, seawall.Off)), BatchDelay: h.duration(h.BatchDelay, 10).Seconds(), Cache: h.Cache.text != "false",
@@ -225,8 +225,8 @@ func (h *hystrixRecord) collapser() wire.Collapser {
 }
 
 // distribution divides by scale. Hystrix gives -1 when it keeps no percentiles.
-func (p *hystrixPercentiles) distribution(mean, scale float64) wire.Distribution {
-	d := wire.Distribution{
+func (p *hystrixPercentiles) distribution(mean, scale float64) feed.Distribution {
+	d := feed.Distribution{
 		Mean: max(mean, 0) / scale, Approximate: true,
 		Min: *cmp.Or(p.P0, &p.P25), P25: p.P25, P50: p.P50, P75: p.P75, P90: p.P90, P95: p.P95, P99: p.P99, P995: p.P995, Max: p.P100,
 	}

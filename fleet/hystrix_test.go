@@ -17,8 +17,8 @@ import (
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/dashboard"
+	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/fleet"
-	"github.com/seawall-go/seawall/internal/wire"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -36,12 +36,12 @@ func TestAnUnchangedJavaServiceIsShownAsItReports(t *testing.T) {
 		w.read("java/hystrix.stream")
 
 		r := w.Report("")
-		assert.Equal(t, []wire.Target{{Name: "java/hystrix.stream", Cluster: "default", Kind: "hystrix", State: "up", Since: r.Time}}, r.Targets)
+		assert.Equal(t, []feed.Target{{Name: "java/hystrix.stream", Cluster: "default", Kind: "hystrix", State: "up", Since: r.Time}}, r.Targets)
 		require.Len(t, r.Commands, 4)
 		cache := w.command("ReadSessionCache")
 		assert.Equal(t, []any{"Sessions", int64(557), int64(44), 50, 10, 58.0}, []any{cache.Group, cache.Calls, cache.Errors, cache.ErrorThreshold, cache.MaxConcurrent, cache.Rate})
 		assert.EqualValues(t, 22, cache.Rolling.Of(stream.BadRequest))
-		assert.Equal(t, wire.Distribution{
+		assert.Equal(t, feed.Distribution{
 			Mean: .018, Min: .005, P25: .011, P50: .017, P75: .023, P90: .027, P95: .029, P99: .029, P995: .123, Max: .204, Approximate: true,
 		}, w.command("GetUser").Latency)
 
@@ -50,7 +50,7 @@ func TestAnUnchangedJavaServiceIsShownAsItReports(t *testing.T) {
 		assert.Equal(t, "2 of 2 calls failed", card.Reason.Text)
 		settings := r.Details[0].Settings
 		assert.Equal(t, []any{seawall.Goroutine, time.Second, 5 * time.Second, 20}, []any{settings.Isolation, settings.Timeout, settings.Sleep, settings.MinCalls})
-		assert.Equal(t, wire.Bulkhead{
+		assert.Equal(t, feed.Bulkhead{
 			Name: "Users", MaxConcurrent: 10, Queue: 5, MaxInFlight: 1, Window: 10, Executed: 254, TotalExecuted: 473, Hosts: 1,
 		}, r.Bulkheads[2])
 		prices := r.Collapsers[0]
@@ -83,7 +83,7 @@ func assertTwoMixedHosts(t *testing.T, r *dashboard.Report) {
 	assert.Equal(t, []float64{1, 100, 10, 0.505}, []float64{c.ErrorPercent, c.Rate, c.Window, c.Latency.P50})
 	assert.True(t, c.Latency.Approximate)
 	assert.Equal(t, []any{50, 20, time.Second, 5 * time.Second}, []any{c.ErrorThreshold, s.MinCalls, s.Timeout, s.Sleep})
-	assert.Equal(t, []wire.Bulkhead{{
+	assert.Equal(t, []feed.Bulkhead{{
 		Name: "Users", MaxConcurrent: 20, Queue: 10, MaxInFlight: 2, Window: 10, Executed: 508, TotalExecuted: 946, Hosts: 2,
 	}}, r.Bulkheads)
 }
@@ -150,7 +150,7 @@ func TestJavaTotalsAndTransitionsAreWorkedOutByWatching(t *testing.T) {
 		assert.Equal(t, time.Now().Add(-500*time.Millisecond).UnixMilli(), pay.Trip.Time)
 		open.Store(0)
 		w.wait(time.Second)
-		assert.Equal(t, wire.States{breaker.Closed: 1, breaker.Open: 1}, w.command("pay").Entered)
+		assert.Equal(t, feed.States{breaker.Closed: 1, breaker.Open: 1}, w.command("pay").Entered)
 		assert.Len(t, w.Report("").Details[0].Transitions, 2)
 	})
 }

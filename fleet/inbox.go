@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/seawall-go/seawall/dashboard"
+	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/internal/limit"
-	"github.com/seawall-go/seawall/internal/wire"
 )
 
 // silentListing is how long a publisher that has fallen silent stays among the targets.
@@ -25,7 +25,7 @@ type Message struct {
 	Cluster  string `json:"cluster,omitempty"`
 	// Leaving marks an instance's last message.
 	Leaving bool           `json:"leaving,omitempty"`
-	Removed []wire.Removed `json:"removed,omitempty"`
+	Removed []feed.Removed `json:"removed,omitempty"`
 	dashboard.Report
 }
 
@@ -93,7 +93,7 @@ func (in *Inbox) Close() { in.fleet.locked(func() { in.fleet.remove(in.target) }
 func readMessage(data []byte) (*Message, error) {
 	m := new(Message)
 	switch err := decode(data, m); {
-	case m.Version != wire.Version && (err == nil || m.Version != 0):
+	case m.Version != feed.Version && (err == nil || m.Version != 0):
 		return nil, versionError(m.Version)
 	case err != nil:
 		return nil, err

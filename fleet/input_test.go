@@ -14,9 +14,9 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/dashboard"
+	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/fleet"
 	"github.com/seawall-go/seawall/internal/limit"
-	"github.com/seawall-go/seawall/internal/wire"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -40,7 +40,7 @@ func TestBadRecordsAreSkippedAndCountedAndTheNextIsRead(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.once("a", strings.Join(bad, "")+"data: "+strings.Repeat("data:", limit.FleetRecordBytes/2)+"\n\n"+strings.ReplaceAll(good, "\n", "\r\n"))
 		w.read("a")
-		assert.Equal(t, wire.Skipped{Malformed: uint64(len(bad)), Oversized: 1}, w.target("a").Skipped)
+		assert.Equal(t, feed.Skipped{Malformed: uint64(len(bad)), Oversized: 1}, w.target("a").Skipped)
 		assert.Len(t, w.Report("").Commands, 1)
 		assert.EqualValues(t, 7, w.command("pay").Calls)
 	})
@@ -75,7 +75,7 @@ func TestBrokenHostsHarmNoOther(t *testing.T) {
 func TestMessagesThatCannotBeUsedAreCounted(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		inbox := w.inbox()
-		good := message(t, "a", 5, &dashboard.Report{Commands: []wire.Command{
+		good := message(t, "a", 5, &dashboard.Report{Commands: []feed.Command{
 			{Name: "pay", Window: 10, Calls: 2}, {Name: "impossible", Window: 10, Calls: 1, Errors: 2},
 		}})
 		for _, data := range [][]byte{
@@ -85,8 +85,8 @@ func TestMessagesThatCannotBeUsedAreCounted(t *testing.T) {
 		}
 		w.wait(0)
 		assert.Len(t, w.Report("").Commands, 1)
-		assert.Equal(t, wire.Skipped{Malformed: 3, Oversized: 1}, w.target("inbox").Skipped)
-		assert.Equal(t, wire.Skipped{Malformed: 1, Repeated: 1}, w.target("a").Skipped)
+		assert.Equal(t, feed.Skipped{Malformed: 3, Oversized: 1}, w.target("inbox").Skipped)
+		assert.Equal(t, feed.Skipped{Malformed: 1, Repeated: 1}, w.target("a").Skipped)
 
 		w.wait(11 * time.Second)
 		assert.Equal(t, "silent", w.target("a").State)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/breaker"
-	"github.com/seawall-go/seawall/internal/wire"
+	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -20,7 +20,7 @@ type merger struct {
 	table      *table
 	now        time.Time
 	commands   map[string]*commandSum
-	bulkheads  map[string]*wire.Bulkhead
+	bulkheads  map[string]*feed.Bulkhead
 	collapsers map[string]*collapserSum
 }
 
@@ -37,12 +37,12 @@ type member struct {
 }
 
 type collapserSum struct {
-	wire.Collapser
+	feed.Collapser
 	sizes mixture
 }
 
 func newMerger(tb *table, now time.Time) *merger {
-	return &merger{tb, now, map[string]*commandSum{}, map[string]*wire.Bulkhead{}, map[string]*collapserSum{}}
+	return &merger{tb, now, map[string]*commandSum{}, map[string]*feed.Bulkhead{}, map[string]*collapserSum{}}
 }
 
 // countHosts is 1 for a live host, or more if it is itself an aggregator.
@@ -87,10 +87,10 @@ func (m *merger) addHost(h *host) {
 	}
 }
 
-func (m *merger) addBulkhead(b *wire.Bulkhead) {
+func (m *merger) addBulkhead(b *feed.Bulkhead) {
 	sum := m.bulkheads[b.Name]
 	if sum == nil {
-		sum = &wire.Bulkhead{Name: b.Name, Window: b.Window, Queue: seawall.Off}
+		sum = &feed.Bulkhead{Name: b.Name, Window: b.Window, Queue: seawall.Off}
 		m.bulkheads[b.Name] = sum
 	}
 	sum.MaxConcurrent = addLimits(sum.MaxConcurrent, b.MaxConcurrent)
@@ -106,10 +106,10 @@ func (m *merger) addBulkhead(b *wire.Bulkhead) {
 	sum.Hosts += max(b.Hosts, 1)
 }
 
-func (m *merger) addCollapser(c *wire.Collapser) {
+func (m *merger) addCollapser(c *feed.Collapser) {
 	sum := m.collapsers[c.Name]
 	if sum == nil {
-		sum = &collapserSum{Collapser: wire.Collapser{Name: c.Name, Command: c.Command, BatchSize: c.BatchSize, BatchDelay: c.BatchDelay, Cache: c.Cache}}
+		sum = &collapserSum{Collapser: feed.Collapser{Name: c.Name, Command: c.Command, BatchSize: c.BatchSize, BatchDelay: c.BatchDelay, Cache: c.Cache}}
 		m.collapsers[c.Name] = sum
 	}
 	sum.Calls += c.Calls
@@ -120,9 +120,9 @@ func (m *merger) addCollapser(c *wire.Collapser) {
 }
 
 // finish fills in r's lists.
-func (m *merger) finish(r *wire.Report) *view {
+func (m *merger) finish(r *feed.Report) *view {
 	v := &view{report: r}
-	r.Commands = make([]wire.Command, 0, len(m.commands))
+	r.Commands = make([]feed.Command, 0, len(m.commands))
 	for _, name := range slices.Sorted(maps.Keys(m.commands)) {
 		switch sum := m.commands[name]; {
 		case len(sum.members) > 0:
@@ -133,10 +133,10 @@ func (m *merger) finish(r *wire.Report) *view {
 			}
 			r.Commands = append(r.Commands, c)
 			if lead.detail != nil {
-				r.Details = append(r.Details, wire.Detail{Name: name, Settings: lead.detail.Settings, Transitions: mergeTransitions(sum.members)})
+				r.Details = append(r.Details, feed.Detail{Name: name, Settings: lead.detail.Settings, Transitions: mergeTransitions(sum.members)})
 			}
 		case sum.present:
-			c := wire.Command{Name: name, MaxConcurrent: seawall.Off, ErrorThreshold: seawall.Off, Hosts: new(wire.Hosts)}
+			c := feed.Command{Name: name, MaxConcurrent: seawall.Off, ErrorThreshold: seawall.Off, Hosts: new(feed.Hosts)}
 			sum.totals.writeTo(&c)
 			v.lapsed = append(v.lapsed, c)
 		}
@@ -153,10 +153,10 @@ func (m *merger) finish(r *wire.Report) *view {
 }
 
 // mergeCommand gives all but the totals. What cannot be added comes from the lead, the host in most trouble.
-func mergeCommand(members []member) (_ wire.Command, lead member) {
+func mergeCommand(members []member) (_ feed.Command, lead member) {
 	lead = slices.MaxFunc(members, byTrouble)
-	from, hosts := &lead.record, new(wire.Hosts)
-	sum := wire.Command{
+	from, hosts := &lead.record, new(feed.Hosts)
+	sum := feed.Command{
 		Name: from.Name, Group: from.Group, Bulkhead: from.Bulkhead, Window: from.Window, ErrorThreshold: from.ErrorThreshold,
 		State: from.State, Since: from.Since, Reason: from.Reason, NextProbe: from.NextProbe, RampShare: from.RampShare, Hosts: hosts,
 	}
@@ -192,7 +192,7 @@ func mergeCommand(members []member) (_ wire.Command, lead member) {
 }
 
 // countStates fills in Reporting and Open.
-func countStates(hosts *wire.Hosts) {
+func countStates(hosts *feed.Hosts) {
 	hosts.Reporting, hosts.Open = 0, 0
 	for state, n := range hosts.States {
 		if hosts.Reporting += int(n); breaker.State(state).Refusing() {
@@ -208,7 +208,7 @@ var severity = [breaker.NumStates]int{
 
 // byTrouble ranks the worst state highest, and within it the oldest outage or else the latest transition.
 func byTrouble(a, b member) int {
-	rank := func(c *wire.Command) int64 {
+	rank := func(c *feed.Command) int64 {
 		switch {
 		case c.Trip != nil:
 			return -c.Trip.Time
@@ -223,14 +223,14 @@ func byTrouble(a, b member) int {
 	return cmp.Or(cmp.Compare(severity[a.record.State], severity[b.record.State]), cmp.Compare(rank(&a.record), rank(&b.record)))
 }
 
-func mergeTransitions(members []member) (all []wire.Transition) {
+func mergeTransitions(members []member) (all []feed.Transition) {
 	for _, m := range members {
 		if m.detail == nil {
 			continue
 		}
 		for _, t := range m.detail.Transitions {
 			if len(all) < recentTransitions || t.Time > all[0].Time {
-				at, _ := slices.BinarySearchFunc(all, t.Time+1, func(t wire.Transition, time int64) int { return cmp.Compare(t.Time, time) })
+				at, _ := slices.BinarySearchFunc(all, t.Time+1, func(t feed.Transition, time int64) int { return cmp.Compare(t.Time, time) })
 				all = newest(slices.Insert(all, at, onHost(t, m.host)))
 			}
 		}
@@ -238,12 +238,12 @@ func mergeTransitions(members []member) (all []wire.Transition) {
 	return all
 }
 
-func newest(transitions []wire.Transition) []wire.Transition {
+func newest(transitions []feed.Transition) []feed.Transition {
 	return transitions[max(len(transitions)-recentTransitions, 0):]
 }
 
 // onHost keeps the host that another fleet has named.
-func onHost(t wire.Transition, host string) wire.Transition {
+func onHost(t feed.Transition, host string) feed.Transition {
 	t.Host = cmp.Or(t.Host, host)
 	return t
 }

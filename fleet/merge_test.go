@@ -15,7 +15,7 @@ import (
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/bucket"
 	"github.com/seawall-go/seawall/dashboard"
-	"github.com/seawall-go/seawall/internal/wire"
+	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -37,7 +37,7 @@ func TestErrorsComeFromSumsAndPercentilesFromAllCalls(t *testing.T) {
 				assert.InEpsilon(t, 1.0, pay.Latency.P995, 0.011)
 				assert.InEpsilon(t, 0.0199, pay.Latency.Mean, 1e-6)
 				assert.Equal(t, name == "hystrix", pay.Latency.Approximate)
-				assert.Equal(t, []wire.OddHost{{Host: "bad", Why: "errors", Calls: 10, ErrorPercent: 100, P50: 1, P99: 1}}, pay.Hosts.Odd)
+				assert.Equal(t, []feed.OddHost{{Host: "bad", Why: "errors", Calls: 10, ErrorPercent: 100, P50: 1, P99: 1}}, pay.Hosts.Odd)
 			})
 		})
 	}
@@ -105,7 +105,7 @@ func TestMergingInstancesEqualsOneEngineThatSawAllTheCalls(t *testing.T) {
 }
 
 // sums leaves out what depends on the order in which floats are added.
-func sums(c wire.Command) []any {
+func sums(c feed.Command) []any {
 	latency := c.Latency
 	latency.Mean, latency.Histogram = 0, bucket.Histogram{}
 	return []any{
@@ -151,7 +151,7 @@ func TestClustersAreSeenApartAndTogether(t *testing.T) {
 		w.read("east=a", "east=b", "c")
 
 		assert.Equal(t, []int{7, 3, 4}, []int{w.successes(""), w.successes("east"), w.successes("default")})
-		assert.Equal(t, []wire.Cluster{{Name: "default", Hosts: 1}, {Name: "east", Hosts: 2}}, w.Report("east").Clusters)
+		assert.Equal(t, []feed.Cluster{{Name: "default", Hosts: 1}, {Name: "east", Hosts: 2}}, w.Report("east").Clusters)
 		assert.Len(t, w.Report("east").Targets, 2)
 		assert.Nil(t, w.Report("west"))
 

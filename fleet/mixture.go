@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/seawall-go/seawall/bucket"
-	"github.com/seawall-go/seawall/internal/wire"
+	"github.com/seawall-go/seawall/feed"
 )
 
 // A mixture merges distributions: exactly while all have histograms, and otherwise approximately.
@@ -20,14 +20,14 @@ type mixture struct {
 }
 
 type part struct {
-	*wire.Distribution
+	*feed.Distribution
 	weight float64
 }
 
 // A knot is a value at which the share of calls up to there jumps, or changes its slope.
 type knot struct{ value, jump, slope float64 }
 
-func (m *mixture) add(d *wire.Distribution, traffic float64) {
+func (m *mixture) add(d *feed.Distribution, traffic float64) {
 	if d.Approximate {
 		m.parts = append(m.parts, part{d, traffic})
 	} else {
@@ -36,8 +36,8 @@ func (m *mixture) add(d *wire.Distribution, traffic float64) {
 	}
 }
 
-func (m *mixture) distribution() wire.Distribution {
-	exact := wire.Describe(m.exact.Histogram())
+func (m *mixture) distribution() feed.Distribution {
+	exact := feed.Describe(m.exact.Histogram())
 	if len(m.parts) == 0 {
 		return exact
 	}
@@ -66,7 +66,7 @@ func withTraffic(parts []part) (busy []part) {
 	return busy
 }
 
-func mix(parts []part) (mixed wire.Distribution) {
+func mix(parts []part) (mixed feed.Distribution) {
 	switch len(parts) {
 	case 0:
 		return mixed

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/seawall-go/seawall/internal/wire"
+	"github.com/seawall-go/seawall/feed"
 )
 
 // How far a host must be from the others to be called odd.
@@ -18,15 +18,15 @@ const (
 )
 
 // oddHosts finds the members that stand out, oddest first.
-func oddHosts(members []member, sum *wire.Command) (odd []wire.OddHost) {
+func oddHosts(members []member, sum *feed.Command) (odd []feed.OddHost) {
 	type candidate struct {
 		member
 		why   string
 		score float64 // any state is above any errors, which are above any latency
 	}
 	var found []candidate
-	p50 := usual(members, func(d *wire.Distribution) float64 { return d.P50 })
-	p99 := usual(members, func(d *wire.Distribution) float64 { return d.P99 })
+	p50 := usual(members, func(d *feed.Distribution) float64 { return d.P50 })
+	p99 := usual(members, func(d *feed.Distribution) float64 { return d.P99 })
 	for _, m := range members {
 		c := &m.record
 		own, rest := percent(c.Errors, c.Calls), percent(sum.Errors-c.Errors, sum.Calls-c.Calls)
@@ -47,7 +47,7 @@ func oddHosts(members []member, sum *wire.Command) (odd []wire.OddHost) {
 	slices.SortStableFunc(found, func(a, b candidate) int { return cmp.Compare(b.score, a.score) })
 	for _, f := range found[:min(len(found), maxOddHosts)] {
 		c := &f.record
-		odd = append(odd, wire.OddHost{
+		odd = append(odd, feed.OddHost{
 			Host: f.host, Why: f.why, State: c.State, Calls: c.Calls, ErrorPercent: percent(c.Errors, c.Calls), P50: c.Latency.P50, P99: c.Latency.P99,
 		})
 	}
@@ -56,7 +56,7 @@ func oddHosts(members []member, sum *wire.Command) (odd []wire.OddHost) {
 
 // oddState holds for the open hosts unless they are the majority, and then for the others. A host that
 // is forced or disabled, where most are not, is odd too.
-func oddState(c *wire.Command, all *wire.Hosts) bool {
+func oddState(c *feed.Command, all *feed.Hosts) bool {
 	if mostlyOpen := 2*all.Open > all.Reporting; mostlyOpen || c.State.Refusing() {
 		return mostlyOpen != c.State.Refusing()
 	}
@@ -64,7 +64,7 @@ func oddState(c *wire.Command, all *wire.Hosts) bool {
 }
 
 // usual is the lower median of a percentile, over the members that have any latency.
-func usual(members []member, percentile func(*wire.Distribution) float64) float64 {
+func usual(members []member, percentile func(*feed.Distribution) float64) float64 {
 	values := make([]float64, 0, len(members))
 	for _, m := range members {
 		if m.record.Latency.Max > 0 {

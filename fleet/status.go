@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/internal/limit"
-	"github.com/seawall-go/seawall/internal/wire"
 )
 
 // The states of a target.
@@ -30,7 +30,7 @@ const (
 // A target is a way that records arrive: a feed, an inbox, or one publisher to an inbox. It is guarded by
 // Fleet.mu.
 type target struct {
-	wire.Target
+	feed.Target
 	host    *host  // that it last spoke for
 	hangUp  func() // ends its present connection, if it has one
 	removed bool

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/internal/limit"
-	"github.com/seawall-go/seawall/internal/wire"
 )
 
 // memory is how long a silent command is kept, so that its totals carry on exactly if it returns.
@@ -21,8 +21,8 @@ func (tb *table) sweep(now time.Time) {
 	var silent []orphan
 	tb.records = 0
 	for instance, h := range tb.hosts {
-		maps.DeleteFunc(h.bulkheads, func(_ string, b *held[wire.Bulkhead]) bool { return !b.standing && !tb.live(&b.lease, now) })
-		maps.DeleteFunc(h.collapsers, func(_ string, c *held[wire.Collapser]) bool { return !c.standing && !tb.live(&c.lease, now) })
+		maps.DeleteFunc(h.bulkheads, func(_ string, b *held[feed.Bulkhead]) bool { return !b.standing && !tb.live(&b.lease, now) })
+		maps.DeleteFunc(h.collapsers, func(_ string, c *held[feed.Collapser]) bool { return !c.standing && !tb.live(&c.lease, now) })
 		h.records = len(h.bulkheads) + len(h.collapsers)
 		for _, e := range h.commands {
 			if tb.live(&e.lease, now) {

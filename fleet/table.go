@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/internal/limit"
-	"github.com/seawall-go/seawall/internal/wire"
 )
 
 // An update is checked records from one instance.
@@ -13,8 +13,8 @@ type update struct {
 	target   *target
 	instance string
 	kind     string
-	report   *wire.Report
-	removed  []wire.Removed
+	report   *feed.Report
+	removed  []feed.Removed
 	message  *Message // if that is how it came
 
 	// A native feed sends only changes, so each tick renews all that it has sent since it connected.
@@ -45,14 +45,14 @@ type host struct {
 	target  *target
 	cluster string
 	seen    time.Time
-	tick    wire.Tick
+	tick    feed.Tick
 	records int // as for the table
 	// echoes is set for a fleet that has restarted, whose backlog was counted through its previous run.
 	echoes bool
 
 	commands   map[string]*entry
-	bulkheads  map[string]*held[wire.Bulkhead]
-	collapsers map[string]*held[wire.Collapser]
+	bulkheads  map[string]*held[feed.Bulkhead]
+	collapsers map[string]*held[feed.Collapser]
 }
 
 // A lease says whether a record is still current.
@@ -69,11 +69,11 @@ type held[T any] struct {
 
 // An entry is one command of one host.
 type entry struct {
-	held[wire.Command]
-	detail   *wire.Detail
+	held[feed.Command]
+	detail   *feed.Detail
 	evicted  bool
 	base     *totals     // nil for most
-	backlog  wire.Counts // the part of what it has beyond base that it had when first seen
+	backlog  feed.Counts // the part of what it has beyond base that it had when first seen
 	estimate *estimate   // for Hystrix only
 }
 
@@ -140,12 +140,12 @@ func (tb *table) apply(t *target, u *update, now time.Time) (refused uint64) {
 	}
 	for _, b := range u.report.Bulkheads {
 		if h.bulkheads[b.Name] != nil || room() {
-			h.bulkheads[b.Name] = &held[wire.Bulkhead]{current, b}
+			h.bulkheads[b.Name] = &held[feed.Bulkhead]{current, b}
 		}
 	}
 	for _, c := range u.report.Collapsers {
 		if h.collapsers[c.Name] != nil || room() {
-			h.collapsers[c.Name] = &held[wire.Collapser]{current, c}
+			h.collapsers[c.Name] = &held[feed.Collapser]{current, c}
 		}
 	}
 	if u.ticked {
@@ -163,7 +163,7 @@ func (tb *table) hostFor(t *target, u *update) *host {
 	if h == nil {
 		h = &host{
 			cluster: t.Cluster, echoes: u.merged && u.restarted, commands: map[string]*entry{},
-			bulkheads: map[string]*held[wire.Bulkhead]{}, collapsers: map[string]*held[wire.Collapser]{},
+			bulkheads: map[string]*held[feed.Bulkhead]{}, collapsers: map[string]*held[feed.Collapser]{},
 		}
 		tb.hosts[u.instance] = h
 	}
@@ -176,7 +176,7 @@ func (tb *table) hostFor(t *target, u *update) *host {
 	return h
 }
 
-func (h *host) remove(gone wire.Removed) {
+func (h *host) remove(gone feed.Removed) {
 	if e := h.commands[gone.Name]; e != nil && gone.Type == "command" {
 		e.ended, e.standing, e.evicted = true, false, true
 	}
@@ -189,7 +189,7 @@ func (h *host) remove(gone wire.Removed) {
 }
 
 // store puts c in its entry, which is nil if it is new.
-func (tb *table) store(h *host, u *update, e *entry, c *wire.Command, now time.Time) *entry {
+func (tb *table) store(h *host, u *update, e *entry, c *feed.Command, now time.Time) *entry {
 	isNew := e == nil
 	if isNew {
 		e = new(entry)
@@ -214,7 +214,7 @@ func (tb *table) store(h *host, u *update, e *entry, c *wire.Command, now time.T
 }
 
 // noteBacklog is for a command from another fleet, whose totals jump when a host joins that one.
-func (tb *table) noteBacklog(h *host, e *entry, c *wire.Command) {
+func (tb *table) noteBacklog(h *host, e *entry, c *feed.Command) {
 	if c.Hosts == nil || e.record.Hosts == nil || c.Hosts.Backlog == e.record.Hosts.Backlog {
 		return
 	}
@@ -235,10 +235,10 @@ func (tb *table) settle(h *host, e *entry) {
 		tb.ledger[key] = new(account)
 	}
 	tb.ledger[key].addEntry(e)
-	e.base, e.backlog = new(totalsOf(&e.record)), wire.Counts{}
+	e.base, e.backlog = new(totalsOf(&e.record)), feed.Counts{}
 }
 
-func (tb *table) wasForgotten(instance string, c *wire.Command) bool {
+func (tb *table) wasForgotten(instance string, c *feed.Command) bool {
 	return slices.ContainsFunc(tb.forgotten[:], func(forgotten map[string]int64) bool {
 		defined, ok := forgotten[instance]
 		return ok && c.Defined <= defined

@@ -2,18 +2,18 @@ package fleet
 
 import (
 	"github.com/seawall-go/seawall/bucket"
-	"github.com/seawall-go/seawall/internal/wire"
+	"github.com/seawall-go/seawall/feed"
 )
 
 // totals are the parts of a command that only ever grow.
 type totals struct {
-	counts  wire.Counts
-	entered wire.States
+	counts  feed.Counts
+	entered feed.States
 	probes  [3]uint64
 	latency bucket.Histogram
 }
 
-func totalsOf(c *wire.Command) totals {
+func totalsOf(c *feed.Command) totals {
 	return totals{c.Total, c.Entered, [...]uint64{c.Probes.Passed, c.Probes.Failed, c.Probes.Abandoned}, c.TotalLatency}
 }
 
@@ -25,8 +25,8 @@ func (t totals) exceeds(next totals) bool {
 
 // An account adds up totals.
 type account struct {
-	counts, backlog wire.Counts
-	entered         wire.States
+	counts, backlog feed.Counts
+	entered         feed.States
 	probes          [3]uint64
 	latency         bucket.Recorder
 }
@@ -49,16 +49,16 @@ func (a *account) addAccount(other *account) {
 	a.latency.MergeRecorder(&other.latency)
 }
 
-func (a *account) add(t *totals, backlog *wire.Counts) {
+func (a *account) add(t *totals, backlog *feed.Counts) {
 	add(a.counts[:], t.counts[:])
 	add(a.backlog[:], backlog[:])
 	add(a.entered[:], t.entered[:])
 	add(a.probes[:], t.probes[:])
 }
 
-func (a *account) writeTo(c *wire.Command) {
+func (a *account) writeTo(c *feed.Command) {
 	c.Total, c.Hosts.Backlog, c.Entered, c.TotalLatency = a.counts, a.backlog, a.entered, a.latency.Histogram()
-	c.Probes = wire.Probes{Passed: a.probes[0], Failed: a.probes[1], Abandoned: a.probes[2]}
+	c.Probes = feed.Probes{Passed: a.probes[0], Failed: a.probes[1], Abandoned: a.probes[2]}
 }
 
 func add(to, more []uint64) {

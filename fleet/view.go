@@ -11,8 +11,8 @@ import (
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/bucket"
 	"github.com/seawall-go/seawall/dashboard"
+	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/health"
-	"github.com/seawall-go/seawall/internal/wire"
 )
 
 // rest is how many times as long as a merge took its result is used for, so that however many readers
@@ -21,9 +21,9 @@ const rest = 3
 
 // A view is a cluster, merged.
 type view struct {
-	report *wire.Report
+	report *feed.Report
 	// lapsed are the commands that only silent hosts have, with nothing in them but totals.
-	lapsed []wire.Command
+	lapsed []feed.Command
 	until  time.Time
 }
 
@@ -45,7 +45,7 @@ func (f *Fleet) ClusterStatuses(cluster string) (statuses []seawall.Status) {
 	if v.report == nil {
 		return nil
 	}
-	for _, commands := range [][]wire.Command{v.report.Commands, v.lapsed} {
+	for _, commands := range [][]feed.Command{v.report.Commands, v.lapsed} {
 		for i := range commands {
 			statuses = append(statuses, statusOf(&commands[i], v.report))
 		}
@@ -79,7 +79,7 @@ func (f *Fleet) view(cluster string) *view {
 // merge makes a view. f.mu is held.
 func (f *Fleet) merge(cluster string, now time.Time) *view {
 	within := func(name string) bool { return cluster == "" || name == cluster }
-	r, clusters := &wire.Report{Tick: wire.Tick{Time: now.UnixMilli()}}, map[string]int{}
+	r, clusters := &feed.Report{Tick: feed.Tick{Time: now.UnixMilli()}}, map[string]int{}
 	for _, t := range f.targets {
 		if t.Cluster != "" {
 			clusters[t.Cluster] = 0
@@ -88,7 +88,7 @@ func (f *Fleet) merge(cluster string, now time.Time) *view {
 			r.Targets = append(r.Targets, t.Target)
 		}
 	}
-	slices.SortFunc(r.Targets, func(a, b wire.Target) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(r.Targets, func(a, b feed.Target) int { return cmp.Compare(a.Name, b.Name) })
 
 	// In order of name, so that ties between hosts go the same way each time.
 	m := newMerger(&f.table, now)
@@ -111,12 +111,12 @@ func (f *Fleet) merge(cluster string, now time.Time) *view {
 		return new(view)
 	}
 	for _, name := range slices.Sorted(maps.Keys(clusters)) {
-		r.Clusters = append(r.Clusters, wire.Cluster{Name: name, Hosts: clusters[name]})
+		r.Clusters = append(r.Clusters, feed.Cluster{Name: name, Hosts: clusters[name]})
 	}
 	return m.finish(r)
 }
 
-func addTick(to *wire.Tick, h *host) {
+func addTick(to *feed.Tick, h *host) {
 	from := h.tick.Reloads
 	to.Dropped += h.tick.Dropped
 	to.Reloads.Applied += from.Applied
@@ -127,7 +127,7 @@ func addTick(to *wire.Tick, h *host) {
 	}
 }
 
-func statusOf(c *wire.Command, r *wire.Report) seawall.Status {
+func statusOf(c *feed.Command, r *feed.Report) seawall.Status {
 	s := seawall.Status{
 		Snapshot: health.Snapshot{
 			Command: c.Name, Time: time.UnixMilli(r.Time),
@@ -141,7 +141,7 @@ func statusOf(c *wire.Command, r *wire.Report) seawall.Status {
 		Settings:     seawall.Config{Group: c.Group, MaxConcurrent: c.MaxConcurrent, ErrorPercent: c.ErrorThreshold, Bulkhead: c.Bulkhead},
 	}
 	s.Bulkhead.MaxConcurrent = c.MaxConcurrent
-	if i, ok := slices.BinarySearchFunc(r.Bulkheads, c.Bulkhead, func(b wire.Bulkhead, name string) int { return cmp.Compare(b.Name, name) }); ok {
+	if i, ok := slices.BinarySearchFunc(r.Bulkheads, c.Bulkhead, func(b feed.Bulkhead, name string) int { return cmp.Compare(b.Name, name) }); ok {
 		b := &r.Bulkheads[i]
 		s.Bulkhead = seawall.BulkheadStatus{Name: b.Name, Shared: true, InFlight: b.InFlight, Queued: b.Queued}
 		s.Bulkhead.MaxConcurrent, s.Bulkhead.Queue = b.MaxConcurrent, b.Queue

@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/seawall-go/seawall/bench/internal/measure"
-	"github.com/seawall-go/seawall/internal/wire"
+	"github.com/seawall-go/seawall/feed"
 )
 
 const (
@@ -113,7 +113,7 @@ func watch(feed io.ReadCloser, from time.Time) (stalest time.Duration, fewest in
 	defer feed.Close()
 	lines := bufio.NewScanner(feed)
 	lines.Buffer(nil, 1<<20)
-	var first wire.Command
+	var first feed.Command
 	fewest = -1
 	for lines.Scan() {
 		switch line := lines.Text(); {

@@ -20,8 +20,8 @@ import (
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/bench/internal/measure"
 	"github.com/seawall-go/seawall/dashboard"
+	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/fleet"
-	"github.com/seawall-go/seawall/internal/wire"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -58,9 +58,9 @@ func newScripts(commands int) (scripts []script) {
 			r.Commands[i].Total[stream.CacheHit.Index()] = stampNumber
 		}
 
-		m := fleet.Message{Version: wire.Version, Instance: nameText, Host: nameText, Sequence: stampNumber, Report: *r}
+		m := fleet.Message{Version: feed.Version, Instance: nameText, Host: nameText, Sequence: stampNumber, Report: *r}
 		m.Details = r.Details[:(commands+9)/10] // as many as a publisher repeats
-		hello := wire.Hello{Version: wire.Version, Instance: nameText}
+		hello := feed.Hello{Version: feed.Version, Instance: nameText}
 		scripts = append(scripts, script{
 			greeting: slices.Concat(events("hello", hello), events("command", r.Commands...), events("detail", r.Details...), history(r.Commands, 60), events("tick", r.Tick)),
 			tick:     slices.Concat(events("command", r.Commands...), history(r.Commands[:commands/2], 1), events("tick", r.Tick)),
@@ -78,7 +78,7 @@ func events[T any](kind string, records ...T) (text []byte) {
 }
 
 // history is of no use to an aggregator, but it has to read past it. A command gets a point every other tick.
-func history(commands []wire.Command, points int) (text []byte) {
+func history(commands []feed.Command, points int) (text []byte) {
 	point := []any{time.Now().UnixMilli(), 98, 2, 0, 0, 0, 0, 0, 0.012345, 0.010987, 0.043219}
 	for _, c := range commands {
 		text = append(text, events("history", map[string]any{"name": c.Name, "points": slices.Repeat([]any{point}, points)})...)

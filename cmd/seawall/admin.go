@@ -8,8 +8,8 @@ import (
 	"github.com/seawall-go/seawall/adapter/seawallprom"
 	"github.com/seawall-go/seawall/bucket"
 	"github.com/seawall-go/seawall/dashboard"
+	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/fleet"
-	"github.com/seawall-go/seawall/internal/wire"
 )
 
 const defaultAdmin = "127.0.0.1:7979"
@@ -62,7 +62,7 @@ func clusterReport(hosts *fleet.Fleet, w http.ResponseWriter, r *http.Request) *
 // A snapshot is the feed's record of a command. So that a script need not know that the feed leaves
 // zeros out, these fields stand in for the main ones, and are always there.
 type snapshot struct {
-	*wire.Command
+	*feed.Command
 	Time         int64             `json:"time"`
 	Calls        int64             `json:"calls"`
 	Errors       int64             `json:"errors"`
@@ -72,7 +72,7 @@ type snapshot struct {
 	MaxInFlight  int               `json:"max_in_flight"`
 	Rolling      bucket.Counts     `json:"rolling"`
 	Total        bucket.Counts     `json:"total"`
-	Latency      wire.Distribution `json:"latency"`
+	Latency      feed.Distribution `json:"latency"`
 }
 
 func snapshotsOf(r *dashboard.Report) []snapshot {

@@ -14,8 +14,8 @@ import (
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/dashboard"
+	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/fleet"
-	"github.com/seawall-go/seawall/internal/wire"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -67,7 +67,7 @@ func TestAReportIsSplitToFitAndArrivesWhole(t *testing.T) {
 			p.publish(false)
 			r := report()
 			assert.Equal(t, []int{450, 450, 450}, []int{len(r.Commands), len(r.Details), len(r.Collapsers)})
-			assert.Equal(t, []wire.Cluster{{Name: "web", Hosts: 1}}, r.Clusters)
+			assert.Equal(t, []feed.Cluster{{Name: "web", Hosts: 1}}, r.Clusters)
 
 			for i := range 449 {
 				eng.Remove(fmt.Sprint(i))

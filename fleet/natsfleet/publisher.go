@@ -10,9 +10,9 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/dashboard"
+	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/fleet"
 	"github.com/seawall-go/seawall/internal/limit"
-	"github.com/seawall-go/seawall/internal/wire"
 )
 
 const (
@@ -42,7 +42,7 @@ type publisher struct {
 func newPublisher(conn connection, eng *seawall.Engine, o Options) *publisher {
 	return &publisher{
 		conn: conn, eng: eng, last: new(dashboard.Report),
-		header:   fleet.Message{Version: wire.Version, Instance: eng.Stats().Instance, Host: o.Host, Cluster: o.Cluster},
+		header:   fleet.Message{Version: feed.Version, Instance: eng.Stats().Instance, Host: o.Host, Cluster: o.Cluster},
 		problems: &problemLog{log: eng.Logger(), message: "cannot publish to NATS"},
 	}
 }
@@ -57,14 +57,14 @@ func (p *publisher) publish(leaving bool) {
 	r, m := dashboard.Sample(p.eng), p.header
 	m.Report, m.Details, m.Leaving = *r, nil, leaving
 	for i, d := range r.Details {
-		at, known := slices.BinarySearchFunc(p.last.Details, d.Name, func(d wire.Detail, name string) int { return cmp.Compare(d.Name, name) })
+		at, known := slices.BinarySearchFunc(p.last.Details, d.Name, func(d feed.Detail, name string) int { return cmp.Compare(d.Name, name) })
 		if (i+p.round)%detailRounds == 0 || !known || !reflect.DeepEqual(&r.Details[i], &p.last.Details[at]) {
 			m.Details = append(m.Details, d)
 		}
 	}
 	for i := range p.last.Commands {
 		if name := p.last.Commands[i].Name; p.eng.Command(name) == nil {
-			m.Removed = append(m.Removed, wire.Removed{Type: "command", Name: name})
+			m.Removed = append(m.Removed, feed.Removed{Type: "command", Name: name})
 		}
 	}
 	p.problems.note(p.send(m))
@@ -92,7 +92,7 @@ func (p *publisher) send(m fleet.Message) error {
 	first.Bulkheads, second.Bulkheads = halves(m.Bulkheads)
 	first.Collapsers, second.Collapsers = halves(m.Collapsers)
 	first.Removed, second.Removed = halves(m.Removed)
-	at := slices.IndexFunc(m.Details, func(d wire.Detail) bool { return d.Name >= second.Commands[0].Name })
+	at := slices.IndexFunc(m.Details, func(d feed.Detail) bool { return d.Name >= second.Commands[0].Name })
 	if at < 0 {
 		at = len(m.Details)
 	}

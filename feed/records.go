@@ -1,5 +1,5 @@
-// Package wire holds the records of the native feed and of a fleet's messages, and makes them from an engine.
-package wire
+// Package feed holds the records of the native feed and of a fleet's messages, and makes them from an engine.
+package feed
 
 import (
 	"github.com/seawall-go/seawall/breaker"
