@@ -26,6 +26,15 @@ func (c *Command) Run(ctx context.Context, fn func(context.Context) error) error
 	return err
 }
 
+// RunOnce is Run with no retry and no hedge, for work that is not safe to repeat.
+//
+//go:noinline
+func (c *Command) RunOnce(ctx context.Context, fn func(context.Context) error) error {
+	k := call[struct{}]{cmd: c, run: fn, Option: NoRetry[struct{}]()}
+	_, _, err := k.execute(ctx)
+	return err
+}
+
 // An Option changes one call whose result is a T.
 type Option[T any] struct {
 	fallback func(context.Context, error) (T, error)

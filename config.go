@@ -1,6 +1,7 @@
 package seawall
 
 import (
+	"cmp"
 	"reflect"
 	"time"
 
@@ -24,6 +25,10 @@ type Config struct {
 	Policy Policy
 	// Mode can overrule the circuit. Auto.
 	Mode Mode
+	// Role changes the defaults to suit an adapter. The adapters set it. Default: none.
+	Role Role
+	// ReplicaOf names the command of the service that this command guards one replica of. Default: none.
+	ReplicaOf string
 
 	// Timeout limits each attempt, time in a queue included. 1 s.
 	Timeout time.Duration
@@ -39,6 +44,9 @@ type Config struct {
 	// Window is how far back the counts go, in Buckets steps of at least 1 ms. 10 s and 10.
 	Window  time.Duration
 	Buckets int
+	// WindowCalls makes the circuit judge that many of the latest calls, however old, in place of
+	// those in Window. Default: Off.
+	WindowCalls int
 	// LatencyWindow and LatencyBuckets are the same for percentiles. 60 s and 6. If this, Timeout and
 	// MaxConcurrent are all Off, calls read no clock and their concurrency is not counted.
 	LatencyWindow  time.Duration
@@ -60,6 +68,15 @@ type Config struct {
 	// Classify sorts the function's errors into Success, BadRequest and Failure. Whichever it says,
 	// the caller gets the error. None, so every unmarked error is a failure.
 	Classify func(error) stream.Kind
+	// Describe gives the cause of an error as it is shown in snapshots, feeds and spans, so it must leave
+	// out anything private. An empty result means the built-in description. Default: none.
+	Describe func(error) string
+	// CountLocal makes rejections, and trouble in our own process, count as the dependency's errors, as
+	// they do in Hystrix. Default: Off.
+	CountLocal Switch
+	// LearnLatency judges a caller that leaves by how long the dependency usually takes. Without it,
+	// every missed deadline of 100 ms or more is a timeout, and no cancellation is. Default: On.
+	LearnLatency Switch
 
 	// Sleep is how long an open circuit waits before a probe. With MaxSleep it doubles, with jitter,
 	// after each probe that fails. 5 s and Off.
@@ -76,6 +93,16 @@ type Config struct {
 	Backoff, MaxBackoff time.Duration
 	// RetryPercent limits retries to this share of calls, after a burst of ten. 10.
 	RetryPercent int
+	// Hedge starts a second attempt beside a first that has run this long. Default: Off.
+	Hedge time.Duration
+	// HedgePercentile starts it when the first has outlasted this percentile of the command's successes.
+	// With both, Hedge is the shortest delay. Default: Off.
+	HedgePercentile float64
+
+	// Rate limits attempts to this many a second. Default: Off.
+	Rate float64
+	// Burst is how many may start at once after a quiet time. Default: Rate, rounded up.
+	Burst int
 
 	// Fallbacks says whether fallbacks run, and MaxFallbacks limits how many do at once. On and Off.
 	Fallbacks    Switch
@@ -88,6 +115,10 @@ type Config struct {
 	BatchDelay time.Duration
 	// Collapser is its name in Hystrix's files and feed. The command's name.
 	Collapser string
+
+	// zeros has a bit for each field that Resolve found to be Zero, so that resolved settings mean the
+	// same when they are used as a layer.
+	zeros uint64
 }
 
 // BulkheadConfig is one layer of the settings of a bulkhead that commands share by name.
@@ -101,6 +132,9 @@ type BulkheadConfig struct {
 // adaptiveMaxConcurrent is only a backstop, since that policy finds the real limit.
 const adaptiveMaxConcurrent = 10_000
 
+// clientTimeout is long, since an adapter knows nothing of the calls that it guards.
+const clientTimeout = 15 * time.Second
+
 // Defaults returns the built-in settings.
 func Defaults() Config {
 	rules := breaker.DefaultRules()
@@ -113,22 +147,35 @@ func Defaults() Config {
 		Sleep: rules.Sleep, MaxSleep: Off, Probes: rules.Probes, ProbeSuccesses: rules.ProbeSuccesses, Ramp: Off,
 		Attempts: 1, Backoff: 50 * time.Millisecond, MaxBackoff: 2 * time.Second, RetryPercent: 10,
 		Fallbacks: On, MaxFallbacks: Off, Cache: On,
+		WindowCalls: Off, CountLocal: Off, LearnLatency: On, Hedge: Off, HedgePercentile: Off, Rate: Off, Burst: Off,
 		BatchSize: Off, BatchDelay: 10 * time.Millisecond,
 	}
 }
 
 // Over returns c with each zero field taken from base.
-func (c Config) Over(base Config) Config { return *inherit(&c, &base) }
-
-// Over returns c with each zero field taken from base.
-func (c BulkheadConfig) Over(base BulkheadConfig) BulkheadConfig { return *inherit(&c, &base) }
-
-func inherit[T any](top, base *T) *T {
-	to, from := reflect.ValueOf(top).Elem(), reflect.ValueOf(base).Elem()
-	for i := range to.NumField() {
-		if field := to.Field(i); field.IsZero() {
-			field.Set(from.Field(i))
+func (c Config) Over(base Config) Config {
+	top, under := reflect.ValueOf(&c).Elem(), reflect.ValueOf(&base).Elem()
+	for i := range top.NumField() - 1 {
+		if field, bit := top.Field(i), uint64(1)<<i; field.IsZero() && c.zeros&bit == 0 {
+			field.Set(under.Field(i))
+			c.zeros |= base.zeros & bit
 		}
 	}
-	return top
+	return c
+}
+
+// Over returns c with each zero field taken from base.
+func (c BulkheadConfig) Over(base BulkheadConfig) BulkheadConfig {
+	return BulkheadConfig{cmp.Or(c.MaxConcurrent, base.MaxConcurrent), cmp.Or(c.Queue, base.Queue)}
+}
+
+// replaceZeros turns each Zero into 0, and remembers where.
+func (c *Config) replaceZeros() {
+	fields := reflect.ValueOf(c).Elem()
+	for i := range fields.NumField() - 1 {
+		if field := fields.Field(i); field.CanInt() && field.Int() == Zero || field.CanFloat() && field.Float() == Zero {
+			field.SetZero()
+			c.zeros |= 1 << i
+		}
+	}
 }

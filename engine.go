@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/health"
@@ -37,6 +38,7 @@ type Engine struct {
 	monitor     *health.Monitor
 	transitions *stream.Topic[breaker.Transition]
 	deadlines   *deadline.Watch[watched]
+	hooks       atomic.Pointer[[]*hook] // nil if there are none; copied on write
 
 	mu        sync.Mutex
 	commands  map[string]*Command

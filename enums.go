@@ -60,6 +60,28 @@ func (i Isolation) MarshalText() ([]byte, error) { return []byte(i.String()), ni
 // UnmarshalText reads what MarshalText wrote.
 func (i *Isolation) UnmarshalText(text []byte) error { return enum.Parse(i, text, isolationNames...) }
 
+// A Role says which side of a connection a command guards.
+type Role int
+
+// The roles.
+const (
+	// Client makes the built-in Timeout 15 s.
+	Client Role = iota + 1
+	// Server has no timeout and no circuit, unless the command's own Config, a file's entry for it or an
+	// override asks for one. Its clients' deadlines never count against it.
+	Server
+)
+
+var roleNames = []string{"", "client", "server"}
+
+func (r Role) String() string { return enum.Name(r, roleNames...) }
+
+// MarshalText returns the same text as String.
+func (r Role) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
+
+// UnmarshalText reads what MarshalText wrote.
+func (r *Role) UnmarshalText(text []byte) error { return enum.Parse(r, text, roleNames...) }
+
 // A Switch is On or [Off].
 type Switch int
 

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/stream"
 )
 
 // Match Seawall's errors against these with [errors.Is].
@@ -22,6 +24,9 @@ var (
 	ErrTimeout = fmt.Errorf("timed out: %w", context.DeadlineExceeded)
 	// ErrRejected means that the bulkhead was full.
 	ErrRejected = errors.New("bulkhead full")
+	// ErrLimited means that the call was over the command's Rate. The error has a method
+	// RetryAfter() time.Duration, which says when a call would be let through.
+	ErrLimited = errors.New("rate limit reached")
 	// ErrFallbackRejected means that the call failed, and too many fallbacks were already running.
 	ErrFallbackRejected = errors.New("too many fallbacks")
 )
@@ -92,6 +97,17 @@ func RetryAfter(err error, wait time.Duration) error {
 		return nil
 	}
 	return &delayed{marked{err}, wait}
+}
+
+// Answers returns a [Config].Classify under which errors that match any of errs are answers, as
+// [database/sql.ErrNoRows] already is. The caller still gets the error, and the call counts as a success.
+func Answers(errs ...error) func(error) stream.Kind {
+	return func(err error) stream.Kind {
+		if slices.ContainsFunc(errs, func(answer error) bool { return errors.Is(err, answer) }) {
+			return stream.Success
+		}
+		return 0
+	}
 }
 
 func is[E error](err error) bool {

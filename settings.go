@@ -29,7 +29,7 @@ type settings struct {
 
 // resolve stacks the layers for one command, and changes nothing. e.mu is held.
 func (e *Engine) resolve(source Source, name string, own *Config, override Config) (*settings, error) {
-	cfg, err := override.Over(source.Command(name, e.options.Defaults, *own)).Resolve()
+	cfg, err := override.Over(source.Command(name, e.options.Defaults, withRole(source, name, *own, override))).Resolve()
 	if err != nil {
 		return nil, fmt.Errorf("seawall: %s: %w", name, err)
 	}

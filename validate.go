@@ -3,6 +3,7 @@ package seawall
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 	"unicode"
@@ -35,13 +36,24 @@ func (c Config) Resolve() (Config, error) {
 	if c.Policy == Adaptive && c.MaxConcurrent == 0 {
 		c.MaxConcurrent = adaptiveMaxConcurrent
 	}
+	if c.Role == Client {
+		c = c.Over(Config{Timeout: clientTimeout})
+	}
+	if c.Rate > 0 {
+		c = c.Over(Config{Burst: int(math.Ceil(min(c.Rate, most)))})
+	}
 	c = c.Over(Defaults())
+	c.replaceZeros()
 	err := firstError(
 		choice("Policy", c.Policy, Standard, Adaptive),
 		choice("Mode", c.Mode, Auto, ForcedOpen, ForcedClosed, Disabled),
 		choice("Isolation", c.Isolation, Inline, Goroutine),
 		choice("Fallbacks", c.Fallbacks, On, Off),
 		choice("Cache", c.Cache, On, Off),
+		choice("CountLocal", c.CountLocal, On, Off),
+		choice("LearnLatency", c.LearnLatency, On, Off),
+		choice("Role", c.Role, 0, Client, Server),
+		label("ReplicaOf", c.ReplicaOf),
 		label("Group", c.Group), label("Bulkhead", c.Bulkhead), label("Collapser", c.Collapser),
 		offOrWithin("Timeout", &c.Timeout, 0, longest),
 		offOrWithin("MaxConcurrent", &c.MaxConcurrent, 0, most),
@@ -67,6 +79,11 @@ func (c Config) Resolve() (Config, error) {
 		offOrWithin("Backoff", &c.Backoff, 0, longest),
 		offOrWithin("MaxBackoff", &c.MaxBackoff, 0, longest),
 		offOrWithin("RetryPercent", &c.RetryPercent, 0, 10_000),
+		offOrWithin("WindowCalls", &c.WindowCalls, 1, limit.WindowCalls),
+		offOrWithin("Hedge", &c.Hedge, 0, longest),
+		offOrWithin("HedgePercentile", &c.HedgePercentile, 50, 99.99),
+		offOrWithin("Rate", &c.Rate, 0, most),
+		offOrWithin("Burst", &c.Burst, 1, most),
 		offOrWithin("MaxFallbacks", &c.MaxFallbacks, 0, most),
 		offOrWithin("BatchSize", &c.BatchSize, 1, most),
 		within("BatchDelay", &c.BatchDelay, 0, longest),
@@ -94,20 +111,20 @@ func firstError(errs ...error) error {
 	return nil
 }
 
-func within[N int | time.Duration](field string, value *N, lowest, highest N) error {
+func within[N int | float64 | time.Duration](field string, value *N, lowest, highest N) error {
 	switch *value {
 	case Off:
 		return &SettingError{field, "cannot be off"}
 	case Zero:
 		*value = 0
 	}
-	if *value < lowest || *value > highest {
+	if !(*value >= lowest && *value <= highest) {
 		return &SettingError{field, fmt.Sprintf("is %v, but must be from %v to %v", *value, lowest, highest)}
 	}
 	return nil
 }
 
-func offOrWithin[N int | time.Duration](field string, value *N, lowest, highest N) error {
+func offOrWithin[N int | float64 | time.Duration](field string, value *N, lowest, highest N) error {
 	if *value == Off {
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/seawall-go/seawall/health"
 	"github.com/seawall-go/seawall/internal/enum"
 )
 
@@ -76,6 +77,8 @@ type Transition struct {
 	Time     time.Time
 	From, To State
 	Reason   Reason
+	// Causes are the commonest errors behind a transition to Open.
+	Causes []health.Cause
 }
 
 // A Cause names the rule behind a transition.

@@ -1,8 +1,7 @@
 package bucket
 
 import (
-	"strconv"
-
+	"github.com/seawall-go/seawall/internal/enum"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -17,12 +16,25 @@ func (c *Counts) Add(kinds stream.Kind, n uint64) {
 }
 
 // Of is the sum of the counts of the given kinds.
-func (c *Counts) Of(kinds stream.Kind) uint64 {
+func (c Counts) Of(kinds stream.Kind) uint64 {
 	var sum uint64
 	for kind := range kinds.Each() {
 		sum += c[kind.Index()]
 	}
 	return sum
+}
+
+// Calls is the number of calls that callers made, however many attempts each took.
+func (c Counts) Calls() uint64 {
+	attempts := c.Of(stream.Outcomes)
+	return attempts - min(c.Of(stream.Retry|stream.Hedge), attempts)
+}
+
+// Lost is the number of those that got no answer from the dependency: they failed, timed out, or were
+// refused or canceled. A fallback may have answered in its place.
+func (c Counts) Lost() uint64 {
+	calls := c.Calls()
+	return calls - min(c.Of(stream.Success|stream.BadRequest), calls)
 }
 
 // Merge adds other to c.
@@ -39,13 +51,10 @@ func (c *Counts) Subtract(other *Counts) {
 	}
 }
 
+var kindKeys = enum.KeysOf(stream.NumKinds, func(i int) string { return (stream.Kind(1) << i).String() })
+
 // MarshalJSON gives an object with every count under its kind's name.
-func (c Counts) MarshalJSON() ([]byte, error) {
-	out := []byte{'{'}
-	for kind := range stream.AllKinds.Each() {
-		out = append(strconv.AppendQuote(out, kind.String()), ':')
-		out = append(strconv.AppendUint(out, c[kind.Index()], 10), ',')
-	}
-	out[len(out)-1] = '}'
-	return out, nil
-}
+func (c Counts) MarshalJSON() ([]byte, error) { return kindKeys.Marshal(c[:], 0), nil }
+
+// UnmarshalJSON reads such an object, in which a missing count is zero.
+func (c *Counts) UnmarshalJSON(data []byte) error { return kindKeys.Unmarshal(c[:], data) }

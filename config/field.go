@@ -28,7 +28,7 @@ type fields struct {
 func fieldsOf[T any]() fields {
 	f := fields{index: map[string]int{}}
 	for field := range reflect.TypeFor[T]().Fields() {
-		if field.Type.Kind() != reflect.Func {
+		if field.IsExported() && field.Type.Kind() != reflect.Func && field.Type.Kind() != reflect.Float64 {
 			key := snake(field.Name)
 			f.keys, f.index[key] = append(f.keys, key), field.Index[0]
 		}

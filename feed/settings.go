@@ -21,7 +21,9 @@ type Settings seawall.Config
 var settingKeys = func() (keys []string) {
 	word := regexp.MustCompile(`\B[A-Z]`)
 	for field := range reflect.TypeFor[Settings]().Fields() {
-		keys = append(keys, strings.ToLower(word.ReplaceAllString(field.Name, "_$0")))
+		if field.IsExported() {
+			keys = append(keys, strings.ToLower(word.ReplaceAllString(field.Name, "_$0")))
+		}
 	}
 	return keys
 }()
@@ -31,7 +33,7 @@ func (s Settings) MarshalJSON() ([]byte, error) {
 	out, fields := append(make([]byte, 0, 768), '{'), reflect.ValueOf(&s).Elem()
 	for i, key := range settingKeys {
 		field := fields.Field(i)
-		if field.IsZero() && !field.CanInt() {
+		if field.IsZero() && (!field.CanInt() || key == "role") {
 			continue
 		}
 		out = append(append(append(out, '"'), key...), `":`...)
@@ -46,6 +48,8 @@ func appendSetting(out []byte, field reflect.Value) []byte {
 		return append(out, `"off"`...)
 	}
 	switch v := field.Addr().Interface().(type) {
+	case *float64:
+		return strconv.AppendFloat(out, *v, 'g', -1, 64)
 	case *int:
 		return strconv.AppendInt(out, int64(*v), 10)
 	case *seawall.Switch:

@@ -42,6 +42,9 @@ type Snapshot struct {
 	// Span is the time that Rolling covers, for working out rates: the window, less what the newest
 	// bucket has still to run or the tracker is too young for, but one bucket at the least.
 	Span time.Duration
+	// TroubleSince is when the present spell of lost calls began. A spell ends when the window holds no
+	// lost call, and this is then zero.
+	TroubleSince time.Time
 
 	Flow Flow
 	Detail
@@ -70,6 +73,16 @@ type Detail struct {
 	Latency bucket.Histogram
 	// BatchSizes are the numbers of calls collapsed into each batch in the window.
 	BatchSizes bucket.Histogram
+	// Causes are the commonest reasons for which calls were lost lately, commonest first.
+	Causes []Cause
+}
+
+// A Cause is one reason for which calls were lost.
+type Cause struct {
+	// Text is safe to show outside the process, such as "connection refused" or "HTTP 503".
+	Text        string
+	Count       uint64
+	First, Last time.Time
 }
 
 // Percentile is the latency that p percent of calls did not exceed, or 0 if none was timed.

@@ -24,4 +24,10 @@ type Event struct {
 	Command string
 	Time    time.Time
 	Record
+	// Attempt is the attempt's number in its call, from 1. It is 0 if the event is not an outcome.
+	Attempt int
+	// Err is the whole error of an attempt that ended with one. It may hold URLs and users' data.
+	Err error
+	// Cause describes Err in a few words that are safe to show, such as "connection refused".
+	Cause string
 }

@@ -31,6 +31,12 @@ const (
 	FallbackMissing  // the call had no fallback
 	ErrorReturned    // the caller got an error
 	Batch            // a collapser sent a batch
+	Limited          // rejected by the rate limit, not by a bulkhead
+	Local            // a failure or timeout that our own process caused, as by running out of descriptors
+	Hedge            // the attempt ran beside an earlier one of the same call
+	Overrun          // a function that had timed out held its caller much longer
+	WouldRefuse      // the circuit is forced closed, and would otherwise have refused the attempt
+	WouldRefuseError // and the attempt did fail or time out
 
 	// NumKinds is the number of single kinds.
 	NumKinds = iota
@@ -49,6 +55,7 @@ var kindNames = [NumKinds]string{
 	"slow", "shed", "retry", "cache_hit",
 	"fallback_success", "fallback_failure", "fallback_rejected", "fallback_missing",
 	"error_returned", "batch",
+	"limited", "local", "hedge", "overrun", "would_refuse", "would_refuse_error",
 }
 
 // Has reports whether k holds any of the given kinds.

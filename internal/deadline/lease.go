@@ -17,6 +17,11 @@ type Lease interface {
 	// Commit makes the context outlive the call and its timeout, until Release or the parent's end.
 	// It reports false if it is too late for that.
 	Commit() bool
+	// Trial is Commit, and also holds back the outcome of a call that goes on to end with nil. The
+	// outcome is then a success unless Fail comes first, within half the timeout and a second at most.
+	Trial() bool
+	// Fail is Release, for a stream that has broken.
+	Fail(err error)
 	// Release ends the context.
 	Release()
 }
@@ -39,6 +44,8 @@ type noLease struct{}
 func (noLease) Pause()       {}
 func (noLease) Resume()      {}
 func (noLease) Commit() bool { return true }
+func (noLease) Trial() bool  { return true }
+func (noLease) Fail(error)   {}
 func (noLease) Release()     {}
 
 func (c *Context[C]) lease(parent context.Context) bool {
@@ -61,6 +68,12 @@ func (c *Context[C]) Commit() bool {
 		}
 	}
 }
+
+// Trial implements [Lease].
+func (c *Context[C]) Trial() bool { return c.Commit() }
+
+// Fail implements [Lease].
+func (c *Context[C]) Fail(error) { c.Release() }
 
 // Release implements [Lease].
 func (c *Context[C]) Release() {

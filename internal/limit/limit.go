@@ -10,6 +10,7 @@ const (
 	DefaultKeys   = 1_000
 	Subscribers   = 1_000
 	Buckets       = 100_000
+	WindowCalls   = 100_000
 	MinBucket     = time.Millisecond
 	MinInterval   = 10 * time.Millisecond
 	MaxDuration   = 365 * 24 * time.Hour

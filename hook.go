@@ -1,0 +1,39 @@
+package seawall
+
+import (
+	"context"
+	"slices"
+
+	"github.com/seawall-go/seawall/stream"
+)
+
+type hook struct {
+	fn func(context.Context, stream.Event)
+}
+
+// Hook has fn called with the caller's context for each attempt's outcome, fallback and cache hit, until
+// remove is called. It is for what needs that context, such as marking a trace's span. It runs on the
+// call's own time, so it must be quick; for anything else, subscribe to [Feeds.Events].
+func (e *Engine) Hook(fn func(context.Context, stream.Event)) (remove func()) {
+	added := &hook{fn}
+	e.editHooks(func(hooks []*hook) []*hook { return append(hooks, added) })
+	return func() {
+		e.editHooks(func(hooks []*hook) []*hook {
+			return slices.DeleteFunc(hooks, func(h *hook) bool { return h == added })
+		})
+	}
+}
+
+func (e *Engine) editHooks(edit func([]*hook) []*hook) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	var hooks []*hook
+	if old := e.hooks.Load(); old != nil {
+		hooks = slices.Clone(*old)
+	}
+	if hooks = edit(hooks); len(hooks) == 0 {
+		e.hooks.Store(nil)
+	} else {
+		e.hooks.Store(&hooks)
+	}
+}
