@@ -19,6 +19,8 @@ type Report struct {
 	Bulkheads  []Bulkhead  `json:"bulkheads,omitempty"`
 	Collapsers []Collapser `json:"collapsers,omitempty"`
 	Targets    []Target    `json:"targets,omitempty"`
+	// Lapsed are a fleet's commands that no live host has. They hold only totals, so that no counter disappears.
+	Lapsed []Command `json:"-"`
 }
 
 // Hello opens a connection.

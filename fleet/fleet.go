@@ -43,7 +43,7 @@ type Resolver interface {
 	LookupHost(ctx context.Context, host string) ([]string, error)
 }
 
-// A Fleet is many hosts seen as one. It is a dashboard.Fleet, and is safe for concurrent use.
+// A Fleet is many hosts seen as one. It is a [feed.Fleet], and is safe for concurrent use.
 type Fleet struct {
 	options  Options
 	instance string

@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -102,13 +103,19 @@ func (w *world) target(name string) feed.Target {
 	return named(w.t, w.Report("").Targets, name, func(t feed.Target) string { return t.Name })
 }
 
+// counted lists the commands that /metrics has counters for.
+func (w *world) counted(cluster string) []feed.Command {
+	r := w.Report(cluster)
+	return slices.Concat(r.Commands, r.Lapsed)
+}
+
 // successes is the counter that /metrics would show for a cluster's only command.
 func (w *world) successes(cluster string) int {
 	w.t.Helper()
-	statuses := w.ClusterStatuses(cluster)
-	require.Len(w.t, statuses, 1)
-	n := statuses[0].Total.Of(stream.Success)
-	require.Equal(w.t, n, statuses[0].TotalLatency.Count())
+	commands := w.counted(cluster)
+	require.Len(w.t, commands, 1)
+	n := commands[0].Total.Of(stream.Success)
+	require.Equal(w.t, n, commands[0].TotalLatency.Count())
 	return int(n)
 }
 

@@ -142,7 +142,7 @@ func TestJavaTotalsAndTransitionsAreWorkedOutByWatching(t *testing.T) {
 		w.replay("java", func() string { return javaRecord(open.Load(), 200, 1, 2) })
 		w.read("java")
 		w.wait(time.Minute)
-		assert.EqualValues(t, 200+20*60, w.Statuses()[0].Total.Of(stream.Success))
+		assert.EqualValues(t, 200+20*60, w.counted("")[0].Total.Of(stream.Success))
 
 		open.Store(1)
 		w.wait(time.Second)
@@ -166,7 +166,7 @@ func TestABurstOnAJavaHostIsInTheTotalAtOnceAndOnlyOnce(t *testing.T) {
 				calls.Store(0)
 			}
 			w.wait(time.Second)
-			assert.EqualValues(t, 100, w.Statuses()[0].Total.Of(stream.Success), "after %d s", second+1)
+			assert.EqualValues(t, 100, w.counted("")[0].Total.Of(stream.Success), "after %d s", second+1)
 		}
 	})
 }

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"time"
 
-	"github.com/seawall-go/seawall/dashboard"
 	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/internal/limit"
 )
@@ -26,7 +25,7 @@ type Message struct {
 	// Leaving marks an instance's last message.
 	Leaving bool           `json:"leaving,omitempty"`
 	Removed []feed.Removed `json:"removed,omitempty"`
-	dashboard.Report
+	feed.Report
 }
 
 // An Inbox takes messages for a fleet, and is listed among its targets. It is safe for concurrent use.

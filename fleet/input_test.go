@@ -130,7 +130,7 @@ func TestOnlySoManySilentCommandsAreRemembered(t *testing.T) {
 		w.wait(time.Second)
 		flood(inbox, "flood", "commands", limit.FleetSilentRecords)
 		w.wait(11 * time.Second)
-		assert.Equal(t, limit.FleetSilentRecords, len(w.Statuses()))
+		assert.Equal(t, limit.FleetSilentRecords, len(w.counted("")))
 	})
 }
 
@@ -139,7 +139,6 @@ func assertServable(t *testing.T, w *world) {
 	for _, c := range w.Report("").Commands {
 		require.True(t, c.ErrorPercent >= 0 && c.ErrorPercent <= 100 && c.Latency.P50 >= 0 && c.Hosts.Reporting > 0, "%+v", c)
 	}
-	w.Statuses()
 	message(t, "all", 1, w.Report(""))
 	w.serve("out", dashboard.HystrixStream(w.Fleet))
 	if len(w.Report("").Commands) > 0 {

@@ -120,8 +120,7 @@ func (m *merger) addCollapser(c *feed.Collapser) {
 }
 
 // finish fills in r's lists.
-func (m *merger) finish(r *feed.Report) *view {
-	v := &view{report: r}
+func (m *merger) finish(r *feed.Report) {
 	r.Commands = make([]feed.Command, 0, len(m.commands))
 	for _, name := range slices.Sorted(maps.Keys(m.commands)) {
 		switch sum := m.commands[name]; {
@@ -138,7 +137,7 @@ func (m *merger) finish(r *feed.Report) *view {
 		case sum.present:
 			c := feed.Command{Name: name, MaxConcurrent: seawall.Off, ErrorThreshold: seawall.Off, Hosts: new(feed.Hosts)}
 			sum.totals.writeTo(&c)
-			v.lapsed = append(v.lapsed, c)
+			r.Lapsed = append(r.Lapsed, c)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.bulkheads)) {
@@ -149,7 +148,6 @@ func (m *merger) finish(r *feed.Report) *view {
 		sum.Sizes = sum.sizes.distribution()
 		r.Collapsers = append(r.Collapsers, sum.Collapser)
 	}
-	return v
 }
 
 // mergeCommand gives all but the totals. What cannot be added comes from the lead, the host in most trouble.

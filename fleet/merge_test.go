@@ -20,14 +20,14 @@ import (
 )
 
 func TestErrorsComeFromSumsAndPercentilesFromAllCalls(t *testing.T) {
-	for name, feed := range map[string]func(dashboard.Source) http.Handler{"native": dashboard.Stream, "hystrix": dashboard.HystrixStream} {
+	for name, serve := range map[string]func(dashboard.Source) http.Handler{"native": dashboard.Stream, "hystrix": dashboard.HystrixStream} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(t *testing.T, w *world) {
 				good, bad := w.engine(), w.engine()
 				count(good.MustDefine("pay", seawall.Config{}), 990, stream.Success, 10*time.Millisecond)
 				count(bad.MustDefine("pay", seawall.Config{}), 10, stream.Failure, time.Second)
-				w.serve("good", feed(good))
-				w.serve("bad", feed(bad))
+				w.serve("good", serve(good))
+				w.serve("bad", serve(bad))
 				w.read("good", "bad")
 
 				pay := w.command("pay")

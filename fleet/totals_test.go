@@ -38,7 +38,7 @@ func TestASilentHostLeavesTheViewButNotTheTotals(t *testing.T) {
 		assert.Empty(t, w.Report("").Commands)
 		assert.Equal(t, 12, w.successes(""))
 		w.wait(time.Hour)
-		assert.Empty(t, w.Statuses())
+		assert.Empty(t, w.counted(""))
 	})
 }
 
@@ -102,7 +102,7 @@ func TestAnEvictedCommandGoesAndItsTotalsCarryOnIfItReturns(t *testing.T) {
 		eng.Remove("key")
 		w.wait(time.Second)
 		assert.Empty(t, w.Report("").Commands)
-		assert.Empty(t, w.Statuses())
+		assert.Empty(t, w.counted(""))
 	})
 }
 

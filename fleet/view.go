@@ -8,11 +8,7 @@ import (
 	"time"
 
 	"github.com/seawall-go/seawall"
-	"github.com/seawall-go/seawall/breaker"
-	"github.com/seawall-go/seawall/bucket"
-	"github.com/seawall-go/seawall/dashboard"
 	"github.com/seawall-go/seawall/feed"
-	"github.com/seawall-go/seawall/health"
 )
 
 // rest is how many times as long as a merge took its result is used for, so that however many readers
@@ -22,8 +18,6 @@ const rest = 3
 // A view is a cluster, merged.
 type view struct {
 	report *feed.Report
-	// lapsed are the commands that only silent hosts have, with nothing in them but totals.
-	lapsed []feed.Command
 	until  time.Time
 }
 
@@ -33,26 +27,7 @@ type views struct {
 }
 
 // Report merges the hosts of a cluster or, given "", all of them. It is nil for an unknown cluster.
-func (f *Fleet) Report(cluster string) *dashboard.Report { return f.view(cluster).report }
-
-// Statuses describes every command over all hosts, as far as metrics need. A command whose hosts have all
-// fallen silent keeps its totals here for an hour.
-func (f *Fleet) Statuses() []seawall.Status { return f.ClusterStatuses("") }
-
-// ClusterStatuses is Statuses for one cluster.
-func (f *Fleet) ClusterStatuses(cluster string) (statuses []seawall.Status) {
-	v := f.view(cluster)
-	if v.report == nil {
-		return nil
-	}
-	for _, commands := range [][]feed.Command{v.report.Commands, v.lapsed} {
-		for i := range commands {
-			statuses = append(statuses, statusOf(&commands[i], v.report))
-		}
-	}
-	slices.SortFunc(statuses, func(a, b seawall.Status) int { return cmp.Compare(a.Command, b.Command) })
-	return statuses
-}
+func (f *Fleet) Report(cluster string) *feed.Report { return f.view(cluster).report }
 
 // Stats describes the fleet itself.
 func (f *Fleet) Stats() seawall.Stats {
@@ -113,7 +88,8 @@ func (f *Fleet) merge(cluster string, now time.Time) *view {
 	for _, name := range slices.Sorted(maps.Keys(clusters)) {
 		r.Clusters = append(r.Clusters, feed.Cluster{Name: name, Hosts: clusters[name]})
 	}
-	return m.finish(r)
+	m.finish(r)
+	return &view{report: r}
 }
 
 func addTick(to *feed.Tick, h *host) {
@@ -125,26 +101,4 @@ func addTick(to *feed.Tick, h *host) {
 	if to.Reloads.Error == "" && from.Error != "" {
 		to.Reloads.Error = h.target.Name + ": " + from.Error
 	}
-}
-
-func statusOf(c *feed.Command, r *feed.Report) seawall.Status {
-	s := seawall.Status{
-		Snapshot: health.Snapshot{
-			Command: c.Name, Time: time.UnixMilli(r.Time),
-			Tally: health.Tally{Calls: c.Calls, Errors: c.Errors, Slow: c.Slow}, Load: health.Load{InFlight: c.InFlight},
-			Rolling: bucket.Counts(c.Rolling), Total: bucket.Counts(c.Total),
-			Detail: health.Detail{MaxInFlight: c.MaxInFlight, Latency: c.Latency.Histogram},
-		},
-		TotalLatency: c.TotalLatency,
-		Breaker:      breaker.Status{State: c.State, RampShare: cmp.Or(c.RampShare, 1), Limit: c.Limit, Entered: c.Entered, Probes: breaker.Probes(c.Probes)},
-		Bulkhead:     seawall.BulkheadStatus{Name: c.Name, InFlight: c.InFlight, Queued: c.Queued},
-		Settings:     seawall.Config{Group: c.Group, MaxConcurrent: c.MaxConcurrent, ErrorPercent: c.ErrorThreshold, Bulkhead: c.Bulkhead},
-	}
-	s.Bulkhead.MaxConcurrent = c.MaxConcurrent
-	if i, ok := slices.BinarySearchFunc(r.Bulkheads, c.Bulkhead, func(b feed.Bulkhead, name string) int { return cmp.Compare(b.Name, name) }); ok {
-		b := &r.Bulkheads[i]
-		s.Bulkhead = seawall.BulkheadStatus{Name: b.Name, Shared: true, InFlight: b.InFlight, Queued: b.Queued}
-		s.Bulkhead.MaxConcurrent, s.Bulkhead.Queue = b.MaxConcurrent, b.Queue
-	}
-	return s
 }

@@ -274,6 +274,8 @@ func nativeBuckets(h *dto.Histogram) map[int32]int64 {
 type stalledSource chan struct{}
 
 func (s stalledSource) Statuses() []seawall.Status { <-s; return nil }
+func (stalledSource) Stats() seawall.Stats         { return seawall.Stats{} }
+func (stalledSource) Done() <-chan struct{}        { return nil }
 
 func TestScrapesPastTheLimitAreRefusedAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

@@ -1,43 +1,50 @@
 package seawallprom
 
 import (
+	"slices"
+
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
-	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/feed"
 )
 
 // A scrape is a source as it was at one moment.
 type scrape struct {
-	commands  table[seawall.Status]
-	bulkheads table[seawall.BulkheadStatus] // the shared ones
-	engine    table[seawall.Stats]
+	commands  table[feed.Command]
+	bulkheads table[feed.Bulkhead]
+	targets   table[feed.Target]
+	source    table[overall]
 }
 
-// A table is things of one kind, and the label that names each, if they have names.
+// overall describes the source itself.
+type overall struct {
+	feed.Tick
+	commands, subscribers int
+}
+
+// A table is things of one kind, and for each in turn the labels that name it.
 type table[T any] struct {
 	rows   []T
 	labels []*dto.LabelPair
 }
 
-type statsSource interface{ Stats() seawall.Stats }
-
-func read(source Source) *scrape {
+func read(source feed.Source, r *feed.Report) *scrape {
 	s := new(scrape)
-	s.commands.rows = source.Statuses()
-	seen := map[string]bool{}
+	s.commands.rows, s.bulkheads.rows, s.targets.rows = r.Commands, r.Bulkheads, r.Targets
+	if len(r.Lapsed) > 0 {
+		s.commands.rows = slices.Concat(r.Commands, r.Lapsed)
+	}
 	for i := range s.commands.rows {
-		status := &s.commands.rows[i]
-		s.commands.labels = append(s.commands.labels, label(perCommand().label, status.Command))
-		if b := status.Bulkhead; b.Shared && !seen[b.Name] {
-			seen[b.Name] = true
-			s.bulkheads.rows = append(s.bulkheads.rows, b)
-			s.bulkheads.labels = append(s.bulkheads.labels, label(perBulkhead().label, b.Name))
-		}
+		s.commands.labels = append(s.commands.labels, label("command", s.commands.rows[i].Name))
 	}
-	if source, ok := source.(statsSource); ok {
-		s.engine.rows = []seawall.Stats{source.Stats()}
+	for _, b := range r.Bulkheads {
+		s.bulkheads.labels = append(s.bulkheads.labels, label("bulkhead", b.Name))
 	}
+	for _, t := range r.Targets {
+		s.targets.labels = append(s.targets.labels, label("cluster", t.Cluster), label("target", t.Name))
+	}
+	s.source.rows = []overall{{r.Tick, len(r.Commands), source.Stats().Subscribers}}
 	return s
 }
 
@@ -53,23 +60,27 @@ type family struct {
 
 // A subject is what a family has series for.
 type subject[T any] struct {
-	label string // empty if there is only one
-	table func(*scrape) table[T]
+	labels []string // empty if there is only one
+	table  func(*scrape) table[T]
 }
 
-func perCommand() subject[seawall.Status] {
-	return subject[seawall.Status]{"command", func(s *scrape) table[seawall.Status] { return s.commands }}
+func perCommand() subject[feed.Command] {
+	return subject[feed.Command]{[]string{"command"}, func(s *scrape) table[feed.Command] { return s.commands }}
 }
 
-func perBulkhead() subject[seawall.BulkheadStatus] {
-	return subject[seawall.BulkheadStatus]{"bulkhead", func(s *scrape) table[seawall.BulkheadStatus] { return s.bulkheads }}
+func perBulkhead() subject[feed.Bulkhead] {
+	return subject[feed.Bulkhead]{[]string{"bulkhead"}, func(s *scrape) table[feed.Bulkhead] { return s.bulkheads }}
 }
 
-func perEngine() subject[seawall.Stats] {
-	return subject[seawall.Stats]{"", func(s *scrape) table[seawall.Stats] { return s.engine }}
+func perTarget() subject[feed.Target] {
+	return subject[feed.Target]{[]string{"cluster", "target"}, func(s *scrape) table[feed.Target] { return s.targets }}
 }
 
-// A split divides a subject's series by one more label, whose name must sort after the subject's.
+func perSource() subject[overall] {
+	return subject[overall]{nil, func(s *scrape) table[overall] { return s.source }}
+}
+
+// A split divides a subject's series by one more label.
 type split struct {
 	label  string
 	values []string
@@ -103,11 +114,10 @@ func (s subject[T]) split(kind dto.MetricType, name, help string, by split, valu
 func (s subject[T]) family(
 	kind dto.MetricType, name, help string, by split, filler func(n int) func(*dto.Metric, *T, int),
 ) family {
-	var names []string
-	for _, name := range []string{s.label, by.label} {
-		if name != "" {
-			names = append(names, name)
-		}
+	names, own := s.labels, len(s.labels)
+	at, _ := slices.BinarySearch(names, by.label) // labels go in order of name
+	if by.label != "" {
+		names = slices.Concat(names[:at], []string{by.label}, names[at:])
 	}
 	var parts []*dto.LabelPair
 	for _, value := range by.values {
@@ -122,11 +132,9 @@ func (s subject[T]) family(
 		for i := range metrics {
 			m, row, part := all.next(), i/width, i%width
 			m.Label = labels.take(len(names))
-			if s.label != "" {
-				m.Label[0] = t.labels[row]
-			}
+			copy(m.Label, t.labels[row*own:][:own])
 			if parts != nil {
-				m.Label[len(names)-1] = parts[part]
+				m.Label = slices.Insert(m.Label[:own], at, parts[part])
 			}
 			fill(m, &t.rows[row], part)
 			metrics[i] = m

@@ -3,8 +3,8 @@ package seawallprom
 import (
 	dto "github.com/prometheus/client_model/go"
 
-	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/bucket"
+	"github.com/seawall-go/seawall/feed"
 )
 
 // durations is the latency of each command, as a histogram that is both classic and native.
@@ -17,11 +17,11 @@ func durations(name, help string) family {
 	}
 	schema, zeroThreshold := int32(bucket.Schema), bucket.UpperBound(bucket.MinBin)
 
-	filler := func(n int) func(*dto.Metric, *seawall.Status, int) {
+	filler := func(n int) func(*dto.Metric, *feed.Command, int) {
 		histograms, sums, counts := make(slab[dto.Histogram], n), make(slab[float64], n), make(slab[uint64], n*(len(bounds)+2))
 		buckets, lists := make(slab[dto.Bucket], n*len(bounds)), make(slab[*dto.Bucket], n*len(bounds))
 		cumulative := make([]uint64, len(bounds))
-		return func(m *dto.Metric, s *seawall.Status, _ int) {
+		return func(m *dto.Metric, s *feed.Command, _ int) {
 			h := histograms.next()
 			h.SampleCount, h.SampleSum = counts.put(s.TotalLatency.Count()), sums.put(s.TotalLatency.Sum())
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -20,7 +21,7 @@ const (
 )
 
 func commandFamilies() []family {
-	type status = seawall.Status
+	type status = feed.Command
 	command := perCommand()
 	var states []string
 	for state := range breaker.State(breaker.NumStates) {
@@ -41,12 +42,12 @@ func commandFamilies() []family {
 			concurrencyLimit),
 
 		command.split(gauge, "seawall_breaker_state", "1 for the state that the breaker is in, and 0 for the others.",
-			split{"state", states}, func(s *status, i int) float64 { return oneIf(s.Breaker.State == breaker.State(i)) }),
+			split{"state", states}, func(s *status, i int) float64 { return oneIf(s.State == breaker.State(i)) }),
 		command.split(counter, "seawall_breaker_transitions_total", "Transitions, by the state entered.",
-			split{"to", states}, func(s *status, i int) float64 { return float64(s.Breaker.Entered[i]) }),
+			split{"to", states}, func(s *status, i int) float64 { return float64(s.Entered[i]) }),
 		command.split(counter, "seawall_breaker_probes_total", "Probes, by result.",
 			split{"result", []string{"passed", "failed", "abandoned"}}, func(s *status, i int) float64 {
-				p := &s.Breaker.Probes
+				p := &s.Probes
 				return float64([...]uint64{p.Passed, p.Failed, p.Abandoned}[i])
 			}),
 
@@ -60,7 +61,7 @@ func commandFamilies() []family {
 }
 
 func bulkheadFamilies() []family {
-	type status = seawall.BulkheadStatus
+	type status = feed.Bulkhead
 	bulkhead := perBulkhead()
 	return []family{
 		bulkhead.single(gauge, "seawall_bulkhead_in_flight", "Calls that hold a slot in a shared bulkhead.",
@@ -73,27 +74,50 @@ func bulkheadFamilies() []family {
 }
 
 func engineFamilies() []family {
-	type stats = seawall.Stats
-	engine := perEngine()
+	engine := perSource()
 	return []family{
 		engine.single(gauge, "seawall_commands", "Commands that are defined.",
-			func(s *stats) float64 { return float64(s.Commands) }),
+			func(s *overall) float64 { return float64(s.commands) }),
 		engine.single(gauge, "seawall_subscribers", "Subscribers to the engine's feeds.",
-			func(s *stats) float64 { return float64(s.Subscribers) }),
+			func(s *overall) float64 { return float64(s.subscribers) }),
 		engine.single(counter, "seawall_events_dropped_total", "Values that subscribers missed because their queues were full.",
-			func(s *stats) float64 { return float64(s.Dropped) }),
+			func(s *overall) float64 { return float64(s.Dropped) }),
 		engine.split(counter, "seawall_config_reloads_total", "Reloads of the settings, by result.",
-			split{"result", []string{"applied", "refused"}}, func(s *stats, i int) float64 {
+			split{"result", []string{"applied", "refused"}}, func(s *overall, i int) float64 {
 				return float64([...]uint64{s.Reloads.Applied, s.Reloads.Refused}[i])
 			}),
-		engine.single(gauge, "seawall_config_last_reload_successful", "0 if the last reload was refused, and otherwise 1.",
-			func(s *stats) float64 { return oneIf(s.Reloads.Err == nil) }),
+		lastReload(),
 	}
+}
+
+func fleetFamilies() []family {
+	command, target := perCommand(), perTarget()
+	return []family{
+		perSource().single(gauge, "seawall_fleet_hosts", "Hosts that are reporting.",
+			func(s *overall) float64 { return float64(s.Hosts) }),
+		command.single(gauge, "seawall_fleet_command_hosts", "Hosts that report the command.",
+			func(c *feed.Command) float64 { return float64(c.Hosts.Reporting) }),
+		command.single(gauge, "seawall_fleet_command_open_hosts", "Hosts on which the command's circuit is refusing calls.",
+			func(c *feed.Command) float64 { return float64(c.Hosts.Open) }),
+		target.single(gauge, "seawall_fleet_target_up", "1 while the target is being read.",
+			func(t *feed.Target) float64 { return oneIf(t.State == "up") }),
+		target.split(counter, "seawall_fleet_skipped_total", "Records and connections that could not be used.",
+			split{"reason", []string{"malformed", "oversized", "stalled", "repeated", "over_limit"}}, func(t *feed.Target, i int) float64 {
+				s := &t.Skipped
+				return float64([...]uint64{s.Malformed, s.Oversized, s.Stalled, s.Repeated, s.OverLimit}[i])
+			}),
+		lastReload(),
+	}
+}
+
+func lastReload() family {
+	return perSource().single(gauge, "seawall_config_last_reload_successful", "0 if the last reload was refused, on any host, and otherwise 1.",
+		func(s *overall) float64 { return oneIf(s.Reloads.Error == "") })
 }
 
 // total counts one kind of event.
 func total(name, help string, kind stream.Kind) family {
-	return perCommand().single(counter, name, help, func(s *seawall.Status) float64 { return float64(s.Total.Of(kind)) })
+	return perCommand().single(counter, name, help, func(s *feed.Command) float64 { return float64(s.Total.Of(kind)) })
 }
 
 // totals counts several, and tells them apart by a label.
@@ -102,15 +126,15 @@ func totals(name, help, label string, set stream.Kind) family {
 	for _, kind := range kinds {
 		by.values = append(by.values, strings.TrimPrefix(kind.String(), "fallback_"))
 	}
-	return perCommand().split(counter, name, help, by, func(s *seawall.Status, i int) float64 {
+	return perCommand().split(counter, name, help, by, func(s *feed.Command, i int) float64 {
 		return float64(s.Total.Of(kinds[i]))
 	})
 }
 
-func concurrencyLimit(s *seawall.Status) float64 {
-	limit := infiniteIfOff(s.Settings.MaxConcurrent)
-	if s.Breaker.Limit > 0 {
-		return min(limit, float64(s.Breaker.Limit))
+func concurrencyLimit(s *feed.Command) float64 {
+	limit := infiniteIfOff(s.MaxConcurrent)
+	if s.Limit > 0 {
+		return min(limit, float64(s.Limit))
 	}
 	return limit
 }

@@ -33,10 +33,8 @@ func adminHandler(source dashboard.Source) *http.ServeMux {
 	if hosts, ok := source.(*fleet.Fleet); ok {
 		sample = func(w http.ResponseWriter, r *http.Request) *dashboard.Report { return clusterReport(hosts, w, r) }
 		mux.Handle("GET /turbine.stream", hystrix)
-		mux.Handle("GET /metrics", fleetMetrics(hosts))
-	} else {
-		mux.Handle("GET /metrics", seawallprom.Handler(source))
 	}
+	mux.Handle("GET /metrics", seawallprom.Handler(source))
 	mux.HandleFunc("GET /snapshots", func(w http.ResponseWriter, r *http.Request) {
 		report := sample(w, r)
 		if report == nil {

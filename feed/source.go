@@ -1,0 +1,25 @@
+package feed
+
+import "github.com/seawall-go/seawall"
+
+// A Source is what reports are made from: a [*seawall.Engine], or a [Fleet].
+type Source interface {
+	Stats() seawall.Stats
+	// Done is closed when the source is, which ends its feeds.
+	Done() <-chan struct{}
+}
+
+// A Fleet is a source that merges many hosts, as package fleet does.
+type Fleet interface {
+	Source
+	// Report merges the hosts of a cluster or, given "", all of them. It is nil for an unknown cluster.
+	Report(cluster string) *Report
+}
+
+// Sample reports on a source now. It panics if the source is neither a [Fleet] nor has an engine's Statuses method.
+func Sample(source Source) *Report {
+	if fleet, ok := source.(Fleet); ok {
+		return fleet.Report("")
+	}
+	return ReportOf(source.(interface{ Statuses() []seawall.Status }).Statuses(), source.Stats())
+}
