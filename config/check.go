@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/internal/setting"
 )
 
 // check resolves every entry as an engine would, so that a command defined later cannot be refused
@@ -41,7 +42,7 @@ func (r *report) explain(err error, originOf func(key string) origin) {
 	if !ok {
 		return
 	}
-	key := snake(bad.Field)
+	key := setting.Key(bad.Field)
 	line := originOf(key).line()
 	if partner := map[string]string{"window": "buckets", "latency_window": "latency_buckets"}[key]; line == 0 && partner != "" {
 		line = originOf(partner).line()

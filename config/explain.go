@@ -93,7 +93,7 @@ func (f *File) explainCommand(title, name string, keys []string) Section {
 		if key == "timeout" && from.line() == 0 && len(f.Routes) > 0 {
 			cfg.Timeout, from.note = ProxyTimeout, "the proxy's default"
 		}
-		section.Settings[i] = Setting{key, formatField(commandFields.of(&cfg, key)), from.describe(f.name)}
+		section.Settings[i] = Setting{key, cmp.Or(commandFields.byKey[key].Text(&cfg), "-"), from.describe(f.name)}
 	}
 	return section
 }
@@ -103,8 +103,8 @@ func (f *File) explainBulkhead(name string) Section {
 	section := Section{Title: "bulkhead " + cmp.Or(name, "defaults")}
 	for _, key := range bulkheadFields.keys {
 		setting := Setting{key, "-", "left to the program"}
-		if field := bulkheadFields.of(&size, key); !field.IsZero() {
-			setting = Setting{key, formatField(field), f.format.bulkheadOrigin(name, key).describe(f.name)}
+		if field := bulkheadFields.byKey[key]; !field.IsZero(&size) {
+			setting = Setting{key, field.Text(&size), f.format.bulkheadOrigin(name, key).describe(f.name)}
 		}
 		section.Settings = append(section.Settings, setting)
 	}

@@ -104,7 +104,7 @@ func ParseCommand(data []byte) (seawall.Config, error) {
 	r := &report{file: "settings"}
 	var n native
 	if roots := r.documents(r.decode(data)); roots != nil {
-		n.defaults = readLayer[seawall.Config](r, r.document(roots), commandFields)
+		n.defaults = readLayer(r, r.document(roots), commandFields)
 	}
 	if len(r.errors) == 0 {
 		r.check(&n, nil)

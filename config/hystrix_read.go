@@ -8,6 +8,7 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/internal/limit"
+	"github.com/seawall-go/seawall/internal/setting"
 )
 
 const hystrixPrefix = "hystrix."
@@ -186,7 +187,7 @@ func (t *terms) set(known *knownProperty, text string) (err error) {
 	case *string:
 		*to, err = text, checkName(text)
 	case *seawall.Switch:
-		*to, err = parseSwitch(text)
+		*to, err = setting.ParseSwitch(text)
 	case *seawall.Isolation:
 		*to, err = parseStrategy(text)
 	case *time.Duration:
@@ -203,7 +204,7 @@ func (t *terms) set(known *knownProperty, text string) (err error) {
 }
 
 func parseNatural(text string) (int64, error) {
-	n, err := parseCount(text)
+	n, err := setting.ParseCount(text)
 	if n < 0 {
 		err = fmt.Errorf("%d is negative", n)
 	}
@@ -219,4 +220,12 @@ func parseStrategy(text string) (seawall.Isolation, error) {
 	default:
 		return 0, fmt.Errorf("%.60q is not THREAD or SEMAPHORE", text)
 	}
+}
+
+// literal is how a Config says exactly n.
+func literal(n int64) int64 {
+	if n == 0 {
+		return seawall.Zero
+	}
+	return n
 }

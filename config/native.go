@@ -50,14 +50,14 @@ func (r *report) readNative(roots []*yaml.Node) *File {
 		f.blank = f.blank && isNull(section.value)
 		switch section.key {
 		case "defaults":
-			n.defaults = readLayer[seawall.Config](r, r.mapping(section), commandFields)
+			n.defaults = readLayer(r, r.mapping(section), commandFields)
 		case "commands":
 			for _, p := range r.named(section) {
-				n.commands[p.key] = readLayer[seawall.Config](r, r.mapping(p), commandFields)
+				n.commands[p.key] = readLayer(r, r.mapping(p), commandFields)
 			}
 		case "bulkheads":
 			for _, p := range r.named(section) {
-				n.bulkheads[p.key] = readLayer[seawall.BulkheadConfig](r, r.mapping(p), bulkheadFields)
+				n.bulkheads[p.key] = readLayer(r, r.mapping(p), bulkheadFields)
 			}
 		case "routes":
 			f.Routes = r.readRoutes(section)
@@ -88,18 +88,15 @@ func (r *report) document(roots []*yaml.Node) []pair {
 	return slices.Delete(entries, i, i+1)
 }
 
-func readLayer[T any](r *report, entries []pair, fields fields) layer[T] {
+func readLayer[T any](r *report, entries []pair, fields fields[T]) layer[T] {
 	l := layer[T]{lines: make(map[string]int, len(entries))}
 	for _, p := range r.known(entries, fields.keys) {
 		text, ok := r.scalar(p)
 		if !ok {
 			continue
 		}
-		if strings.HasSuffix(p.key, "_percent") {
-			text = strings.TrimSuffix(text, "%")
-		}
 		l.lines[p.key] = p.line
-		if err := setField(fields.of(&l.settings, p.key), text); err != nil {
+		if err := cmp.Or(checkText(text), fields.byKey[p.key].ParseLayer(&l.settings, text)); err != nil {
 			r.fail(p.line, "%s: %v", p.key, err)
 		}
 	}
