@@ -49,7 +49,7 @@ func commandOf(s *seawall.Status) Command {
 		Rate: Brief(float64(s.Rolling.Of(stream.Outcomes)) / span.Seconds()), Rolling: Counts(s.Rolling), Total: Counts(s.Total),
 		Latency: Describe(s.Latency), TotalLatency: s.TotalLatency,
 		InFlight: s.InFlight, MaxInFlight: s.MaxInFlight, MaxConcurrent: s.Settings.MaxConcurrent, Limit: b.Limit,
-		Collapsed: uint64(s.BatchSizes.Sum()),
+		Collapsed: uint64(s.BatchSizes.Sum()), MinCalls: max(s.Settings.MinCalls, 0), LatencyWindow: s.Settings.LatencyWindow.Seconds(),
 	}
 	if !b.Trip.Time.IsZero() {
 		c.Trip = new(transitionOf(b.Trip))
@@ -58,13 +58,14 @@ func commandOf(s *seawall.Status) Command {
 		c.RampShare = Brief(b.RampShare)
 	}
 	if s.Settings.Policy == seawall.Adaptive {
-		c.ErrorThreshold = seawall.Off
+		c.ErrorThreshold, c.MinCalls = seawall.Off, 0
 	}
 	if s.Bulkhead.Shared {
 		c.Bulkhead = s.Bulkhead.Name
 	} else {
 		c.Queued = s.Bulkhead.Queued
 	}
+	c.Assess()
 	return c
 }
 

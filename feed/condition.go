@@ -1,0 +1,231 @@
+package feed
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/stream"
+)
+
+// A Level says how much attention a command needs.
+type Level string
+
+// The levels, from best to worst.
+const (
+	Idle      Level = "idle"      // it has no recent calls
+	Good      Level = "good"      // its callers get answers
+	Overruled Level = "overruled" // the same, but its circuit is forced closed or disabled
+	Warning   Level = "warning"   // something is wrong, but most callers get answers
+	Down      Level = "down"      // most callers get no answer, or its circuit is refusing them
+)
+
+// Rank orders the levels, from 0 for [Idle] to 4 for [Down]. An unknown level has -1.
+func (l Level) Rank() int { return slices.Index([]Level{Idle, Good, Overruled, Warning, Down}, l) }
+
+// Trouble reports whether the level is [Warning] or [Down].
+func (l Level) Trouble() bool { return l == Warning || l == Down }
+
+// A Condition is how a command is doing. Only Level is set unless the command is in trouble.
+type Condition struct {
+	Level Level `json:"level"`
+	// Problem is "forced_open", "open", "losing", "recovering", "slow", "overrun" or "host".
+	Problem string `json:"problem,omitempty"`
+	// What is a phrase to follow the command's name, such as "is open".
+	What string `json:"what,omitempty"`
+	// Why gives the evidence, such as "14 of 20 calls failed".
+	Why string `json:"why,omitempty"`
+	// Cause is the commonest error behind it, such as "connection refused", if one is known.
+	Cause string `json:"cause,omitempty"`
+	// Since is when the trouble began, or 0 if that is not known.
+	Since int64 `json:"since,omitempty"`
+}
+
+// String gives a phrase such as "is open: 14 of 20 calls failed (connection refused)", or else the level.
+func (c Condition) String() string {
+	switch {
+	case c.What == "":
+		return string(c.Level)
+	case c.Cause == "":
+		return c.What + ": " + c.Why
+	default:
+		return c.What + ": " + c.Why + " (" + c.Cause + ")"
+	}
+}
+
+const (
+	// warningPercent is the share of lost or slow calls that is worth a warning.
+	warningPercent = 10
+	// A command is down when it has lost downPercent of the window's calls, or recentDownPercent of the
+	// recent ones. The second is higher because it judges fewer calls.
+	downPercent       = 50
+	recentDownPercent = 80
+	// minLost is the fewest lost calls that can put a command down, and the fewest answers that show a recovery.
+	minLost = 3
+)
+
+// Assess works out Offered, Lost, LostPercent and Condition from the other fields. [ReportOf] calls it,
+// and so must code that builds or merges records.
+func (c *Command) Assess() {
+	outcomes, repeats := c.Rolling.Of(stream.Outcomes), c.Rolling.Of(stream.Retry)
+	c.Offered = outcomes - min(repeats, outcomes)
+	c.Lost = c.Offered - min(c.Rolling.Of(stream.Success|stream.BadRequest), c.Offered)
+	c.LostPercent = Brief(percent(c.Lost, c.Offered))
+	c.Condition = c.condition()
+	if c.ReplicaOf != "" && c.Condition.Level == Down {
+		c.Condition.Level = Warning // the service's own record says whether callers suffer
+	}
+}
+
+// Compare orders commands worst first: by level, then by the share of calls lost, then by name.
+func Compare(a, b *Command) int {
+	return cmp.Or(
+		cmp.Compare(b.Condition.Level.Rank(), a.Condition.Level.Rank()),
+		cmp.Compare(b.LostPercent, a.LostPercent),
+		cmp.Compare(a.Name, b.Name),
+	)
+}
+
+func (c *Command) condition() Condition {
+	threshold := float64(warningPercent)
+	if c.ErrorThreshold > 0 {
+		threshold = min(threshold, float64(c.ErrorThreshold)/2)
+	}
+	recent := percent(c.RecentLost, c.RecentOffered)
+	switch {
+	case c.State.Refusing():
+		return c.refusing()
+	case c.RampShare > 0:
+		return Condition{Warning, "recovering", "is recovering", "admitting " + percentText(100*c.RampShare) + " of calls", "", c.Since}
+	case c.LostPercent >= downPercent && c.RecentOffered >= minLost && recent < threshold:
+		return Condition{Warning, "recovering", "is recovering", c.lossText() + ", but the latest got answers", c.cause(), c.TroubleSince}
+	case c.LostPercent >= downPercent && c.Lost >= minLost:
+		return c.losing(Down, c.LostPercent)
+	case recent >= recentDownPercent && c.RecentLost >= minLost:
+		return c.losing(Down, recent)
+	case c.LostPercent >= threshold:
+		return c.losing(Warning, c.LostPercent)
+	case c.Slow > 0 && percent(c.Slow, c.Calls) >= warningPercent:
+		return Condition{Level: Warning, Problem: "slow", What: "is slow", Why: countText(uint64(c.Slow), uint64(c.Calls), "was slow", "were slow")}
+	case c.Hosts != nil && (c.Hosts.Worst != nil && c.Hosts.Worst.Condition.Level == Down || len(c.Hosts.Odd) > 0):
+		return c.Hosts.condition()
+	case c.State != breaker.Closed:
+		return Condition{Level: Overruled}
+	case c.Offered == 0 && c.InFlight == 0:
+		return Condition{Level: Idle}
+	default:
+		return Condition{Level: Good}
+	}
+}
+
+// refusing describes a circuit that is open, half-open or forced open.
+func (c *Command) refusing() Condition {
+	is := Condition{Level: Down, Problem: "open", What: "is open", Why: cmp.Or(c.Reason.Text, "it was open when first seen"), Since: c.Since}
+	switch {
+	case c.State == breaker.ForcedOpen:
+		is.Problem, is.What, is.Why = "forced_open", "is forced open", "a setting or an operator forced it"
+		if c.Override != nil {
+			is.Why = cmp.Or(c.Override.Note, "an operator forced it")
+		}
+	case c.Trip != nil:
+		is.Why, is.Since = cmp.Or(c.Trip.Reason.Text, is.Why), c.Trip.Time
+		if is.Cause = c.cause(); len(c.Trip.Causes) > 0 {
+			is.Cause = c.Trip.Causes[0].Text
+		}
+	}
+	if c.Hosts != nil && c.Hosts.Open < c.Hosts.Reporting {
+		is.What += fmt.Sprintf(" on %d of %d hosts", c.Hosts.Open, c.Hosts.Reporting)
+	}
+	if c.Offered == 0 && c.InFlight == 0 {
+		is.Level = Warning // a circuit stays open until a call comes, but nobody is losing by it
+	}
+	return is
+}
+
+func (c *Command) losing(level Level, share float64) Condition {
+	return Condition{level, "losing", "is losing " + percentText(share) + " of calls", c.lossText(), c.cause(), c.TroubleSince}
+}
+
+// A loss is a way to lose a call, with its phrase for one call and for several.
+type loss struct {
+	count     uint64
+	one, many string
+}
+
+// lossText says how many calls were lost, and how most of them were.
+func (c *Command) lossText() string {
+	n := c.Rolling.Of
+	shed := min(n(stream.Shed), n(stream.ShortCircuited))
+	most := slices.MaxFunc([]loss{
+		{n(stream.Failure), "failed", "failed"},
+		{n(stream.Timeout), "timed out", "timed out"},
+		{n(stream.Canceled), "was given up by its caller", "were given up by their callers"},
+		{n(stream.Rejected), "met a full bulkhead", "met a full bulkhead"},
+		{shed, "was shed to limit load", "were shed to limit load"},
+		{n(stream.ShortCircuited) - shed, "was refused by the circuit", "were refused by the circuit"},
+	}, func(a, b loss) int { return cmp.Compare(a.count, b.count) })
+	if most.count >= c.Lost {
+		return countText(c.Lost, c.Offered, most.one, most.many)
+	}
+	return countText(c.Lost, c.Offered, "was lost", "were lost") + fmt.Sprintf(", of which %d %s", most.count, pick(most.count, most.one, most.many))
+}
+
+// cause is the commonest error of the present spell, unless errors explain few of the lost calls.
+func (c *Command) cause() string {
+	if !c.State.Refusing() && percent(c.Rolling.Of(stream.Failure|stream.Timeout), c.Lost) < warningPercent {
+		return ""
+	}
+	for _, cause := range c.Causes {
+		if cause.Last >= c.TroubleSince {
+			return cause.Text
+		}
+	}
+	return ""
+}
+
+// condition describes trouble on too few hosts to show in the sums.
+func (h *Hosts) condition() Condition {
+	host := h.Worst
+	if host == nil || host.Condition.Level != Down && len(h.Odd) > 0 {
+		host = &h.Odd[0]
+	}
+	is := Condition{Level: Warning, Problem: "host", What: "has an odd host out", Cause: host.Condition.Cause, Since: host.Condition.Since}
+	switch {
+	case host.Condition.What != "":
+		is.Why = "one host " + host.Condition.What
+	case host.Why == "errors":
+		is.Why = "one host has " + percentText(host.ErrorPercent) + " errors"
+	case host.Why == "latency":
+		is.Why = "one host is slower than the rest"
+	default:
+		is.Why = "one host is in another state than the rest"
+	}
+	return is
+}
+
+func percent[N int64 | uint64](part, whole N) float64 {
+	return 100 * float64(part) / float64(max(whole, 1))
+}
+
+// percentText rounds down, so that a share under a threshold never seems to have met it.
+func percentText(p float64) string {
+	scale := 1.0
+	if p < 10 {
+		scale = 10
+	}
+	return strconv.FormatFloat(math.Floor(p*scale+1e-9)/scale, 'f', -1, 64) + "%"
+}
+
+func countText(n, of uint64, one, many string) string {
+	return fmt.Sprintf("%d of %d %s %s", n, of, pick(of, "call", "calls"), pick(n, one, many))
+}
+
+func pick(n uint64, one, many string) string {
+	if n == 1 {
+		return one
+	}
+	return many
+}
