@@ -26,8 +26,7 @@ type Command struct {
 	// TroubleSince is when the present spell of lost calls began, or 0 if there is none.
 	TroubleSince int64 `json:"trouble_since,omitempty"`
 	// Causes are the recent errors, commonest first.
-	Causes   []Cause   `json:"causes,omitempty"`
-	Override *Override `json:"override,omitempty"`
+	Causes []Cause `json:"causes,omitempty"`
 
 	State     breaker.State `json:"state"`
 	Since     int64         `json:"since,omitempty"`
@@ -92,18 +91,6 @@ type Cause struct {
 	Count uint64 `json:"count"`
 	First int64  `json:"first"`
 	Last  int64  `json:"last"`
-}
-
-// An Override is an operator's change to the settings of a command.
-type Override struct {
-	// Name is the name that the override was set under, by which it is lifted.
-	Name string `json:"name"`
-	// Settings is the change as one line of YAML, such as "mode: forced_open".
-	Settings string `json:"settings"`
-	Note     string `json:"note,omitempty"`
-	Since    int64  `json:"since,omitempty"`
-	// Expires is 0 for an override that lasts until it is lifted.
-	Expires int64 `json:"expires,omitempty"`
 }
 
 // A Reason is a [breaker.Reason], with its phrase.

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/bucket"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -70,9 +71,7 @@ const (
 // Assess works out Offered, Lost, LostPercent and Condition from the other fields. [ReportOf] calls it,
 // and so must code that builds or merges records.
 func (c *Command) Assess() {
-	outcomes, repeats := c.Rolling.Of(stream.Outcomes), c.Rolling.Of(stream.Retry)
-	c.Offered = outcomes - min(repeats, outcomes)
-	c.Lost = c.Offered - min(c.Rolling.Of(stream.Success|stream.BadRequest), c.Offered)
+	c.Offered, c.Lost = bucket.Counts(c.Rolling).Calls(), bucket.Counts(c.Rolling).Lost()
 	c.LostPercent = Brief(percent(c.Lost, c.Offered))
 	c.Condition = c.condition()
 	if c.ReplicaOf != "" && c.Condition.Level == Down {
@@ -110,6 +109,9 @@ func (c *Command) condition() Condition {
 		return c.losing(Warning, c.LostPercent)
 	case c.Slow > 0 && percent(c.Slow, c.Calls) >= warningPercent:
 		return Condition{Level: Warning, Problem: "slow", What: "is slow", Why: countText(uint64(c.Slow), uint64(c.Calls), "was slow", "were slow")}
+	case c.Rolling.Of(stream.Overrun) > 0:
+		why := countText(c.Rolling.Of(stream.Overrun), c.Offered, "held its caller past the timeout", "held their callers past the timeout")
+		return Condition{Level: Warning, Problem: "overrun", What: "ignores its timeout", Why: why}
 	case c.Hosts != nil && (c.Hosts.Worst != nil && c.Hosts.Worst.Condition.Level == Down || len(c.Hosts.Odd) > 0):
 		return c.Hosts.condition()
 	case c.State != breaker.Closed:
@@ -127,9 +129,6 @@ func (c *Command) refusing() Condition {
 	switch {
 	case c.State == breaker.ForcedOpen:
 		is.Problem, is.What, is.Why = "forced_open", "is forced open", "a setting or an operator forced it"
-		if c.Override != nil {
-			is.Why = cmp.Or(c.Override.Note, "an operator forced it")
-		}
 	case c.Trip != nil:
 		is.Why, is.Since = cmp.Or(c.Trip.Reason.Text, is.Why), c.Trip.Time
 		if is.Cause = c.cause(); len(c.Trip.Causes) > 0 {
@@ -158,14 +157,16 @@ type loss struct {
 // lossText says how many calls were lost, and how most of them were.
 func (c *Command) lossText() string {
 	n := c.Rolling.Of
-	shed := min(n(stream.Shed), n(stream.ShortCircuited))
+	less := func(all, part stream.Kind) uint64 { return n(all) - min(n(part), n(all)) }
 	most := slices.MaxFunc([]loss{
+		{n(stream.Local), "failed for a reason in our own process", "failed for a reason in our own process"},
 		{n(stream.Failure), "failed", "failed"},
 		{n(stream.Timeout), "timed out", "timed out"},
-		{n(stream.Canceled), "was given up by its caller", "were given up by their callers"},
-		{n(stream.Rejected), "met a full bulkhead", "met a full bulkhead"},
-		{shed, "was shed to limit load", "were shed to limit load"},
-		{n(stream.ShortCircuited) - shed, "was refused by the circuit", "were refused by the circuit"},
+		{less(stream.Canceled, stream.Hedge), "was given up by its caller", "were given up by their callers"},
+		{less(stream.Rejected, stream.Limited), "met a full bulkhead", "met a full bulkhead"},
+		{n(stream.Limited), "was over the rate limit", "were over the rate limit"},
+		{n(stream.Shed), "was shed to limit load", "were shed to limit load"},
+		{less(stream.ShortCircuited, stream.Shed), "was refused by the circuit", "were refused by the circuit"},
 	}, func(a, b loss) int { return cmp.Compare(a.count, b.count) })
 	if most.count >= c.Lost {
 		return countText(c.Lost, c.Offered, most.one, most.many)

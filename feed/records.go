@@ -30,9 +30,10 @@ type Hello struct {
 
 // A Tick ends each batch of records, and describes the source itself.
 type Tick struct {
-	Time    int64   `json:"time"`
-	Dropped uint64  `json:"dropped,omitempty"`
-	Reloads Reloads `json:"reloads,omitzero"`
+	Time        int64   `json:"time"`
+	Dropped     uint64  `json:"dropped,omitempty"`
+	Subscribers int     `json:"subscribers,omitempty"`
+	Reloads     Reloads `json:"reloads,omitzero"`
 	// Hosts and Clusters are for fleets. Hosts counts those reporting in the chosen cluster.
 	Hosts    int       `json:"hosts,omitempty"`
 	Clusters []Cluster `json:"clusters,omitempty"`

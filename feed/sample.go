@@ -9,13 +9,14 @@ import (
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/bucket"
+	"github.com/seawall-go/seawall/health"
 	"github.com/seawall-go/seawall/stream"
 )
 
 // ReportOf reports on an engine, given its statuses in order of name.
 func ReportOf(statuses []seawall.Status, stats seawall.Stats) *Report {
 	r := &Report{Commands: make([]Command, len(statuses)), Details: make([]Detail, len(statuses))}
-	r.Time, r.Dropped = time.Now().UnixMilli(), stats.Dropped
+	r.Time, r.Dropped, r.Subscribers = time.Now().UnixMilli(), stats.Dropped, stats.Subscribers
 	r.Reloads = Reloads{Applied: stats.Reloads.Applied, Refused: stats.Reloads.Refused, Last: unixMilli(stats.Reloads.Last)}
 	if stats.Reloads.Err != nil {
 		r.Reloads.Error = stats.Reloads.Err.Error()
@@ -41,7 +42,8 @@ func commandOf(s *seawall.Status) Command {
 	b, window := &s.Breaker, s.Settings.Window.Seconds()
 	span := max(s.Span, min(s.Settings.Window/2, time.Second)) // one call in a new command's first instant is no rate
 	c := Command{
-		Name: s.Command, Group: s.Settings.Group, Defined: unixMilli(s.Defined),
+		Name: s.Command, Group: s.Settings.Group, Defined: unixMilli(s.Defined), ReplicaOf: s.Settings.ReplicaOf,
+		TroubleSince: unixMilli(s.TroubleSince), Causes: causesOf(s.Causes), RateLimit: max(s.Settings.Rate, 0),
 		State: b.State, Since: unixMilli(b.Since), Reason: ReasonOf(b.Reason), NextProbe: unixMilli(b.NextProbe),
 		Probes: Probes(b.Probes), Entered: b.Entered,
 		Window: window, Calls: s.Calls, Errors: s.Errors, Slow: s.Slow,
@@ -78,7 +80,14 @@ func detailOf(s *seawall.Status) Detail {
 }
 
 func transitionOf(t breaker.Transition) Transition {
-	return Transition{Time: unixMilli(t.Time), From: t.From, To: t.To, Reason: ReasonOf(t.Reason)}
+	return Transition{Time: unixMilli(t.Time), From: t.From, To: t.To, Reason: ReasonOf(t.Reason), Causes: causesOf(t.Causes)}
+}
+
+func causesOf(causes []health.Cause) (records []Cause) {
+	for _, c := range causes {
+		records = append(records, Cause{Text: c.Text, Count: c.Count, First: unixMilli(c.First), Last: unixMilli(c.Last)})
+	}
+	return records
 }
 
 // ReasonOf gives a reason its phrase.

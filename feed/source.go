@@ -16,6 +16,12 @@ type Fleet interface {
 	Report(cluster string) *Report
 }
 
+// A HostLister is a [Fleet] that can list the hosts behind a merged command.
+type HostLister interface {
+	// Hosts describes each live host that has the command, worst first. A cluster of "" means all.
+	Hosts(cluster, command string) []Host
+}
+
 // Sample reports on a source now. It panics if the source is neither a [Fleet] nor has an engine's Statuses method.
 func Sample(source Source) *Report {
 	if fleet, ok := source.(Fleet); ok {
