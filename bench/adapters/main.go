@@ -1,5 +1,4 @@
-// Command adapters prints what the HTTP and gRPC adapters add to a call, against failsafe-go's, and the
-// proxy's throughput against a bare reverse proxy's. An argument, "calls" or "proxy", picks one table.
+// Command adapters prints what the HTTP and gRPC adapters add to a call, against failsafe-go's.
 package main
 
 import (
@@ -17,10 +16,5 @@ func main() {
 		measure.Must(0, pprof.StartCPUProfile(measure.Must(os.Create(*profile))))
 		defer pprof.StopCPUProfile()
 	}
-	if flag.Arg(0) != "proxy" {
-		compareCalls()
-	}
-	if flag.Arg(0) != "calls" {
-		compareProxies()
-	}
+	compareCalls()
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/cmd/seawall/internal/proxy"
 	"github.com/seawall-go/seawall/config"
-	"github.com/seawall-go/seawall/internal/proxy"
 )
 
 func newProxyCommand() *cobra.Command {

@@ -17,8 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/cmd/seawall/internal/proxy"
 	"github.com/seawall-go/seawall/config"
-	"github.com/seawall-go/seawall/internal/proxy"
 )
 
 const patience = time.Minute // a timeout that no test should reach
