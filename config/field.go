@@ -31,7 +31,9 @@ func fieldsOf[T any]() fields[T] {
 	return f
 }
 
-func parseSwitch(text string) (seawall.Switch, error) { return setting.ParseSwitch(text) }
+func parseSwitch(text string) (seawall.Switch, error) {
+	return setting.ParseSwitch[seawall.Switch](text)
+}
 
 // checkText refuses text in which decoding had to replace bytes. That is harmless only in a comment.
 func checkText(text string) error {

@@ -33,10 +33,10 @@ type terms struct {
 	diverge                                          seawall.Switch
 }
 
-// hystrixDefaults are those that differ from ours, or that have no field in a Config.
+// hystrixDefaults are those that differ from ours or from an adapter's, or that have no field in a Config.
 func hystrixDefaults() terms {
 	return terms{
-		Config:   seawall.Config{Isolation: seawall.Goroutine, MaxFallbacks: 10},
+		Config:   seawall.Config{Timeout: time.Second, Isolation: seawall.Goroutine, MaxFallbacks: 10, CountLocal: seawall.On},
 		coreSize: 10, maximumSize: 10, queueSize: seawall.Off, queueThreshold: 5,
 	}
 }
@@ -171,6 +171,8 @@ func (h *hystrix) commandOrigin(name, key string) origin {
 	switch key {
 	case "batch_size", "batch_delay":
 		return h.collapsers.origin(name, key, collapserProperties)
+	case "count_local":
+		return origin{note: "Hystrix's rule"}
 	case "max_concurrent", "bulkhead":
 		switch threaded := h.Command(name, seawall.Config{}, seawall.Config{}).Isolation == seawall.Goroutine; {
 		case threaded && key == "max_concurrent":

@@ -9,6 +9,7 @@ import (
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/internal/limit"
 	"github.com/seawall-go/seawall/internal/setting"
+	"github.com/seawall-go/seawall/internal/suggest"
 )
 
 const hystrixPrefix = "hystrix."
@@ -110,13 +111,13 @@ func adviseHystrix(kinds []kind, p property) string {
 	const longest = 8 // parts of a key that a property could take up
 	parts := strings.Split(p.key[:min(len(p.key), 2*limit.NameBytes)], ".")
 	for _, k := range kinds {
-		if nearest(parts[1], []string{k.prefix[len(hystrixPrefix):]}) == "" {
+		if suggest.Nearest(parts[1], []string{k.prefix[len(hystrixPrefix):]}) == "" {
 			continue
 		}
 		meant, least := "", 4
 		for i := max(2, len(parts)-longest); i < len(parts); i++ {
 			for _, known := range k.table {
-				if d := distance(strings.Join(parts[i:], "."), known.name); d < least {
+				if d := suggest.Distance(strings.Join(parts[i:], "."), known.name); d < least {
 					name := "default"
 					if i > 2 {
 						name = strings.Join(parts[2:i], ".")
@@ -187,7 +188,7 @@ func (t *terms) set(known *knownProperty, text string) (err error) {
 	case *string:
 		*to, err = text, checkName(text)
 	case *seawall.Switch:
-		*to, err = setting.ParseSwitch(text)
+		*to, err = parseSwitch(text)
 	case *seawall.Isolation:
 		*to, err = parseStrategy(text)
 	case *time.Duration:

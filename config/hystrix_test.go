@@ -36,7 +36,8 @@ func TestBothJavaFormatsMeanTheSame(t *testing.T) {
 
 		want := seawall.Defaults()
 		want.Timeout, want.MinCalls, want.Sleep, want.MaxConcurrent, want.MaxFallbacks = 800*ms, 10, 0, 10, 10
-		assert.Equal(t, want, settings(t, file, "com.shop.Users"))
+		want.CountLocal = seawall.On
+		assert.EqualExportedValues(t, want, settings(t, file, "com.shop.Users"))
 		assert.Equal(t, 50, settings(t, file, "Prices").BatchSize)
 		assert.Equal(t, 50, define(t, file, nil, "GetPrices", seawall.Config{Collapser: "Prices"}).Settings().BatchSize)
 	}
@@ -66,9 +67,10 @@ func TestEachPropertyReachesItsSetting(t *testing.T) {
 	} {
 		want := seawall.Defaults()
 		want.Isolation, want.Bulkhead, want.MaxConcurrent, want.MaxFallbacks = seawall.Goroutine, "c", seawall.Off, 10
+		want.CountLocal = seawall.On
 		change(&want)
 		for _, name := range []string{"default", "c"} {
-			assert.Equal(t, want, settings(t, properties(t, "command."+name+"."+line), "c"), line)
+			assert.EqualExportedValues(t, want, settings(t, properties(t, "command."+name+"."+line), "c"), line)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/internal/suggest"
 )
 
 var sectionKeys = []string{"version", "defaults", "commands", "bulkheads", "routes"}
@@ -142,7 +143,7 @@ func (r *report) known(entries []pair, keys []string) []pair {
 }
 
 func advise(key string, keys []string) string {
-	if meant := nearest(key, keys); meant != "" {
+	if meant := suggest.Nearest(key, keys); meant != "" {
 		return `did you mean "` + meant + `"?`
 	}
 	if slices.Contains(commandFields.keys, key) {

@@ -4,9 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-
-	"github.com/agnivade/levenshtein"
 
 	"github.com/seawall-go/seawall/internal/limit"
 )
@@ -66,22 +63,3 @@ func byLine(problems []Problem) []Problem {
 type lazy func() string
 
 func (l lazy) String() string { return l() }
-
-// nearest returns the known word that was most likely meant, or "".
-func nearest(word string, known []string) (best string) {
-	word = word[:min(len(word), limit.NameBytes)]
-	least := len(word)/3 + 2
-	for _, candidate := range known {
-		if d := distance(word, candidate); d < least {
-			best, least = candidate, d
-		}
-	}
-	return best
-}
-
-func distance(a, b string) int { return levenshtein.ComputeDistance(plain(a), plain(b)) }
-
-// plain drops what differs between camelCase, snake_case and kebab-case.
-func plain(word string) string {
-	return strings.ToLower(strings.ReplaceAll(strings.ReplaceAll(word, "_", ""), "-", ""))
-}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/seawall-go/seawall/internal/suggest"
 )
 
 // Keys that make a document conditional. Spring Boot 2.4 replaced the first with the second.
@@ -26,7 +28,7 @@ func (d document) spring() scope {
 			continue
 		}
 		key, _, listed := strings.Cut(p.key, "[")
-		if key = plain(key); !listed {
+		if key = suggest.Plain(key); !listed {
 			items[key] = nil
 		}
 		items[key], s[key] = append(items[key], p.value), p
@@ -98,7 +100,7 @@ func condition(settings scope) property {
 	return settings[legacyProfileKey]
 }
 
-func groupKey(profile string) string { return "spring.profiles.group." + plain(profile) }
+func groupKey(profile string) string { return "spring.profiles.group." + suggest.Plain(profile) }
 
 // activate adds the profiles that list names, and those in their groups.
 func (p *profiles) activate(list property) {

@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/seawall-go/seawall"
 )
 
 func parseAmount(v reflect.Value, kind Kind, text string) error {
@@ -60,12 +58,12 @@ func ParseCount(text string) (int64, error) {
 }
 
 // ParseSwitch reads on, true or yes, and their opposites, in any case.
-func ParseSwitch(text string) (seawall.Switch, error) {
+func ParseSwitch[S ~int](text string) (S, error) {
 	switch strings.ToLower(text) {
 	case "on", "true", "yes":
-		return seawall.On, nil
+		return on, nil
 	case "off", "false", "no":
-		return seawall.Off, nil
+		return off, nil
 	default:
 		return 0, fmt.Errorf("%.60q is not true, false, on or off", text)
 	}

@@ -5,14 +5,16 @@ package setting
 import (
 	"encoding"
 	"fmt"
+	"iter"
 	"reflect"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/seawall-go/seawall"
+	"unicode"
 )
+
+// These are seawall.On, Off and Zero. That package imports this one.
+const on, off, zero = 1, -1, -2
 
 // A Kind is the type of a setting's value.
 type Kind int
@@ -35,7 +37,7 @@ type Field[T any] struct {
 	index int
 }
 
-// Fields lists the exported fields of T, in order. So a field that is added to [seawall.Config] is in
+// Fields lists the exported fields of T, in order. So a field that is added to seawall.Config is in
 // files and in the feed with no further code.
 func Fields[T any]() (fields []Field[T]) {
 	for field := range reflect.TypeFor[T]().Fields() {
@@ -46,10 +48,28 @@ func Fields[T any]() (fields []Field[T]) {
 	return fields
 }
 
-var wordStart = regexp.MustCompile(`\B[A-Z]`)
+// Pairs yields the key and text of each setting that a layer sets, functions included.
+func Pairs[T any](layer T) iter.Seq2[string, string] {
+	return func(yield func(key, text string) bool) {
+		for _, f := range Fields[T]() {
+			if !f.IsZero(&layer) && !yield(f.Key, f.Text(&layer)) {
+				return
+			}
+		}
+	}
+}
 
 // Key is a field's name in snake case.
-func Key(name string) string { return strings.ToLower(wordStart.ReplaceAllString(name, "_$0")) }
+func Key(name string) string {
+	var key []rune
+	for i, c := range name {
+		if i > 0 && unicode.IsUpper(c) {
+			key = append(key, '_')
+		}
+		key = append(key, unicode.ToLower(c))
+	}
+	return string(key)
+}
 
 func kindOf(t reflect.Type) Kind {
 	switch reflect.New(t).Interface().(type) {
@@ -57,8 +77,6 @@ func kindOf(t reflect.Type) Kind {
 		return Name
 	case encoding.TextUnmarshaler:
 		return Choice
-	case *seawall.Switch:
-		return Switch
 	case *int:
 		return Count
 	case *float64:
@@ -66,10 +84,14 @@ func kindOf(t reflect.Type) Kind {
 	case *time.Duration:
 		return Duration
 	}
-	if t.Kind() != reflect.Func {
+	switch {
+	case t.Name() == "Switch":
+		return Switch
+	case t.Kind() == reflect.Func:
+		return Func
+	default:
 		panic(fmt.Sprintf("setting: the type %v has no text form", t))
 	}
-	return Func
 }
 
 func (f Field[T]) in(settings *T) reflect.Value {
@@ -92,11 +114,11 @@ func (f Field[T]) Text(settings *T) string {
 		return "custom"
 	case f.Kind == Choice:
 		return v.Addr().Interface().(fmt.Stringer).String()
-	case holds(v, seawall.Off):
+	case holds(v, off):
 		return "off"
 	case f.Kind == Switch:
 		return "on"
-	case holds(v, seawall.Zero):
+	case holds(v, zero):
 		v = reflect.Zero(v.Type())
 	}
 	switch f.Kind {
@@ -110,7 +132,7 @@ func (f Field[T]) Text(settings *T) string {
 }
 
 // Parse sets the field in resolved settings, where a zero is really zero. It leaves a function as it is,
-// and leaves ranges to [seawall.Config.Resolve].
+// and leaves ranges to seawall.Config.Resolve.
 func (f Field[T]) Parse(settings *T, text string) error {
 	v, word := f.in(settings), strings.ToLower(strings.TrimSpace(text))
 	switch {
@@ -122,11 +144,11 @@ func (f Field[T]) Parse(settings *T, text string) error {
 	case f.Kind == Choice:
 		return v.Addr().Interface().(encoding.TextUnmarshaler).UnmarshalText([]byte(word))
 	case f.Kind == Switch:
-		on, err := ParseSwitch(word)
-		v.SetInt(int64(on))
+		n, err := ParseSwitch[int](word)
+		v.SetInt(int64(n))
 		return err
 	case word == "off":
-		store(v, seawall.Off)
+		store(v, off)
 		return nil
 	}
 	if strings.Contains(f.Key, "_percent") {
@@ -135,14 +157,14 @@ func (f Field[T]) Parse(settings *T, text string) error {
 	return parseAmount(v, f.Kind, word)
 }
 
-// ParseLayer is Parse for a layer of settings, where a zero would inherit. It stores [seawall.Zero] for
+// ParseLayer is Parse for a layer of settings, where a zero would inherit. It stores seawall.Zero for
 // that, and refuses a negative amount, which could be taken for Off or Zero.
 func (f Field[T]) ParseLayer(layer *T, text string) error {
 	switch err := f.Parse(layer, text); {
 	case err != nil || !f.isAmount():
 		return err
 	case holds(f.in(layer), 0):
-		store(f.in(layer), seawall.Zero)
+		store(f.in(layer), zero)
 	case strings.HasPrefix(strings.TrimSpace(text), "-"):
 		return fmt.Errorf("%.60q is negative (for none, write off)", text)
 	}

@@ -1,6 +1,7 @@
 package setting_test
 
 import (
+	"maps"
 	"testing"
 	"time"
 
@@ -79,4 +80,9 @@ func TestABadNumberIsRefused(t *testing.T) {
 	} {
 		assert.ErrorContains(t, field(t, "hedge_percentile").ParseLayer(new(sample), text), want, text)
 	}
+}
+
+func TestPairsAreWhatALayerSets(t *testing.T) {
+	layer := seawall.Config{Mode: seawall.ForcedOpen, Sleep: seawall.Zero, Rate: 0.5}
+	assert.Equal(t, map[string]string{"mode": "forced_open", "sleep": "0s", "rate": "0.5"}, maps.Collect(setting.Pairs(layer)))
 }
