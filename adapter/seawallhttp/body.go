@@ -3,8 +3,10 @@ package seawallhttp
 import (
 	"io"
 	"net/http"
+	"sync/atomic"
 	"time"
 
+	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/internal/deadline"
 )
 
@@ -16,21 +18,31 @@ const (
 
 func hasBody(body io.ReadCloser) bool { return body != nil && body != http.NoBody }
 
-// A leasedBody keeps its call's context alive until it has been read or is closed.
+// A leasedBody keeps its call's context alive until it has been read or is closed, and tells the call's
+// trial if it breaks.
 type leasedBody struct {
 	io.ReadCloser
-	lease deadline.Lease
+	lease  deadline.Lease
+	upload *upload
+	closed atomic.Bool
 }
 
 func (b *leasedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if err == io.EOF {
+	switch {
+	case err == nil:
+	case err == io.EOF, b.closed.Load(): // Close may interrupt a Read
 		b.lease.Release()
+	case b.upload.broken():
+		b.lease.Fail(seawall.BadRequest(err))
+	default:
+		b.lease.Fail(err)
 	}
 	return n, err
 }
 
 func (b *leasedBody) Close() error {
+	b.closed.Store(true)
 	defer b.lease.Release()
 	return b.ReadCloser.Close()
 }

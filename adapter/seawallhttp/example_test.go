@@ -45,9 +45,12 @@ func ExampleMiddleware() {
 		http.Error(w, "the database is down", http.StatusInternalServerError)
 	})
 
-	eng := seawall.New(&seawall.Options{Defaults: seawall.Config{MinCalls: 2}})
+	eng := seawall.New(nil)
 	defer eng.Close()
-	middleware, err := seawallhttp.NewMiddleware(eng, nil)
+	middleware, err := seawallhttp.NewMiddleware(eng, &seawallhttp.MiddlewareOptions{
+		// A server's routes have no circuit unless a setting asks for one, as this does.
+		Commands: seawall.KeyedConfig{Config: seawall.Config{MinCalls: 2}},
+	})
 	if err != nil {
 		panic(err)
 	}

@@ -20,6 +20,9 @@ func (e *StatusError) Error() string {
 	return strings.TrimSpace("HTTP " + strconv.Itoa(e.Code) + " " + http.StatusText(e.Code))
 }
 
+// SafeCause is how the error is shown in snapshots and feeds, such as "HTTP 503".
+func (e *StatusError) SafeCause() string { return "HTTP " + strconv.Itoa(e.Code) }
+
 // Idempotent reports whether HTTP allows req to be repeated: its method is GET, HEAD, OPTIONS, TRACE,
 // QUERY, PUT or DELETE, or it has an Idempotency-Key or X-Idempotency-Key header. As in net/http, a
 // key whose value is a nil slice counts, and is not sent.
@@ -36,17 +39,27 @@ func Idempotent(req *http.Request) bool {
 	return false
 }
 
+// Failing reports whether a response's status counts against the server that sent it. That is 429, and
+// every 5xx but 501 and 505, with which a healthy server refuses one request.
+func Failing(code int) bool {
+	return code == http.StatusTooManyRequests || code >= http.StatusInternalServerError && !unsupported(code)
+}
+
+func unsupported(code int) bool {
+	return code == http.StatusNotImplemented || code == http.StatusHTTPVersionNotSupported
+}
+
 // judgeResponse is what a dependency's response means to its command.
-func judgeResponse(resp *http.Response, up *upload) error {
+func judgeResponse(resp *http.Response, failing func(code int) bool, up *upload) error {
 	code := resp.StatusCode
 	if code < http.StatusBadRequest {
 		return nil
 	}
 	err := &StatusError{code}
 	switch {
-	case code < http.StatusInternalServerError && code != http.StatusTooManyRequests, up.broken():
+	case !failing(code), up.broken():
 		return seawall.BadRequest(err)
-	case code == http.StatusNotImplemented, code == http.StatusHTTPVersionNotSupported:
+	case unsupported(code):
 		return seawall.Permanent(err)
 	}
 	if wait := retryAfter(resp.Header); wait > 0 {

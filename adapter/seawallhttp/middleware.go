@@ -1,36 +1,37 @@
 package seawallhttp
 
 import (
+	"cmp"
 	"net/http"
+	"sync"
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/internal/deadline"
 	"github.com/seawall-go/seawall/internal/serving"
 )
 
-// anyRoute is the key for requests that have no pattern to go by.
-const anyRoute = "(any route)"
-
 // MiddlewareOptions configure a [Middleware]. The zero value is fine.
 type MiddlewareOptions struct {
-	// Name gives the key of a request's command, as is needed with another router. Nil, or an empty
-	// result, means the request's [http.ServeMux] pattern.
+	// Name gives the key of a request's command, as is needed with a router that Wrap does not know.
+	// Nil, or an empty result, means the request's route, such as "GET /users/{id}".
 	Name func(*http.Request) string
 	// Prefix comes before the key in each command's name.
 	Prefix string
 	// Commands holds the settings of those commands, and says how many are kept and for how long.
-	// Handlers are never retried or isolated.
+	// Handlers are never retried or isolated. They have no timeout and no circuit unless this, or a
+	// file's entry for the command, asks for one: see [seawall.Server].
 	Commands seawall.KeyedConfig
 }
 
 // A Middleware serves each request through a command, in a new request scope for [seawall.Cached].
 //
-// A 5xx or a panic is a failure. Every 4xx is a bad request, 429 included, so that one client cannot
-// open a circuit for the rest. A refused request gets 503 with Retry-After. At the timeout the
-// request's context ends, and if the handler then returns without an answer the client gets 504.
+// A 5xx or a panic is a failure. Every 4xx, 501 and 505 is a bad request, so that one client cannot open
+// a circuit for the rest. A refused request gets 503, or 429 from a rate limit, with Retry-After. At a
+// timeout the request's context ends, and if the handler then returns without an answer the client gets 504.
 type Middleware struct {
 	name     func(*http.Request) string
 	commands *seawall.Keyed
+	echoes   sync.Map // the router of each echo 4 server that has called Wrap, by its address
 }
 
 // NewMiddleware returns a middleware whose commands are in eng. The options may be nil.
@@ -38,45 +39,27 @@ func NewMiddleware(eng *seawall.Engine, options *MiddlewareOptions) (*Middleware
 	if options == nil {
 		options = new(MiddlewareOptions)
 	}
-	commands, err := eng.DefineKeyed(options.Prefix, options.Commands)
+	cfg := options.Commands
+	cfg.Config.Role = cmp.Or(cfg.Config.Role, seawall.Server)
+	commands, err := eng.DefineKeyed(options.Prefix, cfg)
 	if err != nil {
 		return nil, err
 	}
 	return &Middleware{name: options.Name, commands: commands}, nil
 }
 
-// Wrap guards next, which may be a whole [http.ServeMux] or a handler to be registered with one.
-// Requests that the mux would answer itself, with 404 or 405, make no command and count nowhere. Around
-// any other handler there is no pattern, and without a Name all share the command "(any route)".
-func (m *Middleware) Wrap(next http.Handler) http.Handler {
-	mux, _ := next.(*http.ServeMux)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if key := m.key(mux, r); key != "" {
-			serve(m.commands.Get(key), next, w, r)
-		} else {
-			next.ServeHTTP(w, r)
-		}
-	})
-}
+// Wrap guards next, which may be a whole router or a handler inside one. It knows the routes of
+// [http.ServeMux], chi, gin and echo, and can be passed to chi's Use or echo's WrapMiddleware.
+//
+// Requests that a wrapped ServeMux would answer itself, with 404 or 405, make no command and count
+// nowhere. All other requests whose route is not known share the command "(any route)".
+func (m *Middleware) Wrap(next http.Handler) http.Handler { return &mount{middleware: m, next: next} }
 
-// key is empty if no handler of mux will see r.
-func (m *Middleware) key(mux *http.ServeMux, r *http.Request) string {
-	if m.name != nil {
-		if key := m.name(r); key != "" {
-			return key
-		}
-	}
-	switch {
-	case mux != nil:
-		_, pattern := mux.Handler(r)
-		if r.Method == http.MethodConnect && pattern == r.URL.Path+"/" {
-			return "" // for this redirect the mux gives the client's own path as the pattern
-		}
-		return pattern
-	case r.Pattern != "":
-		return r.Pattern
-	default:
-		return anyRoute
+func (m *mount) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if key := m.key(w, r); key != "" {
+		serve(m.middleware.commands.Get(key), m.next, w, r)
+	} else {
+		m.next.ServeHTTP(w, r)
 	}
 }
 
@@ -106,6 +89,7 @@ func serve(cmd *seawall.Command, next http.Handler, w http.ResponseWriter, r *ht
 	next.ServeHTTP(response, inner)
 	if err := response.finish(); err != nil {
 		refuse(w, r, err)
+		response.refused = true
 	}
 }
 

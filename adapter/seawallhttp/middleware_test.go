@@ -40,7 +40,9 @@ func TestEachPatternHasACommandAndJunkHasNone(t *testing.T) {
 	eng, mux := newEngine(t), http.NewServeMux()
 	mux.HandleFunc("GET /users/{id}", func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.PathValue("id")) })
 	mux.HandleFunc("/files/{owner}/", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) })
-	m, err := seawallhttp.NewMiddleware(eng, nil)
+	m, err := seawallhttp.NewMiddleware(eng, &seawallhttp.MiddlewareOptions{
+		Commands: seawall.KeyedConfig{Config: seawall.Config{Policy: seawall.Standard}},
+	})
 	require.NoError(t, err)
 	h := m.Wrap(mux)
 
@@ -76,7 +78,7 @@ func TestAHandlerThatIsNotAMuxIsGuardedToo(t *testing.T) {
 }
 
 func TestOnlyServerErrorsCountAgainstAHandler(t *testing.T) {
-	for code, want := range map[int]stream.Kind{204: stream.Success, 404: stream.BadRequest, 429: stream.BadRequest, 502: stream.Failure} {
+	for code, want := range map[int]stream.Kind{204: stream.Success, 404: stream.BadRequest, 429: stream.BadRequest, 501: stream.BadRequest, 502: stream.Failure} {
 		h, cmd := wrap(t, seawall.Config{}, func(w http.ResponseWriter, _ *http.Request) {
 			w.WriteHeader(http.StatusEarlyHints)
 			w.WriteHeader(code)

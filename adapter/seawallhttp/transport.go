@@ -22,11 +22,14 @@ type TransportOptions struct {
 	Name func(*http.Request) string
 	// Prefix comes before the key in each command's name.
 	Prefix string
-	// Commands holds the settings of those commands, and says how many are kept and for how long.
+	// Commands holds the settings of those commands, and says how many are kept and for how long. Their
+	// Timeout is 15 s unless a setting says otherwise.
 	Commands seawall.KeyedConfig
 	// Command, unless nil, guards every request, and the three fields above are not used.
 	Command *seawall.Command
 
+	// Failing reports whether a 4xx or 5xx status is a failure, rather than a bad request. Nil means [Failing].
+	Failing func(code int) bool
 	// Retryable reports whether a request may be sent more than once, if its command has Attempts to
 	// spare. Nil means [Idempotent]. Whatever it says, a body with no GetBody is sent once.
 	Retryable func(*http.Request) bool
@@ -37,9 +40,9 @@ type TransportOptions struct {
 
 // A Transport is an [http.RoundTripper] that sends each request through a command.
 //
-// Transport errors, 5xx and 429 are failures, and any other 4xx is a bad request. Whichever it is, the
-// caller gets the response. Seawall's own errors match [seawall.ErrOpen], [seawall.ErrTimeout] or
-// [seawall.ErrRejected].
+// Transport errors, [Failing] statuses and bodies that break early are failures, and any other 4xx or 5xx
+// is a bad request. Whichever it is, the caller gets the response. Seawall's own errors match
+// [seawall.ErrOpen], [seawall.ErrTimeout], [seawall.ErrRejected] or [seawall.ErrLimited].
 type Transport struct {
 	options  TransportOptions
 	commands *seawall.Keyed // nil if options has a Command
@@ -55,6 +58,10 @@ func NewTransport(eng *seawall.Engine, options *TransportOptions) (*Transport, e
 	if o.Base == nil {
 		o.Base = http.DefaultTransport
 	}
+	if o.Failing == nil {
+		o.Failing = Failing
+	}
+	o.Commands.Config.Role = cmp.Or(o.Commands.Config.Role, seawall.Client)
 	if o.Retryable == nil {
 		o.Retryable = Idempotent
 	}
@@ -147,7 +154,8 @@ func (x *exchange) attempt(ctx context.Context) (*http.Response, error) {
 	if err != nil {
 		return nil, judgeError(ctx, x.parent, err, up)
 	}
-	if !lease.Commit() {
+	streams := hasBody(resp.Body) && resp.StatusCode != http.StatusSwitchingProtocols
+	if streams && !lease.Trial() || !streams && !lease.Commit() {
 		if resp.Body != nil {
 			resp.Body.Close()
 		}
@@ -156,12 +164,12 @@ func (x *exchange) attempt(ctx context.Context) (*http.Response, error) {
 	if resp.Request == out {
 		resp.Request = x.req
 	}
-	if hasBody(resp.Body) && resp.StatusCode != http.StatusSwitchingProtocols {
-		resp.Body = &leasedBody{resp.Body, lease}
+	if streams {
+		resp.Body = &leasedBody{ReadCloser: resp.Body, lease: lease, upload: up}
 	} else {
 		lease.Release() // an upgraded connection is the caller's, and no longer follows the context
 	}
-	return resp, judgeResponse(resp, up)
+	return resp, judgeResponse(resp, x.transport.options.Failing, up)
 }
 
 // attachBody gives out a body that no other attempt has read, and returns the upload if it needs watching.

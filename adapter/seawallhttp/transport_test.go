@@ -33,7 +33,7 @@ func TestEachStatusIsClassifiedAndReachesTheCaller(t *testing.T) {
 		}))
 		for code, want := range map[int]stream.Kind{
 			200: stream.Success, 302: stream.Success, 400: stream.BadRequest, 404: stream.BadRequest, 499: stream.BadRequest,
-			429: stream.Failure, 500: stream.Failure, 501: stream.Failure, 503: stream.Failure,
+			429: stream.Failure, 500: stream.Failure, 501: stream.BadRequest, 505: stream.BadRequest, 503: stream.Failure,
 		} {
 			transport, cmd := guard(t, server.Client().Transport, seawall.Config{})
 			got, body := send(t, transport, request(t, "GET", fmt.Sprint(server.URL, "/", code), nil))

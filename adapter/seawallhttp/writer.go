@@ -22,6 +22,8 @@ type responseWriter struct {
 	lease    deadline.Lease
 	upload   *upload
 	answered bool
+	awaited  bool // the handler has returned, and its router is about to answer for it
+	refused  bool // the middleware has answered for the handler, so the router's answer is dropped
 }
 
 // answer ends the call with a status, unless it has ended, and frees the handler from the timeout.
@@ -33,7 +35,7 @@ func (w *responseWriter) answer(code int) {
 	switch {
 	case code < http.StatusBadRequest:
 		_ = w.end(nil)
-	case code < http.StatusInternalServerError:
+	case code < http.StatusInternalServerError, unsupported(code):
 		_ = w.end(seawall.BadRequest(&StatusError{code}))
 	default:
 		_ = w.end(&StatusError{code})
@@ -51,24 +53,37 @@ func (w *responseWriter) end(err error) error {
 // finish follows a handler that has returned. It fails if that gave up in silence, for which net/http
 // would send 200.
 func (w *responseWriter) finish() error {
+	if gin, ok := w.ResponseWriter.(ginWriter); ok && (gin.Written() || gin.Status() != http.StatusOK) {
+		w.answer(gin.Status()) // gin's handlers can write to it directly
+	}
 	if w.answered {
 		return nil
 	}
-	return w.end(w.call.Context().Err())
+	err := w.call.Context().Err()
+	if err == nil && echoResponseIn(w.ResponseWriter) != nil {
+		w.awaitEcho()
+		return nil
+	}
+	return w.end(err)
 }
 
 // close follows every handler, also one that panicked.
 func (w *responseWriter) close() {
-	if !w.answered {
+	if !w.answered && !w.awaited {
 		_ = w.end(errPanicked)
 	}
 	if w.upload != nil {
 		w.upload.Close()
 	}
-	w.lease.Release()
+	if !w.awaited {
+		w.lease.Release()
+	}
 }
 
 func (w *responseWriter) WriteHeader(code int) {
+	if w.refused {
+		return
+	}
 	w.ResponseWriter.WriteHeader(code)
 	if code >= http.StatusOK || code == http.StatusSwitchingProtocols {
 		w.answer(code)
@@ -76,6 +91,9 @@ func (w *responseWriter) WriteHeader(code int) {
 }
 
 func (w *responseWriter) Write(p []byte) (int, error) {
+	if w.refused {
+		return len(p), nil
+	}
 	w.answer(http.StatusOK)
 	return w.ResponseWriter.Write(p)
 }

@@ -1,0 +1,2 @@
+// Package routers tests the HTTP middleware under real chi, gin and echo routers.
+package routers
