@@ -1,8 +1,10 @@
 package dashboard
 
 import (
+	"bufio"
 	"context"
 	"errors"
+	"iter"
 	"net/http"
 	"slices"
 	"sync"
@@ -19,24 +21,20 @@ const writeBytes = 64 << 10
 type client struct {
 	w       http.ResponseWriter
 	control *http.ResponseController
-	server  context.Context
+	life    context.Context
+	// drop ends life, and with it any write that is under way.
+	drop    context.CancelFunc
 	unwatch func() bool
+	giveUp  time.Time // on the present send
 
-	mu      sync.Mutex // orders changes of deadline against shutdown's
+	mu      sync.Mutex // orders changes of deadline against drop's
 	writing bool
 }
 
-func setStreamHeaders(h http.Header) {
-	h.Set("Content-Type", "text/event-stream;charset=UTF-8")
-	h.Set("Cache-Control", "no-cache, no-store, max-age=0, must-revalidate")
-	h.Set("Pragma", "no-cache")
-	h.Set("X-Accel-Buffering", "no") // or nginx holds records back
-}
-
-func openClient(server context.Context, w http.ResponseWriter) *client {
-	setStreamHeaders(w.Header())
-	c := &client{w: w, control: http.NewResponseController(w), server: server}
-	c.unwatch = context.AfterFunc(server, func() {
+func openClient(parent context.Context, w http.ResponseWriter) *client {
+	c := &client{w: w, control: http.NewResponseController(w)}
+	c.life, c.drop = context.WithCancel(parent)
+	c.unwatch = context.AfterFunc(c.life, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if c.writing {
@@ -46,20 +44,24 @@ func openClient(server context.Context, w http.ResponseWriter) *client {
 	return c
 }
 
-func (c *client) close() { c.unwatch() }
+func (c *client) close() {
+	c.unwatch()
+	c.drop()
+}
 
-func (c *client) send(parts ...[]byte) error {
+// send writes the parts through the buffer, and flushes them.
+func (c *client) send(buffer *bufio.Writer, parts iter.Seq[[]byte]) error {
+	c.giveUp = time.Now().Add(limit.FeedWrite)
+	buffer.Reset(c)
+	defer buffer.Reset(nil)
 	defer c.setWriting(false)
-	for _, part := range parts {
-		for chunk := range slices.Chunk(part, writeBytes) {
-			c.setWriting(true)
-			if err := c.server.Err(); err != nil {
-				return err
-			}
-			if _, err := c.w.Write(chunk); err != nil {
-				return err
-			}
+	for part := range parts {
+		if _, err := buffer.Write(part); err != nil {
+			return err
 		}
+	}
+	if err := buffer.Flush(); err != nil {
+		return err
 	}
 	if err := c.control.Flush(); !errors.Is(err, http.ErrNotSupported) {
 		return err
@@ -67,13 +69,28 @@ func (c *client) send(parts ...[]byte) error {
 	return nil
 }
 
-// setWriting leaves no deadline between writes, since on HTTP/2 one would end an idle stream.
+// Write gives each chunk a deadline of its own.
+func (c *client) Write(data []byte) (written int, _ error) {
+	for chunk := range slices.Chunk(data, writeBytes) {
+		c.setWriting(true)
+		if err := c.life.Err(); err != nil {
+			return written, err
+		}
+		n, err := c.w.Write(chunk)
+		if written += n; err != nil {
+			return written, err
+		}
+	}
+	return written, nil
+}
+
+// setWriting leaves no deadline between sends, since on HTTP/2 one would end an idle stream.
 func (c *client) setWriting(writing bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var deadline time.Time
 	if c.writing = writing; writing {
-		deadline = time.Now().Add(limit.FeedStall)
+		deadline = time.Now().Add(min(limit.FeedStall, time.Until(c.giveUp)))
 	}
 	_ = c.control.SetWriteDeadline(deadline) // a writer without deadlines can still stream
 }

@@ -1,10 +1,10 @@
-// Package dashboard shows an engine or a fleet live: as a page, as the native feed behind that page,
-// and as the feed that Hystrix's dashboard and Turbine read.
+// Package dashboard shows an engine or a fleet live: as a page, as a feed of the records of package
+// feed, and as the feed that Hystrix's dashboard and Turbine read.
 //
-//	mux.Handle("GET /seawall.stream", dashboard.Stream(eng))
+//	mux.Handle("/debug/seawall/", dashboard.Handler(eng))
 //	mux.Handle("GET /hystrix.stream", dashboard.HystrixStream(eng))
 //
-// A feed is encoded once per tick however many clients it has, and not at all while it has none. A
+// Each handler encodes a tick once however many clients it has, and not at all while it has none. A
 // slow client misses ticks and harms no other; a stalled one is dropped. Feeds end when their source
 // closes or their server shuts down.
 //

@@ -10,21 +10,26 @@ import (
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/bucket"
 	"github.com/seawall-go/seawall/feed"
+	"github.com/seawall-go/seawall/stream"
 )
 
 const (
 	historyStep   = 2 * time.Second
 	historyLength = 2 * time.Minute
 
-	numOutcomes = 7 // the first kinds
+	numOutcomes = 7  // the first kinds
+	pointBytes  = 64 // about, as JSON
 )
 
 // A history is the recent past of every command. One that has had no calls takes no memory, and a step
 // with none takes no more.
 type history struct {
+	began int64
+
 	mu     sync.Mutex
 	step   int64 // the time of the newest points
 	series map[seriesKey]*series
+	points int // in the series of all hosts
 }
 
 type seriesKey struct{ cluster, command string }
@@ -42,16 +47,23 @@ type totals struct {
 	seconds  float64 // of the timed calls
 }
 
-type outcomes [numOutcomes]uint64
+// outcomes has a count of each outcome, and then the count of retries and hedges among them.
+type outcomes [numOutcomes + 1]uint64
+
+func outcomesOf(counts bucket.Counts) outcomes {
+	o := outcomes(counts[:])
+	o[numOutcomes] = counts.Of(stream.Retry | stream.Hedge)
+	return o
+}
 
 type point struct {
 	step           uint32 // the time, in steps
-	outcomes       [numOutcomes]uint32
+	outcomes       [numOutcomes + 1]uint32
 	mean, p50, p99 float32
 }
 
 func keepHistory(source Source) *history {
-	h := &history{series: map[seriesKey]*series{}}
+	h := &history{began: time.Now().UnixMilli(), series: map[seriesKey]*series{}}
 	h.sample(source, false)
 	h.schedule(source, time.Now().Truncate(historyStep))
 	return h
@@ -80,13 +92,13 @@ func (h *history) sample(source Source, watching bool) {
 	case *seawall.Engine: // snapshots cost far less than a report, which matters with nobody listening
 		for _, c := range source.Commands() {
 			total := c.Snapshot().Total
-			h.add(seriesKey{"", c.Name()}, outcomes(total[:]), watching, func() (feed.Distribution, bucket.Histogram) {
+			h.add(seriesKey{"", c.Name()}, outcomesOf(total), watching, func() (feed.Distribution, bucket.Histogram) {
 				s := c.Status()
 				return feed.Describe(s.Latency), s.TotalLatency
 			})
 		}
 	default:
-		all := Sample(source)
+		all := feed.Sample(source)
 		h.addReport("", all)
 		for _, cluster := range all.Clusters {
 			if len(all.Clusters) == 1 {
@@ -97,9 +109,12 @@ func (h *history) sample(source Source, watching bool) {
 		}
 	}
 
+	h.points = 0
 	for key, s := range h.series {
 		if s.seen != h.step {
 			delete(h.series, key)
+		} else if key.cluster == "" {
+			h.points += len(s.points)
 		}
 	}
 	if !watching {
@@ -107,14 +122,14 @@ func (h *history) sample(source Source, watching bool) {
 	}
 }
 
-func (h *history) addReport(cluster string, r *Report) {
+func (h *history) addReport(cluster string, r *feed.Report) {
 	for i := range r.Commands {
 		c := &r.Commands[i]
 		counts := bucket.Counts(c.Total)
 		if c.Hosts != nil {
 			counts.Subtract((*bucket.Counts)(&c.Hosts.Backlog))
 		}
-		h.add(seriesKey{cluster, c.Name}, outcomes(counts[:]), false, func() (feed.Distribution, bucket.Histogram) { return c.Latency, c.TotalLatency })
+		h.add(seriesKey{cluster, c.Name}, outcomesOf(counts), false, func() (feed.Distribution, bucket.Histogram) { return c.Latency, c.TotalLatency })
 	}
 }
 
@@ -173,50 +188,47 @@ func (h *history) newest() int64 {
 	return h.step
 }
 
-// events encodes the points of a report's commands that are later than from, and no later than to.
-func (h *history) events(cluster string, r *Report, from, to int64) (out []byte) {
-	if from == to {
-		return nil
-	}
+// between copies a command's points that are later than from, and no later than to.
+func (h *history) between(key seriesKey, from, to int64) (points []point) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for i := range r.Commands {
-		s := h.series[seriesKey{cluster, r.Commands[i].Name}]
-		if s == nil {
-			continue
-		}
-		var points pointList
+	if s := h.series[key]; s != nil {
 		for _, p := range s.points {
 			if p.time() > from && p.time() <= to {
 				points = append(points, p)
 			}
 		}
-		if points != nil {
-			out = appendEvent(out, "history", struct {
-				Name   string    `json:"name"`
-				Points pointList `json:"points"`
-			}{r.Commands[i].Name, points})
-		}
 	}
-	return out
+	return points
+}
+
+// encodedSize estimates the bytes that the points of all hosts take as JSON.
+func (h *history) encodedSize() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.points * pointBytes
 }
 
 func (p point) time() int64 { return int64(p.step) * historyStep.Milliseconds() }
 
-type pointList []point
-
-func (points pointList) MarshalJSON() ([]byte, error) {
-	out := append(make([]byte, 0, 64*len(points)), '[')
-	for _, p := range points {
+// appendPoints writes a JSON array. The page wants the count of repeats too, which the feed's points lack.
+func appendPoints(out []byte, points []point, withRepeats bool) []byte {
+	out = append(slices.Grow(out, pointBytes*len(points)), '[')
+	for i, p := range points {
+		if i > 0 {
+			out = append(out, ',')
+		}
 		out = strconv.AppendInt(append(out, '['), p.time(), 10)
-		for _, n := range p.outcomes {
+		for _, n := range p.outcomes[:numOutcomes] {
 			out = strconv.AppendUint(append(out, ','), uint64(n), 10)
 		}
 		for _, v := range [...]float32{p.mean, p.p50, p.p99} {
 			out = strconv.AppendFloat(append(out, ','), float64(v), 'g', -1, 32)
 		}
-		out = append(out, "],"...)
+		if withRepeats {
+			out = strconv.AppendUint(append(out, ','), uint64(p.outcomes[numOutcomes]), 10)
+		}
+		out = append(out, ']')
 	}
-	out[len(out)-1] = ']'
-	return out, nil
+	return append(out, ']')
 }

@@ -15,20 +15,17 @@ import (
 // HystrixStream serves /hystrix.stream, as Hystrix's dashboard and Turbine read it. For a [Fleet] that is
 // also /turbine.stream.
 func HystrixStream(source Source) http.Handler {
-	return newFeed(source, format{
-		interval: 500 * time.Millisecond,
-		greeting: func(audience) []byte { return nil },
-		encode:   encodeHystrix,
-	})
+	return newBroadcast(source, 500*time.Millisecond, encodeHystrix)
 }
 
 // A hystrixFrame is every record, whatever the client has had.
 type hystrixFrame []byte
 
-func (f hystrixFrame) after(frame) []byte { return f }
+func (f hystrixFrame) after(*position) (update, bool) {
+	return update{slices.Values([][]byte{f}), len(f)}, true
+}
 
-func encodeHystrix(_ string, r *Report, previous frame) frame {
-	old, _ := previous.(hystrixFrame)
+func encodeHystrix(_ string, r *feed.Report, old hystrixFrame) hystrixFrame {
 	w := &hystrixWriter{out: append(make([]byte, 0, len(old)+len(old)/64), "ping: \n\n"...), time: r.Time}
 	defaults, details, own := feed.Settings(seawall.Defaults()), r.Details, make([]feed.Bulkhead, 0, len(r.Commands))
 	for i := range r.Commands {
@@ -52,7 +49,7 @@ func encodeHystrix(_ string, r *Report, previous frame) frame {
 	for i := range r.Collapsers {
 		w.collapser(&r.Collapsers[i])
 	}
-	return hystrixFrame(w.out)
+	return w.out
 }
 
 // ownPoolName is the command's, unless a shared bulkhead has that. No inert name holds "%20".

@@ -2,131 +2,203 @@ package dashboard
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"iter"
 	"net/http"
 	"reflect"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/seawall-go/seawall/feed"
+	"github.com/seawall-go/seawall/internal/limit"
 )
 
 // Stream serves the native feed, /seawall.stream. Until the source closes it keeps two minutes of history
 // for clients yet to come, so call it once for a source.
-func Stream(source Source) http.Handler {
-	n := &native{source: source, history: keepHistory(source)}
-	return newFeed(source, format{interval: time.Second, greeting: n.hello, encode: n.encode})
-}
+func Stream(source Source) http.Handler { return nativeStream(source, keepHistory(source)) }
 
-type native struct {
-	source  Source
-	history *history
-	frames  atomic.Uint64
-}
-
-// A nativeFrame holds every record's event, so that it can bring a client up to date from any other frame.
-type nativeFrame struct {
-	id      uint64
-	report  *Report
-	lists   [5]eventList
-	tick    []byte
-	history *history
-	cluster string
-	step    int64 // the time of the newest points of history
-
-	mu      sync.Mutex
-	updates map[uint64][]byte // by the id of the older frame, which most clients have in common
-}
-
-// An eventList is the events of one of a report's lists, in the same order.
-type eventList struct {
-	kind   string
-	events []namedEvent
-}
-
-type namedEvent struct {
-	name string
-	text []byte
-}
-
-func (n *native) hello(who audience) []byte {
-	_, fleet := n.source.(Fleet)
-	return appendEvent([]byte(": ping\nretry: 1000\n\n"), "hello", feed.Hello{
-		Version: feed.Version, Instance: n.source.Stats().Instance, Fleet: fleet, Cluster: who.cluster,
-		Interval: who.delay.Seconds(), HistoryStep: historyStep.Seconds(), HistoryLength: historyLength.Seconds(),
+func nativeStream(source Source, h *history) http.Handler {
+	_, fleet := source.(feed.Fleet)
+	hello := feed.Hello{
+		Version: feed.Version, Instance: source.Stats().Instance, Fleet: fleet,
+		HistoryStep: historyStep.Seconds(), HistoryLength: historyLength.Seconds(),
+	}
+	return newBroadcast(source, time.Second, func(cluster string, r *feed.Report, previous nativeFrame) nativeFrame {
+		if previous.report == nil {
+			previous = nativeFrame{new(feed.Report), &nativeEvents{hello: hello, history: h}}
+			previous.hello.Cluster = cluster
+		}
+		return nativeFrame{r, previous.next(r)}
 	})
 }
 
-func (n *native) encode(cluster string, r *Report, previous frame) frame {
-	old, ok := previous.(*nativeFrame)
-	if !ok {
-		old = &nativeFrame{report: new(Report)}
-	}
-	was := old.report
-	return &nativeFrame{
-		id: n.frames.Add(1), report: r, tick: appendEvent(nil, "tick", r.Tick), updates: map[uint64][]byte{},
-		history: n.history, cluster: cluster, step: n.history.newest(),
-		lists: [...]eventList{
-			encodeList("command", r.Commands, was.Commands, old.lists[0], func(c *feed.Command) string { return c.Name }),
-			encodeList("detail", r.Details, was.Details, old.lists[1], func(d *feed.Detail) string { return d.Name }),
-			encodeList("bulkhead", r.Bulkheads, was.Bulkheads, old.lists[2], func(b *feed.Bulkhead) string { return b.Name }),
-			encodeList("collapser", r.Collapsers, was.Collapsers, old.lists[3], func(c *feed.Collapser) string { return c.Name }),
-			encodeList("target", r.Targets, was.Targets, old.lists[4], func(t *feed.Target) string { return t.Name }),
-		},
-	}
+// A nativeFrame keeps its report only to compare it with the next. Clients hold just the events.
+type nativeFrame struct {
+	report *feed.Report
+	*nativeEvents
 }
 
-// encodeList keeps the old event of each record that has not changed.
-func encodeList[T any](kind string, records, was []T, old eventList, nameOf func(*T) string) eventList {
-	list, at := eventList{kind, make([]namedEvent, len(records))}, 0
-	for i := range records {
-		name := nameOf(&records[i])
-		for at < len(was) && old.events[at].name < name {
+// nativeEvents are the events of every record, each marked with the frame in which it last changed. That
+// is enough to bring a client up to date from any earlier frame.
+type nativeEvents struct {
+	sequence uint64
+	hello    feed.Hello
+	lists    [5]eventList // commands come first
+	tick     []byte
+
+	history *history
+	step    int64 // the time of the newest points
+	// Most clients need either all the points or those after priorStep, so they share those encodings.
+	priorStep            int64
+	allPoints, newPoints func() [][]byte
+}
+
+// An eventList is the events of one of a report's lists.
+type eventList struct {
+	records []event // in the report's order
+	removed []event // oldest first
+	// forgotten is the last frame whose removals are no longer all listed.
+	forgotten uint64
+	bytes     int
+}
+
+type event struct {
+	name    string
+	text    []byte
+	changed uint64
+}
+
+func (f nativeFrame) next(r *feed.Report) *nativeEvents {
+	was, n := f.report, f.sequence+1
+	e := &nativeEvents{
+		sequence: n, hello: f.hello, tick: appendEvent(nil, "tick", r.Tick), history: f.history, step: f.history.newest(), priorStep: f.priorStep,
+		lists: [...]eventList{
+			nextList(f.lists[0], n, "command", was.Commands, r.Commands, func(c *feed.Command) string { return c.Name }),
+			nextList(f.lists[1], n, "detail", was.Details, r.Details, func(d *feed.Detail) string { return d.Name }),
+			nextList(f.lists[2], n, "bulkhead", was.Bulkheads, r.Bulkheads, func(b *feed.Bulkhead) string { return b.Name }),
+			nextList(f.lists[3], n, "collapser", was.Collapsers, r.Collapsers, func(c *feed.Collapser) string { return c.Name }),
+			nextList(f.lists[4], n, "target", was.Targets, r.Targets, func(t *feed.Target) string { return t.Name }),
+		},
+	}
+	if e.step != f.step {
+		e.priorStep = f.step
+	}
+	e.allPoints = sync.OnceValue(func() [][]byte { return slices.Collect(e.pointsAfter(0)) })
+	e.newPoints = sync.OnceValue(func() [][]byte { return slices.Collect(e.pointsAfter(e.priorStep)) })
+	return e
+}
+
+// nextList keeps the old event of each record that has not changed.
+func nextList[T any](old eventList, sequence uint64, kind string, was, now []T, nameOf func(*T) string) eventList {
+	list, at := eventList{records: make([]event, len(now)), forgotten: old.forgotten}, 0
+	var gone []event
+	for i := range now {
+		name := nameOf(&now[i])
+		for ; at < len(was) && old.records[at].name < name; at++ {
+			gone = append(gone, old.records[at])
+		}
+		e := event{name: name}
+		known := at < len(was) && old.records[at].name == name
+		if known {
+			e = old.records[at]
 			at++
 		}
-		if at < len(was) && reflect.DeepEqual(&records[i], &was[at]) {
-			list.events[i] = old.events[at]
-		} else {
-			list.events[i] = namedEvent{name, appendEvent(nil, kind, &records[i])}
+		if !known || !reflect.DeepEqual(&now[i], &was[at-1]) {
+			if text := appendEvent(nil, kind, &now[i]); !bytes.Equal(text, e.text) {
+				e.text, e.changed = text, sequence
+			}
 		}
+		list.records[i] = e
+		list.bytes += len(e.text)
+	}
+
+	excess := max(len(old.removed)-limit.FeedRemovals, 0)
+	if excess > 0 {
+		list.forgotten = old.removed[excess-1].changed
+	}
+	list.removed = slices.DeleteFunc(slices.Clone(old.removed[excess:]), func(removed event) bool {
+		_, back := slices.BinarySearchFunc(list.records, removed.name, func(e event, name string) int { return cmp.Compare(e.name, name) })
+		return back
+	})
+	for _, e := range append(gone, old.records[at:]...) {
+		list.removed = append(list.removed, event{e.name, appendEvent(nil, "removed", feed.Removed{Type: kind, Name: e.name}), sequence})
 	}
 	return list
 }
 
-func (f *nativeFrame) after(previous frame) []byte {
-	old, ok := previous.(*nativeFrame)
-	if !ok {
-		old = new(nativeFrame)
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.updates[old.id] == nil {
-		var parts [][]byte
-		for i, list := range f.lists {
-			parts = list.appendChanges(parts, old.lists[i].events)
+func (e *nativeEvents) after(p *position) (update, bool) {
+	from, size := *p, 0
+	p.sequence, p.step = e.sequence, e.step
+	for _, list := range e.lists {
+		if size += list.bytes; from.sequence > 0 && from.sequence < list.forgotten {
+			return update{}, false
 		}
-		f.updates[old.id] = bytes.Join(append(parts, f.history.events(f.cluster, f.report, old.step, f.step), f.tick), nil)
 	}
-	return f.updates[old.id]
+	if from.sequence == 0 {
+		size += e.history.encodedSize()
+	}
+	return update{size: size, parts: func(yield func([]byte) bool) {
+		_ = e.yieldRecords(from, yield) && e.yieldPoints(from.step, yield) && yield(e.tick)
+	}}, true
 }
 
-func (l eventList) appendChanges(parts [][]byte, old []namedEvent) [][]byte {
-	for now := l.events; len(now) > 0 || len(old) > 0; {
-		switch {
-		case len(now) == 0 || len(old) > 0 && old[0].name < now[0].name:
-			parts, old = append(parts, appendEvent(nil, "removed", feed.Removed{Type: l.kind, Name: old[0].name})), old[1:]
-		case len(old) == 0 || old[0].name > now[0].name:
-			parts, now = append(parts, now[0].text), now[1:]
-		default:
-			if !bytes.Equal(now[0].text, old[0].text) {
-				parts = append(parts, now[0].text)
-			}
-			now, old = now[1:], old[1:]
+func (e *nativeEvents) yieldRecords(from position, yield func([]byte) bool) bool {
+	if from.sequence == 0 {
+		hello := e.hello
+		if hello.Interval = from.interval.Seconds(); !yield(appendEvent([]byte(": ping\nretry: 1000\n\n"), "hello", hello)) {
+			return false
 		}
 	}
-	return parts
+	for _, list := range e.lists {
+		if from.sequence == 0 {
+			list.removed = nil
+		}
+		for _, events := range [...][]event{list.records, list.removed} {
+			for i := range events {
+				if events[i].changed > from.sequence && !yield(events[i].text) {
+					return false
+				}
+			}
+		}
+	}
+	return true
+}
+
+func (e *nativeEvents) yieldPoints(from int64, yield func([]byte) bool) bool {
+	texts := e.pointsAfter(from)
+	switch from {
+	case e.step:
+		return true
+	case 0:
+		texts = slices.Values(e.allPoints())
+	case e.priorStep:
+		texts = slices.Values(e.newPoints())
+	}
+	for text := range texts {
+		if !yield(text) {
+			return false
+		}
+	}
+	return true
+}
+
+// pointsAfter yields a history event for each command that has points later than from.
+func (e *nativeEvents) pointsAfter(from int64) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for _, command := range e.lists[0].records {
+			points := e.history.between(seriesKey{e.hello.Cluster, command.name}, from, e.step)
+			if len(points) == 0 {
+				continue
+			}
+			name, _ := json.Marshal(command.name) // any string will do
+			text := append(append([]byte("event: history\ndata: {\"name\":"), name...), `,"points":`...)
+			if !yield(append(appendPoints(text, points, false), "}\n\n"...)) {
+				return
+			}
+		}
+	}
 }
 
 // appendEvent leaves out a record that is not JSON, as one with an infinite number would not be.

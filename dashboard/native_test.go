@@ -109,9 +109,9 @@ func TestANewClientGetsTwoMinutesOfHistoryAndThenEachPointOnce(t *testing.T) {
 
 func TestASlowClientCatchesUpWithWhatItMissed(t *testing.T) {
 	withEngine(t, nil, func(t *testing.T, eng *seawall.Engine) {
-		a, feed := eng.MustDefine("a", seawall.Config{}), dashboard.Stream(eng)
+		a, handler := eng.MustDefine("a", seawall.Config{}), dashboard.Stream(eng)
 		eng.MustDefine("b", seawall.Config{})
-		slow, quick := listenTo(t, feed, ""), listenTo(t, feed, "")
+		slow, quick := listenTo(t, handler, ""), listenTo(t, handler, "")
 		slow.text()
 		resume := slow.stall()
 		time.Sleep(2500 * time.Millisecond)

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"bytes"
 	"embed"
+	"io"
 	"io/fs"
 	"net/http"
 	"path"
@@ -13,18 +14,24 @@ import (
 //go:embed page
 var pageFiles embed.FS
 
-// contentPolicy lets the page load only its own files and feed, and make no markup from text.
+// contentPolicy lets the page load only its own files and data, and make no markup from text.
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'self'; require-trusted-types-for 'script'"
 
-// Handler serves the page, and beside it the page's files and its feed, seawall.stream. Mount it on any
-// path that ends in a slash, with or without [http.StripPrefix]:
+// Handler serves the page, and beside it the page's own files, [Stream] at seawall.stream and [Snapshots]
+// at snapshots. Mount it on any path that ends in a slash, with or without [http.StripPrefix]:
 //
 //	mux.Handle("/debug/seawall/", dashboard.Handler(eng))
 //
-// The page changes nothing, but it shows names and settings to whoever can reach it.
+// It changes nothing, but it shows names and settings to whoever can reach it.
 func Handler(source Source) http.Handler {
-	feed := Stream(source)
+	history := keepHistory(source)
+	data := map[string]http.Handler{
+		"seawall.stream": nativeStream(source, history),
+		"snapshots":      Snapshots(source),
+		"page.json":      pageData(source, history),
+		"controls.json":  http.HandlerFunc(serveNoControls),
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodGet && r.Method != http.MethodHead {
 			w.Header().Set("Allow", "GET, HEAD")
@@ -34,8 +41,8 @@ func Handler(source Source) http.Handler {
 		// The prefix is not known, so the end of the path has to tell what is wanted.
 		dir, name := path.Split(r.URL.Path)
 		switch {
-		case name == "seawall.stream":
-			feed.ServeHTTP(w, r)
+		case data[name] != nil:
+			data[name].ServeHTTP(w, r)
 		case name == "index.html":
 			serveFile(w, r, name)
 		case path.Ext(name) == "":
@@ -46,6 +53,12 @@ func Handler(source Source) http.Handler {
 			http.NotFound(w, r)
 		}
 	})
+}
+
+func serveNoControls(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Cache-Control", "no-store")
+	_, _ = io.WriteString(w, `{"enabled":false}`) // fails only if the client has left
 }
 
 // servePage first sends the browser to a path that ends in a slash, which the page's links rely on.

@@ -5,7 +5,7 @@ import "github.com/seawall-go/seawall/feed"
 type (
 	// A Source is what the feeds and the page show: an engine, or a [Fleet].
 	Source = feed.Source
-	// A Fleet is a source that merges many hosts. Its feeds take ?cluster=NAME.
+	// A Fleet is a source that merges many hosts. Its paths take ?cluster=NAME.
 	Fleet = feed.Fleet
 	// A Report is all that a source knows at one moment.
 	Report = feed.Report
