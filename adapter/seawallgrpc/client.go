@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"strings"
-	"sync"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
@@ -22,10 +21,11 @@ type ClientOptions struct {
 	// Prefix comes before the full method, such as "/shop.Cart/Get", in each command's name. Empty means
 	// "grpc-client". Connections whose methods should fail apart need a prefix each.
 	Prefix string
-	// Commands holds the settings of those commands, and says how many are kept and for how long.
+	// Commands holds the settings of those commands, and says how many are kept and for how long. Their
+	// Timeout is 15 s unless a setting says otherwise.
 	Commands seawall.KeyedConfig
-	// Retryable reports whether a unary method may be called more than once, if its command has
-	// Attempts to spare. Nil means [Idempotent]. Streams are never retried.
+	// Retryable reports whether a unary method may be called more than once, if its command
+	// retries or hedges. Nil means [Idempotent]. Streams are never repeated.
 	Retryable func(method string) bool
 }
 
@@ -40,7 +40,9 @@ func NewClient(eng *seawall.Engine, options *ClientOptions) (*Client, error) {
 	if options == nil {
 		options = new(ClientOptions)
 	}
-	commands, err := eng.DefineKeyed(cmp.Or(options.Prefix, "grpc-client"), options.Commands)
+	cfg := options.Commands
+	cfg.Config.Role = cmp.Or(cfg.Config.Role, seawall.Client)
+	commands, err := eng.DefineKeyed(cmp.Or(options.Prefix, "grpc-client"), cfg)
 	if err != nil {
 		return nil, err
 	}
@@ -68,8 +70,10 @@ func (c *Client) Unary(
 	ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption,
 ) error {
 	cmd := c.commands.Get(method)
-	if cmd.Settings().Attempts > 1 && c.retryable(method) {
-		return withRetries(ctx, cmd, func(ctx context.Context) error { return invoke(ctx, method, req, reply, cc, opts...) })
+	if s := cmd.Settings(); (s.Attempts > 1 || s.Hedge != seawall.Off || s.HedgePercentile > 0) && c.retryable(method) {
+		return callRepeatedly(ctx, cmd, cc, outputs{reply, opts}, func(ctx context.Context, out outputs) error {
+			return invoke(ctx, method, req, out.reply, cc, out.options...)
+		})
 	}
 	call, err := cmd.Begin(ctx)
 	if err != nil {
@@ -77,26 +81,7 @@ func (c *Client) Unary(
 	}
 	defer call.End(errPanicked) //nolint:errcheck // it does nothing unless invoke panics
 	err = invoke(call.Context(), method, req, reply, cc, opts...)
-	return settle(err, call.End(judge(ctx, err, client)))
-}
-
-// withRetries never returns while invoke runs, even under goroutine isolation, since that writes to
-// the caller's reply. The wait is short, because gRPC heeds the context.
-func withRetries(parent context.Context, cmd *seawall.Command, invoke func(context.Context) error) error {
-	type result struct{ err error }
-	var running sync.Mutex
-	last, err := seawall.Do(parent, cmd, func(ctx context.Context) (result, error) {
-		running.Lock()
-		defer running.Unlock()
-		if err := ctx.Err(); err != nil {
-			return result{}, err
-		}
-		err := invoke(ctx)
-		return result{err}, adviseRetry(judge(parent, err, client))
-	})
-	running.Lock()
-	defer running.Unlock()
-	return settle(last.err, err)
+	return settle(err, call.End(judgeOutgoing(ctx, err, cc)))
 }
 
 // Stream is a [grpc.StreamClientInterceptor].
@@ -108,40 +93,40 @@ func (c *Client) Stream(
 	if err != nil {
 		return nil, asStatus(err)
 	}
-	var t *trial
-	defer func() {
-		if t == nil {
-			_ = call.End(errPanicked)
-		}
-	}()
+	defer call.End(errPanicked) //nolint:errcheck // it does nothing unless open panics
 
 	lease := deadline.Keep(call.Context(), ctx)
 	stream, err := open(call.Context(), desc, cc, method, opts...)
 	if err != nil {
-		return nil, settle(err, call.End(judge(ctx, err, client)))
+		return nil, settle(err, call.End(judgeOutgoing(ctx, err, cc)))
 	}
-	if !lease.Commit() {
+	// Opening proves little, since gRPC does that without waiting for the server.
+	if !lease.Trial() {
 		return nil, asStatus(call.End(cmp.Or(ctx.Err(), context.DeadlineExceeded)))
 	}
-	t = startTrial(ctx, cmd, call, lease, client)
-	return &clientStream{ClientStream: stream, trial: t, oneReply: !desc.ServerStreams}, nil
+	_ = call.End(nil)
+	return &clientStream{ClientStream: stream, parent: ctx, conn: cc, lease: lease, oneReply: !desc.ServerStreams}, nil
 }
 
-// A clientStream tells its trial when it has ended.
+// A clientStream tells its call's trial how it has ended.
 type clientStream struct {
 	grpc.ClientStream
-	trial    *trial
+	parent   context.Context
+	conn     *grpc.ClientConn
+	lease    deadline.Lease
 	oneReply bool
 }
+
+func (s *clientStream) fail(err error) { s.lease.Fail(judgeOutgoing(s.parent, err, s.conn)) }
 
 //nolint:errorlint // gRPC returns io.EOF bare
 func (s *clientStream) RecvMsg(m any) error {
 	err := s.ClientStream.RecvMsg(m)
 	switch {
 	case err == io.EOF, err == nil && s.oneReply:
-		s.trial.end(nil)
+		s.lease.Release()
 	case err != nil:
-		s.trial.end(err)
+		s.fail(err)
 	}
 	return err
 }
@@ -149,7 +134,7 @@ func (s *clientStream) RecvMsg(m any) error {
 func (s *clientStream) SendMsg(m any) error {
 	err := s.ClientStream.SendMsg(m)
 	if err != nil && err != io.EOF { //nolint:errorlint // io.EOF is bare, and means that RecvMsg has the status
-		s.trial.end(err)
+		s.fail(err)
 	}
 	return err
 }
@@ -157,7 +142,7 @@ func (s *clientStream) SendMsg(m any) error {
 func (s *clientStream) Header() (metadata.MD, error) {
 	header, err := s.ClientStream.Header()
 	if err != nil {
-		s.trial.end(err)
+		s.fail(err)
 	}
 	return header, err
 }

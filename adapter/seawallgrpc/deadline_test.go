@@ -21,7 +21,7 @@ func TestImpatientClientCannotOpenAServersCircuit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		eng := seawall.New(nil)
 		defer eng.Close()
-		in, err := seawallgrpc.NewServer(eng, nil)
+		in, err := seawallgrpc.NewServer(eng, &seawallgrpc.ServerOptions{Commands: settings(seawall.Config{Timeout: time.Second, Policy: seawall.Standard})})
 		require.NoError(t, err)
 		call := func(patience time.Duration) {
 			ctx, cancel := context.WithTimeout(t.Context(), patience)
@@ -52,7 +52,7 @@ func TestImpatientClientCannotOpenTheCircuitOfAStream(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		eng := seawall.New(nil)
 		defer eng.Close()
-		in, err := seawallgrpc.NewServer(eng, nil)
+		in, err := seawallgrpc.NewServer(eng, &seawallgrpc.ServerOptions{Commands: settings(seawall.Config{Timeout: time.Second, Policy: seawall.Standard})})
 		require.NoError(t, err)
 		for range 200 { // the handler races the trial to report the end
 			ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)

@@ -4,12 +4,15 @@
 // ResourceExhausted. The other codes say that the request was at fault, and leave health alone.
 //
 // The status of a call that ran comes back unchanged. Seawall's own errors are statuses too: Unavailable
-// for [seawall.ErrOpen], ResourceExhausted for [seawall.ErrRejected], and DeadlineExceeded for
-// [seawall.ErrTimeout]. In the process that made them they also match those with [errors.Is].
+// for [seawall.ErrOpen], ResourceExhausted for [seawall.ErrRejected] and [seawall.ErrLimited], and
+// DeadlineExceeded for [seawall.ErrTimeout]. In the process that made them they also match those with
+// [errors.Is].
+//
+// Unless a setting says otherwise, a client waits 15 s, and a server has no timeout and no circuit.
 //
 // The timeout covers the opening of a stream, and never cuts one that is open. A stream is judged by
 // its status if it ends within half the timeout, or a second if that is less. One that lasts longer
-// counts as a success then, and gives up its bulkhead slot.
+// counts as a success then. An open stream holds no bulkhead slot.
 //
 // Every type here is safe for concurrent use.
 package seawallgrpc

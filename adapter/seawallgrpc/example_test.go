@@ -49,7 +49,7 @@ func Example() {
 	// Unavailable refused: false
 	// Unavailable refused: true
 	// grpc-client/grpc.health.v1.Health/Check open
-	// grpc-server/grpc.health.v1.Health/Check closed
+	// grpc-server/grpc.health.v1.Health/Check disabled
 }
 
 func check(err error) {

@@ -1,6 +1,7 @@
 package seawallgrpc_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -38,6 +39,10 @@ func (s service) EmptyCall(ctx context.Context, _ *pb.Empty) (*pb.Empty, error) 
 	return new(pb.Empty), s.handle(ctx)
 }
 
+func (s service) UnaryCall(ctx context.Context, in *pb.SimpleRequest) (*pb.SimpleResponse, error) {
+	return &pb.SimpleResponse{Payload: in.GetPayload()}, s.handle(ctx)
+}
+
 func (s service) FullDuplexCall(stream pb.TestService_FullDuplexCallServer) error {
 	if err := s.handle(stream.Context()); err != nil {
 		return err
@@ -64,6 +69,7 @@ func (s service) StreamingInputCall(stream pb.TestService_StreamingInputCallServ
 
 // A rig is a guarded client and a guarded server, which share an engine.
 type rig struct {
+	defaults       *seawall.Config // nil for ones under which nothing depends on real time
 	client, server seawall.KeyedConfig
 	retryable      func(string) bool
 	handle         func(context.Context) error
@@ -78,7 +84,7 @@ type rig struct {
 func settings(cfg seawall.Config) seawall.KeyedConfig { return seawall.KeyedConfig{Config: cfg} }
 
 func start(t *testing.T, r rig) *rig {
-	r.eng = seawall.New(&seawall.Options{Defaults: seawall.Config{Timeout: patience, Sleep: time.Hour}})
+	r.eng = seawall.New(&seawall.Options{Defaults: *cmp.Or(r.defaults, &seawall.Config{Timeout: patience, Sleep: time.Hour})})
 	t.Cleanup(r.eng.Close)
 	in, err := seawallgrpc.NewServer(r.eng, &seawallgrpc.ServerOptions{Commands: r.server})
 	require.NoError(t, err)
@@ -145,4 +151,15 @@ func returning(err error) func(context.Context) error {
 func hang(ctx context.Context) error {
 	<-ctx.Done()
 	return ctx.Err()
+}
+
+func slow(took time.Duration) func(context.Context) error {
+	return func(ctx context.Context) error {
+		select {
+		case <-time.After(took):
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }

@@ -16,7 +16,8 @@ type ServerOptions struct {
 	// "grpc-server".
 	Prefix string
 	// Commands holds the settings of those commands, and says how many are kept and for how long.
-	// Handlers are never retried or isolated.
+	// Handlers are never retried or isolated. They have no timeout and no circuit unless this, or a
+	// file's entry for the command, asks for one: see [seawall.Server].
 	Commands seawall.KeyedConfig
 }
 
@@ -33,28 +34,29 @@ func NewServer(eng *seawall.Engine, options *ServerOptions) (*Server, error) {
 	if options == nil {
 		options = new(ServerOptions)
 	}
-	prefix := cmp.Or(options.Prefix, "grpc-server")
-	commands, err := eng.DefineKeyed(prefix, options.Commands)
+	prefix, cfg := cmp.Or(options.Prefix, "grpc-server"), options.Commands
+	cfg.Config.Role = cmp.Or(cfg.Config.Role, seawall.Server)
+	commands, err := eng.DefineKeyed(prefix, cfg)
 	if err != nil {
 		return nil, err
 	}
-	unknown, err := eng.DefineKeyed(prefix, options.Commands)
+	unknown, err := eng.DefineKeyed(prefix, cfg)
 	if err != nil {
 		return nil, err
 	}
 	return &Server{commands: commands, unknown: unknown}, nil
 }
 
-// Unary is a [grpc.UnaryServerInterceptor]. The handler's context ends at the timeout, and has a new
+// Unary is a [grpc.UnaryServerInterceptor]. The handler's context ends at any timeout, and has a new
 // request scope for [seawall.Cached].
 func (s *Server) Unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-	call, err := s.commands.Get(info.FullMethod).Begin(deadline.Remote(seawall.WithRequestScope(ctx)))
+	call, err := s.commands.Get(info.FullMethod).Begin(seawall.WithRequestScope(ctx))
 	if err != nil {
 		return nil, asStatus(err)
 	}
 	defer call.End(errPanicked) //nolint:errcheck // it does nothing unless handle panics
 	reply, err := handle(call.Context(), req)
-	return reply, settle(err, call.End(judge(ctx, err, server)))
+	return reply, settle(err, call.End(judgeIncoming(ctx, err)))
 }
 
 // Stream is a [grpc.StreamServerInterceptor]. The handler gets the stream as it came, with no timeout.
@@ -63,14 +65,23 @@ func (s *Server) Stream(service any, stream grpc.ServerStream, info *grpc.Stream
 	if service == nil {
 		commands = s.unknown
 	}
-	ctx, cmd := deadline.Pausable(stream.Context()), commands.Get(info.FullMethod)
-	call, err := cmd.Begin(ctx)
+	ctx := deadline.Pausable(stream.Context())
+	call, err := commands.Get(info.FullMethod).Begin(ctx)
 	if err != nil {
 		return asStatus(err)
 	}
-	t := startTrial(ctx, cmd, call, deadline.Keep(call.Context(), ctx), server)
+	lease := deadline.Keep(call.Context(), ctx)
+	lease.Trial()
+	_ = call.End(nil)
+
 	err = errPanicked
-	defer func() { t.end(err) }()
+	defer func() {
+		if err == nil {
+			lease.Release()
+		} else {
+			lease.Fail(judgeIncoming(ctx, err))
+		}
+	}()
 	err = handle(service, stream)
 	return settle(err, err)
 }

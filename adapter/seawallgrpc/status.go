@@ -4,50 +4,83 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"syscall"
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/internal/grpccode"
 )
 
 var errPanicked = errors.New("the call panicked")
 
-type side bool
-
-const (
-	client side = false
-	server side = true
-)
-
-// judge marks the error of a call made under ctx, if it was the request's fault.
-func judge(ctx context.Context, err error, side side) error {
-	if err == nil || !requestsFault(ctx, status.Convert(err), side) {
-		return err
+// judgeIncoming is what the error of a handler that ran under ctx means to its command.
+func judgeIncoming(ctx context.Context, err error) error {
+	s, isStatus := status.FromError(err)
+	if err == nil || !isStatus {
+		return err // the command can describe it better than "Unknown" would
 	}
-	return seawall.BadRequest(err)
+	return judge(ctx, &codedError{error: err, code: s.Code()}, s, true)
 }
 
-// requestsFault goes by the code, except where gRPC reports a malformed request under one that
-// usually means trouble. Only the text tells those apart.
-func requestsFault(ctx context.Context, s *status.Status, side side) bool {
-	says := func(text string) bool { return strings.Contains(s.Message(), text) }
-	switch s.Code() {
-	case codes.Unknown, codes.DeadlineExceeded, codes.Unavailable, codes.DataLoss:
-		return false
-	case codes.Internal:
-		return side == client && (says("grpc: error while marshaling") || says(`header key "`))
-	case codes.ResourceExhausted:
-		return side == server || says("larger than max") // one client's quota must not cut off the others
-	case codes.Canceled:
-		return ctx.Err() == nil // otherwise the command sees for itself that the caller left
-	default:
-		return true
+// judgeOutgoing is what the error of a call made on cc under ctx means to its command.
+func judgeOutgoing(ctx context.Context, err error, cc *grpc.ClientConn) error {
+	s, isStatus := status.FromError(err)
+	if err == nil || !isStatus {
+		return err
 	}
+	return judge(ctx, &codedError{err, s.Code(), dialError(s, cc)}, s, false)
+}
+
+func judge(ctx context.Context, err error, s *status.Status, server bool) error {
+	callerLeft := s.Code() == codes.Canceled && ctx.Err() != nil // which the command sees for itself
+	if !callerLeft && grpccode.RequestsFault(s.Code(), s.Message(), server) {
+		return seawall.BadRequest(err)
+	}
+	return err
+}
+
+// dialError recovers why cc could not connect, which gRPC passes on only as text. Some reasons are our
+// own process's trouble. It returns nil if cc is connected, since the text is then the server's.
+func dialError(s *status.Status, cc *grpc.ClientConn) error {
+	if s.Code() != codes.Unavailable || cc == nil || cc.GetState() == connectivity.Ready {
+		return nil
+	}
+	for _, errno := range [...]error{syscall.ECONNREFUSED, syscall.EMFILE, syscall.ENFILE, syscall.EADDRNOTAVAIL} {
+		if strings.Contains(s.Message(), errno.Error()) {
+			return errno
+		}
+	}
+	return nil
+}
+
+// A codedError is a status as a command sees it.
+type codedError struct {
+	error
+	code codes.Code
+	dial error // see dialError
+}
+
+func (e *codedError) Unwrap() []error {
+	if e.dial == nil {
+		return []error{e.error}
+	}
+	return []error{e.error, e.dial}
+}
+
+// SafeCause leaves out the status's message, which may hold users' data.
+func (e *codedError) SafeCause() string {
+	if e.dial == nil {
+		return "gRPC " + e.code.String()
+	}
+	return "gRPC " + e.code.String() + ": " + e.dial.Error()
 }
 
 // adviseRetry marks err with whether, and how soon, another attempt could do better.
@@ -86,7 +119,7 @@ func asStatus(err error) error {
 	switch {
 	case errors.Is(err, seawall.ErrOpen):
 		return &statusError{err, codes.Unavailable}
-	case errors.Is(err, seawall.ErrRejected):
+	case errors.Is(err, seawall.ErrRejected), errors.Is(err, seawall.ErrLimited):
 		return &statusError{err, codes.ResourceExhausted}
 	case errors.Is(err, context.DeadlineExceeded):
 		return &statusError{err, codes.DeadlineExceeded}
@@ -105,14 +138,24 @@ type statusError struct {
 
 func (e *statusError) Unwrap() error { return e.error }
 
-// GRPCStatus adds the time to the next probe, if there is one, as the standard RetryInfo detail.
+// GRPCStatus adds the time until a call may get through, if that is known, as the standard RetryInfo detail.
 func (e *statusError) GRPCStatus() *status.Status {
 	s := status.New(e.code, e.Error())
-	if refusal, ok := errors.AsType[*breaker.Refusal](e.error); ok && !refusal.NextProbe.IsZero() {
-		wait := durationpb.New(max(time.Until(refusal.NextProbe), 0))
-		if detailed, err := s.WithDetails(&errdetails.RetryInfo{RetryDelay: wait}); err == nil {
+	if wait, known := e.retryDelay(); known {
+		if detailed, err := s.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(max(wait, 0))}); err == nil {
 			return detailed
 		}
 	}
 	return s
+}
+
+func (e *statusError) retryDelay() (wait time.Duration, known bool) {
+	if refusal, ok := errors.AsType[*breaker.Refusal](e.error); ok {
+		return time.Until(refusal.NextProbe), !refusal.NextProbe.IsZero()
+	}
+	var limited interface{ RetryAfter() time.Duration }
+	if errors.As(e.error, &limited) {
+		return limited.RetryAfter(), true
+	}
+	return 0, false
 }

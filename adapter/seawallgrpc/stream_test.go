@@ -44,11 +44,10 @@ func TestAShortStreamIsJudgedByItsStatus(t *testing.T) {
 
 func TestFailingStreamsOpenTheCircuit(t *testing.T) {
 	r := start(t, rig{handle: returning(status.Error(codes.Internal, "")), client: settings(seawall.Config{MinCalls: 3})})
-	var err error
-	require.Eventually(t, func() bool {
-		err = r.stream(t.Context(), duplex)
-		return status.Code(err) != codes.Internal
-	}, patience, poll)
+	for range 3 {
+		require.Equal(t, codes.Internal, status.Code(r.stream(t.Context(), duplex)))
+	}
+	err := r.stream(t.Context(), duplex)
 	require.ErrorIs(t, err, seawall.ErrOpen)
 	assert.Equal(t, codes.Unavailable, status.Code(err))
 }

@@ -59,7 +59,7 @@ func TestAMalformedRequestIsTheCallersFault(t *testing.T) {
 
 func TestAnOpenCircuitIsUnavailableWithTheTimeToItsProbe(t *testing.T) {
 	disabled := settings(seawall.Config{Mode: seawall.Disabled})
-	for side, r := range map[string]rig{"client": {server: disabled}, "server": {client: disabled}} {
+	for side, r := range map[string]rig{"client": {}, "server": {client: disabled, server: settings(seawall.Config{Policy: seawall.Standard})}} {
 		r.handle = returning(status.Error(codes.Internal, "broken"))
 		r := start(t, r)
 		for range 20 {
@@ -168,7 +168,6 @@ func TestConcurrentCallsKeepTheirOwnValuesAndCancellation(t *testing.T) {
 }
 
 func TestOnlyWhatIsSafeIsRetried(t *testing.T) {
-	always := func(string) bool { return true }
 	later, err := status.New(codes.ResourceExhausted, "later").WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(time.Second)})
 	require.NoError(t, err)
 	for name, c := range map[string]struct {
@@ -223,7 +222,7 @@ func TestIdempotentReadsTheProtoFile(t *testing.T) {
 func TestTheReplyIsNeverWrittenAfterTheCallReturns(t *testing.T) {
 	for attempts := 1; attempts <= 2; attempts++ {
 		synctest.Test(t, func(t *testing.T) {
-			eng := seawall.New(&seawall.Options{Defaults: seawall.Config{Isolation: seawall.Goroutine, Attempts: attempts}})
+			eng := seawall.New(&seawall.Options{Defaults: seawall.Config{Timeout: time.Second, Isolation: seawall.Goroutine, Attempts: attempts}})
 			defer eng.Close()
 			client, err := seawallgrpc.NewClient(eng, &seawallgrpc.ClientOptions{Retryable: func(string) bool { return true }})
 			require.NoError(t, err)
