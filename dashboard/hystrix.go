@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/stream"
 )
@@ -76,6 +77,15 @@ func hostsOf(c *feed.Command) int {
 	return c.Hosts.Reporting
 }
 
+// everywhere reports whether every host is in the state. The dashboard shows a forced mode in place of the
+// state, so one forced host must not stand for all.
+func everywhere(c *feed.Command, state breaker.State) bool {
+	if c.Hosts == nil {
+		return c.State == state
+	}
+	return int(c.Hosts.States[state]) == c.Hosts.Reporting
+}
+
 // command multiplies by the number of hosts whatever the dashboard will divide by it.
 func (w *hystrixWriter) command(c *feed.Command, s *feed.Settings, pool string) {
 	hosts, count := hostsOf(c), func(key string, kinds stream.Kind) { w.int(key, int64(c.Rolling.Of(kinds))) }
@@ -92,9 +102,14 @@ func (w *hystrixWriter) command(c *feed.Command, s *feed.Settings, pool string) 
 	} else {
 		w.bool("isCircuitBreakerOpen", c.State.Refusing())
 	}
-	w.int("errorPercentage", int64(float64(100*c.Errors)*float64(hosts)/float64(max(c.Calls, 1))))
-	w.int("errorCount", c.Errors)
-	w.int("requestCount", c.Calls)
+	calls, errors := c.Calls, c.Errors
+	if s.WindowCalls > 0 { // those counts cover no fixed time, so they would give a wrong rate
+		errors = int64(c.Rolling.Of(stream.Failure | stream.Timeout))
+		calls = errors + int64(c.Rolling.Of(stream.Success))
+	}
+	w.int("errorPercentage", int64(float64(100*errors)*float64(hosts)/float64(max(calls, 1))))
+	w.int("errorCount", errors)
+	w.int("requestCount", calls)
 	count("rollingCountBadRequests", stream.BadRequest)
 	w.int("rollingCountCollapsedRequests", int64(c.Collapsed))
 	w.int("rollingCountEmit", 0)
@@ -115,13 +130,13 @@ func (w *hystrixWriter) command(c *feed.Command, s *feed.Settings, pool string) 
 	w.int("rollingMaxConcurrentExecutionCount", int64(c.MaxInFlight))
 	w.distribution("latencyExecute", &c.Latency, 1000*float64(hosts), 0)
 	w.distribution("latencyTotal", &c.Latency, 1000*float64(hosts), 0)
-	w.properties(s, strategy)
+	w.properties(c, s, strategy)
 	w.int("reportingHosts", int64(hosts))
 	w.text("threadPool", pool)
 	w.end()
 }
 
-func (w *hystrixWriter) properties(s *feed.Settings, strategy string) {
+func (w *hystrixWriter) properties(c *feed.Command, s *feed.Settings, strategy string) {
 	threshold, timeout := int64(s.ErrorPercent), max(s.Timeout, 0).Milliseconds()
 	if threshold == seawall.Off {
 		threshold = 101 // which no share of errors meets
@@ -129,9 +144,9 @@ func (w *hystrixWriter) properties(s *feed.Settings, strategy string) {
 	w.int("propertyValue_circuitBreakerRequestVolumeThreshold", int64(s.MinCalls))
 	w.int("propertyValue_circuitBreakerSleepWindowInMilliseconds", s.Sleep.Milliseconds())
 	w.int("propertyValue_circuitBreakerErrorThresholdPercentage", threshold)
-	w.bool("propertyValue_circuitBreakerForceOpen", s.Mode == seawall.ForcedOpen)
-	w.bool("propertyValue_circuitBreakerForceClosed", s.Mode == seawall.ForcedClosed)
-	w.bool("propertyValue_circuitBreakerEnabled", s.Mode != seawall.Disabled)
+	w.bool("propertyValue_circuitBreakerForceOpen", everywhere(c, breaker.ForcedOpen))
+	w.bool("propertyValue_circuitBreakerForceClosed", everywhere(c, breaker.ForcedClosed))
+	w.bool("propertyValue_circuitBreakerEnabled", !everywhere(c, breaker.Disabled))
 	w.text("propertyValue_executionIsolationStrategy", strategy)
 	w.int("propertyValue_executionIsolationThreadTimeoutInMilliseconds", timeout)
 	w.int("propertyValue_executionTimeoutInMilliseconds", timeout)
@@ -139,7 +154,7 @@ func (w *hystrixWriter) properties(s *feed.Settings, strategy string) {
 	w.null("propertyValue_executionIsolationThreadPoolKeyOverride")
 	w.int("propertyValue_executionIsolationSemaphoreMaxConcurrentRequests", javaLimit(s.MaxConcurrent))
 	w.int("propertyValue_fallbackIsolationSemaphoreMaxConcurrentRequests", javaLimit(s.MaxFallbacks))
-	w.int("propertyValue_metricsRollingStatisticalWindowInMilliseconds", max(s.Window.Milliseconds(), 1))
+	w.int("propertyValue_metricsRollingStatisticalWindowInMilliseconds", max(round(c.Window*1000), 1)) // the dashboard's rate is requestCount over this
 	w.bool("propertyValue_requestCacheEnabled", s.Cache == seawall.On)
 	w.bool("propertyValue_requestLogEnabled", false)
 }

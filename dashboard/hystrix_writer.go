@@ -35,9 +35,9 @@ func (w *hystrixWriter) text(key, v string) {
 	w.out = append(append(append(w.key(key), '"'), v...), '"')
 }
 
-// tally is how a merged feed says that its hosts disagree.
+// tally says that hosts disagree, with JSON in a string as Turbine 1.x does. Every dashboard shows that form.
 func (w *hystrixWriter) tally(key string, yes, no int) {
-	w.out = fmt.Appendf(w.key(key), `{"true":%d,"false":%d}`, yes, no)
+	w.out = fmt.Appendf(w.key(key), `"{\"false\":%d,\"true\":%d}"`, no, yes)
 }
 
 // distribution writes the mean, and the percentiles from lowest up, all multiplied by scale.

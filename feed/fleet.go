@@ -32,9 +32,6 @@ type Host struct {
 	P99          float64       `json:"p99"`
 }
 
-// OddHost is the old name of Host.
-type OddHost = Host
-
 // HostOf describes the record that the named host sent. It assesses the record again, since the host
 // may run an older release, or Hystrix.
 func HostOf(name string, record *Command) Host {

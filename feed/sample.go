@@ -100,7 +100,7 @@ func (b Bulkhead) with(s *seawall.Status) Bulkhead {
 	shared := s.Bulkhead
 	b.Name, b.MaxConcurrent, b.Queue, b.InFlight, b.Queued = shared.Name, shared.MaxConcurrent, shared.Queue, shared.InFlight, shared.Queued
 	b.MaxInFlight = max(b.MaxInFlight, s.MaxBulkheadInFlight, b.InFlight)
-	b.Window = max(b.Window, s.Settings.Window.Seconds())
+	b.Window = BlendWindows(b.Window, b.Executed, s.Settings.Window.Seconds(), s.Rolling.Of(stream.Executed))
 	b.Executed += s.Rolling.Of(stream.Executed)
 	b.Rejected += s.Rolling.Of(stream.Rejected)
 	b.TotalExecuted += s.Total.Of(stream.Executed)

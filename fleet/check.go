@@ -14,8 +14,8 @@ import (
 	"github.com/seawall-go/seawall/internal/limit"
 )
 
-// most is above any true count, and low enough that a whole fleet's add up without overflow.
-const most = 1 << 48
+// maxNumber is above any true count, and low enough that a whole fleet's add up without overflow.
+const maxNumber = 1 << 48
 
 // decode refuses text that is not UTF-8, since mending it could make two names one. The library is
 // there for speed: encoding/json alone would need more than a core for 50,000 records a second.
@@ -26,72 +26,103 @@ func decode(data []byte, record any) error {
 	return json.Unmarshal(data, record)
 }
 
-// keepSound drops the records that no host could truly have sent, so that one host cannot spoil the sums of
+// keepValid drops the records that no host could truly have sent, so that one host cannot spoil the sums of
 // all, and returns how many there were. It trims the rest to size.
-func keepSound(r *feed.Report) (dropped uint64) {
+func keepValid(r *feed.Report) (dropped uint64) {
 	before := len(r.Commands) + len(r.Details) + len(r.Bulkheads) + len(r.Collapsers)
-	r.Commands, r.Details = keep(r.Commands, soundCommand), keep(r.Details, soundDetail)
-	r.Bulkheads, r.Collapsers = keep(r.Bulkheads, soundBulkhead), keep(r.Collapsers, soundCollapser)
-	r.Reloads.Error, r.Hosts, r.Clusters, r.Targets = clip(r.Reloads.Error), min(max(r.Hosts, 0), limit.MaxCount), nil, nil
+	r.Commands, r.Details = keep(r.Commands, validCommand), keep(r.Details, validDetail)
+	r.Bulkheads, r.Collapsers = keep(r.Bulkheads, validBulkhead), keep(r.Collapsers, validCollapser)
+	r.Reloads.Error, r.TargetsError, r.Hosts, r.Clusters = clip(r.Reloads.Error), clip(r.TargetsError), min(max(r.Hosts, 0), limit.MaxCount), nil
+	for i := range r.Targets {
+		clipTarget(&r.Targets[i])
+	}
 	return uint64(before - len(r.Commands) - len(r.Details) - len(r.Bulkheads) - len(r.Collapsers))
 }
 
-func keep[T any](records []T, sound func(*T) bool) []T {
+func keep[T any](records []T, valid func(*T) bool) []T {
 	kept := records[:0]
 	for i := range records {
-		if sound(&records[i]) {
+		if valid(&records[i]) {
 			kept = append(kept, records[i])
 		}
 	}
 	return kept
 }
 
-func soundCommand(c *feed.Command) bool {
+func validCommand(c *feed.Command) bool {
 	clipReason(&c.Reason)
 	if c.Trip != nil {
 		clipTransition(c.Trip)
 	}
-	return isName(c.Name) && isLabel(c.Group) && isLabel(c.Bulkhead) && isWindow(c.Window) && c.Errors <= c.Calls &&
+	c.Causes = clipCauses(c.Causes)
+	return isLabel(c.ReplicaOf) && inRange(c.RecentOffered, c.RecentLost) && inRange(c.RateLimit, max(c.LatencyWindow, 0)) &&
+		isName(c.Name) && isLabel(c.Group) && isLabel(c.Bulkhead) && isWindow(c.Window) && c.Errors <= c.Calls &&
 		inRange(c.Calls, c.Errors, c.Slow) && inRange(c.Rate, c.RampShare) && inRange(c.InFlight, c.MaxInFlight, c.Queued, c.Limit) &&
 		areLimits(c.MaxConcurrent, c.ErrorThreshold) && inRange(c.Rolling[:]...) && inRange(c.Total[:]...) && inRange(c.Entered[:]...) &&
 		inRange(c.Collapsed, c.Probes.Passed, c.Probes.Failed, c.Probes.Abandoned, c.TotalLatency.Count()) &&
-		soundDistribution(&c.Latency) && (c.Hosts == nil || soundHosts(c.Hosts))
+		validDistribution(&c.Latency) && (c.Hosts == nil || validHosts(c.Hosts))
 }
 
-func soundHosts(h *feed.Hosts) bool {
+func validHosts(h *feed.Hosts) bool {
 	countStates(h)
-	h.Odd = slices.Clone(h.Odd[:min(len(h.Odd), maxOddHosts)])
-	for i := range h.Odd {
-		h.Odd[i].Host, h.Odd[i].Why = clip(h.Odd[i].Host), clip(h.Odd[i].Why)
+	h.Odd = changed(firstOf(h.Odd, maxOddHosts), clipHost)
+	if h.Worst != nil {
+		clipHost(h.Worst)
 	}
 	return inRange(h.States[:]...) && h.Reporting > 0 && h.Reporting <= limit.MaxCount
 }
 
-func soundDetail(d *feed.Detail) bool {
+func validDetail(d *feed.Detail) bool {
 	d.Transitions = slices.Clone(newest(d.Transitions))
 	for i := range d.Transitions {
 		clipTransition(&d.Transitions[i])
 	}
-	return isName(d.Name) && isLabel(d.Settings.Group) && isLabel(d.Settings.Bulkhead) && isLabel(d.Settings.Collapser)
+	return isName(d.Name) && isLabel(d.Settings.Group) && isLabel(d.Settings.Bulkhead) && isLabel(d.Settings.Collapser) &&
+		isLabel(d.Settings.ReplicaOf)
 }
 
-func soundBulkhead(b *feed.Bulkhead) bool {
+func validBulkhead(b *feed.Bulkhead) bool {
 	return isName(b.Name) && isWindow(b.Window) && areLimits(b.MaxConcurrent, b.Queue) &&
 		inRange(b.InFlight, b.MaxInFlight, b.Queued, b.Hosts) && inRange(b.Executed, b.Rejected, b.TotalExecuted)
 }
 
-func soundCollapser(c *feed.Collapser) bool {
+func validCollapser(c *feed.Collapser) bool {
 	return isName(c.Name) && isLabel(c.Command) && areLimits(c.BatchSize) && inRange(c.BatchDelay) && inRange(c.Hosts) &&
-		inRange(c.Calls, c.Batches, c.CacheHits) && soundDistribution(&c.Sizes)
+		inRange(c.Calls, c.Batches, c.CacheHits) && validDistribution(&c.Sizes)
 }
 
-func soundDistribution(d *feed.Distribution) bool {
+func validDistribution(d *feed.Distribution) bool {
 	return inRange(d.Mean, d.Min, d.P25, d.P50, d.P75, d.P90, d.P95, d.P99, d.P995, d.Max) && inRange(d.Histogram.Count())
 }
 
 func clipTransition(t *feed.Transition) {
-	t.Host = clip(t.Host)
+	t.Host, t.Causes = clip(t.Host), clipCauses(t.Causes)
 	clipReason(&t.Reason)
+}
+
+func clipCauses(causes []feed.Cause) []feed.Cause {
+	causes = firstOf(causes, maxCauses)
+	for i := range causes {
+		c := &causes[i]
+		c.Text, c.Count = clip(c.Text), min(c.Count, maxNumber)
+	}
+	return causes
+}
+
+func clipHost(h *feed.Host) {
+	is := &h.Condition
+	clipAll(&h.Host, &h.Why, (*string)(&is.Level), &is.Problem, &is.What, &is.Why, &is.Cause)
+}
+
+func clipTarget(t *feed.Target) {
+	clipAll(&t.Name, &t.Cluster, &t.Kind, &t.Error, &t.ReloadError, &t.Via)
+	t.Failing = changed(firstOf(t.Failing, maxFailing), func(name *string) { clipAll(name) })
+}
+
+func clipAll(texts ...*string) {
+	for _, text := range texts {
+		*text = clip(*text)
+	}
 }
 
 func clipReason(r *feed.Reason) {
@@ -102,7 +133,7 @@ func clipReason(r *feed.Reason) {
 
 func inRange[N int | int64 | uint64 | float64](values ...N) bool {
 	for _, v := range values {
-		if !(v >= 0 && float64(v) <= most) {
+		if !(v >= 0 && float64(v) <= maxNumber) {
 			return false
 		}
 	}

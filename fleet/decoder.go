@@ -10,15 +10,24 @@ import (
 // batchRecords is small because a thousand connections may each be holding a batch.
 const batchRecords = 16
 
-// errVersion ends a connection, since nothing after it could be trusted.
-var errVersion = errors.New("the format's version is not known")
+var (
+	// errVersion ends a connection, since nothing after it could be trusted.
+	errVersion = errors.New("the format's version is not known")
+	// errUnknown is for an event that may be valid, but means nothing to this program.
+	errUnknown = errors.New("its events are neither Seawall's nor Hystrix's")
+)
 
 // A decoder turns the events of one connection into updates. Native events have types, and Hystrix's have none.
 type decoder struct {
-	url     string // stands for the instance, for Hystrix
+	// For a native feed.
 	hello   *feed.Hello
 	next    *update
 	records int
+
+	// For a Hystrix feed.
+	url    string // stands for the instance
+	kind   string // empty before the first record
+	sparse bool   // it leaves out records that still hold
 }
 
 // event returns an update if this event completes one.
@@ -29,16 +38,9 @@ func (d *decoder) event(kind string, data []byte) (*update, error) {
 	case kind == "hello":
 		return nil, d.greet(data)
 	case kind == "" || kind == "message":
-		r, kind, err := readHystrix(data)
-		if r == nil {
-			return nil, err
-		}
-		if keepSound(r) > 0 {
-			return nil, errors.New("a record has an impossible name or number")
-		}
-		return &update{instance: d.url, kind: kind, report: r}, nil
+		return d.hystrixEvent(data)
 	case d.hello == nil:
-		return nil, nil
+		return nil, errUnknown
 	}
 
 	var err error
@@ -54,6 +56,8 @@ func (d *decoder) event(kind string, data []byte) (*update, error) {
 		err = decodeOnto(data, &r.Bulkheads)
 	case "collapser":
 		err = decodeOnto(data, &r.Collapsers)
+	case "target":
+		err = decodeOnto(data, &r.Targets)
 	case "removed":
 		err = decodeOnto(data, &u.removed)
 	case "tick":
@@ -70,6 +74,30 @@ func (d *decoder) event(kind string, data []byte) (*update, error) {
 		return d.flush(), err
 	}
 	return nil, err
+}
+
+func (d *decoder) hystrixEvent(data []byte) (*update, error) {
+	var h hystrixRecord
+	if err := decode(data, &h); err != nil {
+		return nil, err
+	}
+	u, err := h.update()
+	if u == nil {
+		return nil, err
+	}
+	if keepValid(u.report) > 0 {
+		return nil, errors.New("a record has an impossible name or number")
+	}
+	if u.connected = d.kind == ""; d.kind != kindTurbine {
+		d.kind = h.kind()
+	}
+	u.instance, u.kind, d.sparse = d.url, d.kind, d.sparse || u.standing
+	return u, nil
+}
+
+// renewal says that the standing records of a Hystrix feed still hold.
+func (d *decoder) renewal() *update {
+	return &update{instance: d.url, kind: d.kind, report: new(feed.Report), renews: true}
 }
 
 func (d *decoder) greet(data []byte) error {
@@ -91,12 +119,12 @@ func (d *decoder) greet(data []byte) error {
 func (d *decoder) flush() *update {
 	u := d.next
 	d.begin()
-	u.malformed = keepSound(u.report)
+	u.malformed = keepValid(u.report)
 	return u
 }
 
 func (d *decoder) begin() {
-	d.next, d.records = &update{instance: d.hello.Instance, kind: kindSeawall, report: new(feed.Report), changesOnly: true, merged: d.hello.Fleet}, 0
+	d.next, d.records = &update{instance: d.hello.Instance, kind: kindSeawall, report: new(feed.Report), standing: true, merged: d.hello.Fleet}, 0
 }
 
 func decodeOnto[T any](data []byte, list *[]T) error {

@@ -15,22 +15,33 @@ type estimate struct {
 	transitions []feed.Transition // replaced, never changed
 }
 
-// complete gives c, the next record for e from Hystrix, its totals and the story of its state.
+// countTotals adds the calls of some elapsed time to c's totals.
 //
 // A call stays in the rolling counts for one window, so their integral over time, divided by the window,
 // counts it once. That lags by up to a window, so a total is also never less than its rolling count.
+func (est *estimate) countTotals(c *feed.Command, elapsed time.Duration) {
+	for i, n := range c.Rolling {
+		est.totals[i] += float64(n) * elapsed.Seconds() / c.Window
+		c.Total[i] = max(uint64(est.totals[i]+0.5), n, c.Total[i])
+	}
+}
+
+// complete gives c, the next record for e from Hystrix, its totals and the history of its state.
 func (e *entry) complete(c *feed.Command, now time.Time, expiry time.Duration) {
-	old, share := &e.record, min(now.Sub(e.seen), expiry).Seconds()/c.Window
-	if e.estimate == nil {
-		e.estimate, old, share = new(estimate), c, 1
+	window := time.Duration(c.Window * float64(time.Second))
+	old, elapsed := &e.record, min(now.Sub(e.seen), expiry, window)
+	switch {
+	case e.estimate == nil:
+		e.estimate, old, elapsed = new(estimate), c, window
 		if c.State == breaker.Open && c.Errors > 0 && percent(c.Errors, c.Calls) >= float64(c.ErrorThreshold) {
 			c.Reason = tooManyErrors(c)
 		}
+	case e.standing: // the old record held until now
+		e.estimate.countTotals(old, now.Sub(e.seen))
+		elapsed = 0
 	}
-	for i, n := range c.Rolling {
-		e.estimate.totals[i] += float64(n) * min(share, 1)
-		c.Total[i] = max(uint64(e.estimate.totals[i]+0.5), n, old.Total[i])
-	}
+	c.Total = old.Total
+	e.estimate.countTotals(c, elapsed)
 
 	c.Since, c.Reason, c.Trip, c.Entered = old.Since, old.Reason, old.Trip, old.Entered
 	if c.State == old.State {

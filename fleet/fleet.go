@@ -57,6 +57,8 @@ type Fleet struct {
 	mu         sync.Mutex
 	targets    map[string]*target    // by name
 	publishers map[string]*publisher // by instance
+	departures map[string]departure  // by name
+	fileErrors map[string]string     // why the last edit of a targets file was refused, by path
 	table      table
 }
 
@@ -64,6 +66,7 @@ type Fleet struct {
 func New(options *Options) *Fleet {
 	f := &Fleet{instance: rand.Text(), updates: make(chan rxgo.Item, updateQueue)}
 	f.targets, f.publishers, f.views.byCluster = map[string]*target{}, map[string]*publisher{}, map[string]*view{}
+	f.departures, f.fileErrors = map[string]departure{}, map[string]string{}
 	if options != nil {
 		f.options = *options
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/seawall-go/seawall"
@@ -20,7 +21,8 @@ type hystrixRecord struct {
 	Group          string       `json:"group"`
 	ThreadPool     string       `json:"threadPool"`
 	CurrentTime    float64      `json:"currentTime"`
-	ReportingHosts int          `json:"reportingHosts"`
+	ReportingHosts *int         `json:"reportingHosts"`
+	TypeAndName    string       `json:"TypeAndName"` // only from Turbine 2.x
 	Open           hystrixValue `json:"isCircuitBreakerOpen"`
 
 	Calls             *int64 `json:"requestCount"`
@@ -52,6 +54,7 @@ type hystrixRecord struct {
 	ForceClosed  hystrixValue `json:"propertyValue_circuitBreakerForceClosed"`
 	Enabled      hystrixValue `json:"propertyValue_circuitBreakerEnabled"`
 	Strategy     hystrixValue `json:"propertyValue_executionIsolationStrategy"`
+	PoolOverride hystrixValue `json:"propertyValue_executionIsolationThreadPoolKeyOverride"`
 	TimeLimit    hystrixValue `json:"propertyValue_executionIsolationThreadTimeoutInMilliseconds"`
 	Semaphore    hystrixValue `json:"propertyValue_executionIsolationSemaphoreMaxConcurrentRequests"`
 	MaxFallbacks hystrixValue `json:"propertyValue_fallbackIsolationSemaphoreMaxConcurrentRequests"`
@@ -87,36 +90,61 @@ type hystrixPercentiles struct {
 	P100 float64  `json:"100"`
 }
 
-// readHystrix turns one record from Hystrix or Turbine into a report, which is nil if it is of no interest.
-func readHystrix(data []byte) (_ *feed.Report, kind string, _ error) {
-	var h hystrixRecord
-	if err := decode(data, &h); err != nil {
-		return nil, "", err
-	}
-	if h.ReportingHosts = cmp.Or(h.ReportingHosts, 1); h.ReportingHosts < 0 {
-		return nil, "", errors.New("reportingHosts is negative")
-	}
-	if kind = kindHystrix; h.CurrentTime == 0 || h.ReportingHosts > 1 {
-		kind = kindTurbine
-	}
-	r := new(feed.Report)
-	switch h.Type {
-	case "HystrixCommand":
+// update is nil for a record that holds no figures.
+func (h *hystrixRecord) update() (*update, error) {
+	u := &update{report: new(feed.Report), standing: h.isSparse()}
+	switch r := u.report; {
+	case h.Type == "":
+		return nil, errors.New("a record has no type")
+	case h.Type == "meta" || strings.EqualFold(h.Type, "ping"): // Turbine's, and Spring Cloud's
+		return nil, nil
+	case h.hosts() < 0:
+		return nil, errors.New("reportingHosts is negative")
+	case h.hosts() == 0: // Turbine has lost the last host that had it
+		u.deserted = true
+		u.removed = []feed.Removed{{Name: h.Name, Type: map[string]string{
+			"HystrixCommand": "command", "HystrixThreadPool": "bulkhead", "HystrixCollapser": "collapser",
+		}[h.Type]}}
+	case h.Type == "HystrixCommand":
 		if h.Calls == nil {
-			return nil, "", errors.New("a command has no requestCount")
+			return nil, errors.New("a command has no requestCount")
 		}
 		settings := h.settings()
 		r.Commands, r.Details = []feed.Command{h.command(&settings)}, []feed.Detail{{Name: h.Name, Settings: settings}}
-	case "HystrixThreadPool":
+	case h.Type == "HystrixThreadPool":
 		r.Bulkheads = []feed.Bulkhead{h.bulkhead()}
-	case "HystrixCollapser":
+	case h.Type == "HystrixCollapser":
 		r.Collapsers = []feed.Collapser{h.collapser()}
-	case "":
-		return nil, "", errors.New("a record has no type")
 	default:
-		return nil, kind, nil
+		return nil, errUnknown
 	}
-	return r, kind, nil
+	return u, nil
+}
+
+func (h *hystrixRecord) hosts() int {
+	if h.ReportingHosts == nil {
+		return 1
+	}
+	return *h.ReportingHosts
+}
+
+// kind knows Turbine by the lack of a time in a command. The pools of hystrix-go have none either.
+func (h *hystrixRecord) kind() string {
+	if h.hosts() != 1 || h.CurrentTime == 0 && h.Type == "HystrixCommand" {
+		return kindTurbine
+	}
+	return kindHystrix
+}
+
+// isHystrixGo knows a command from afex/hystrix-go, which names no pool and writes "" where Java writes null.
+func (h *hystrixRecord) isHystrixGo() bool {
+	return h.CurrentTime != 0 && h.ThreadPool == "" && h.PoolOverride.present && h.PoolOverride.text == ""
+}
+
+// isSparse reports whether the record may not come again although it still holds. Turbine 1.x leaves out
+// a record that has not changed, and hystrix-go drops those that do not fit in its queue.
+func (h *hystrixRecord) isSparse() bool {
+	return h.CurrentTime == 0 && h.TypeAndName == "" || h.isHystrixGo()
 }
 
 func (h *hystrixRecord) command(s *feed.Settings) feed.Command {
@@ -134,12 +162,16 @@ func (h *hystrixRecord) command(s *feed.Settings) feed.Command {
 	rolling.Add(stream.FallbackMissing, h.FallbackMissing)
 	rolling.Add(stream.ErrorReturned, h.Thrown)
 
+	window := s.Window.Seconds()
+	if h.isHystrixGo() { // it counts ten whole seconds, and as much of the present one as has passed
+		window += math.Mod(math.Abs(h.CurrentTime), 1000) / 1000
+	}
 	c := feed.Command{
-		Name: h.Name, Group: h.Group, Bulkhead: s.Bulkhead, Window: s.Window.Seconds(),
-		Calls: *h.Calls, Errors: h.Errors, ErrorThreshold: s.ErrorPercent,
-		Rolling: feed.Counts(rolling), Rate: float64(rolling.Of(stream.Outcomes)) / s.Window.Seconds(),
-		Latency:  h.Latency.distribution(h.LatencyMean, 1000*float64(h.ReportingHosts)),
-		InFlight: h.InFlight, MaxInFlight: h.MaxInFlight, MaxConcurrent: max(s.MaxConcurrent*h.ReportingHosts, seawall.Off),
+		Name: h.Name, Group: h.Group, Bulkhead: s.Bulkhead, Window: window, Estimated: true,
+		Calls: *h.Calls, Errors: h.Errors, ErrorThreshold: s.ErrorPercent, MinCalls: max(s.MinCalls, 0),
+		Rolling: feed.Counts(rolling), Rate: float64(rolling.Of(stream.Outcomes)) / window,
+		Latency:  h.Latency.distribution(h.LatencyMean, 1000*float64(h.hosts())),
+		InFlight: h.InFlight, MaxInFlight: h.MaxInFlight, MaxConcurrent: max(s.MaxConcurrent*h.hosts(), seawall.Off),
 		Collapsed: h.Collapsed, Hosts: &feed.Hosts{States: h.states()},
 	}
 	for state, n := range c.Hosts.States {
@@ -150,22 +182,28 @@ func (h *hystrixRecord) command(s *feed.Settings) feed.Command {
 	return c
 }
 
+// states goes by the properties first, in the order in which Hystrix obeys them. In 1.5.18, the flag that
+// says whether the circuit is open takes no notice of them.
 func (h *hystrixRecord) states() (states feed.States) {
-	hosts := uint64(h.ReportingHosts)
+	hosts := uint64(h.hosts())
+	rest := hosts
+	take := func(state breaker.State, n uint64) {
+		states[state] = min(n, rest)
+		rest -= states[state]
+	}
+	take(breaker.Disabled, h.Enabled.count("false", hosts))
+	take(breaker.ForcedOpen, h.ForceOpen.count("true", hosts))
+	take(breaker.ForcedClosed, h.ForceClosed.count("true", hosts))
 	open := h.Open.count("true", hosts)
-	states[breaker.ForcedOpen] = min(h.ForceOpen.count("true", hosts), open)
-	states[breaker.Open] = open - states[breaker.ForcedOpen]
-	states[breaker.Disabled] = min(h.Enabled.count("false", hosts), hosts-open)
-	rest := hosts - open - states[breaker.Disabled]
-	states[breaker.ForcedClosed] = min(h.ForceClosed.count("true", hosts), rest)
-	states[breaker.Closed] = rest - states[breaker.ForcedClosed]
+	take(breaker.Open, open-min(states[breaker.ForcedOpen], open))
+	take(breaker.Closed, rest)
 	return states
 }
 
 // property is one host's value. Turbine 1.x adds up numbers, and is known by its lack of a time.
 func (h *hystrixRecord) property(v hystrixValue, missing float64) float64 {
 	if v.summed && h.CurrentTime == 0 {
-		return math.Round(v.number(missing) / float64(h.ReportingHosts))
+		return math.Round(v.number(missing) / float64(h.hosts()))
 	}
 	return v.number(missing)
 }
@@ -202,7 +240,7 @@ func (h *hystrixRecord) settings() feed.Settings {
 
 // bulkhead relies on a pool's numeric properties being sums in every merged feed.
 func (h *hystrixRecord) bulkhead() feed.Bulkhead {
-	hosts, window, queue := float64(h.ReportingHosts), h.Window.number(10_000), h.Queue.number(0)
+	hosts, window, queue := float64(h.hosts()), h.Window.number(10_000), h.Queue.number(0)
 	if h.Window.summed {
 		window /= hosts
 	}
@@ -210,7 +248,7 @@ func (h *hystrixRecord) bulkhead() feed.Bulkhead {
 		queue *= hosts
 	}
 	return feed.Bulkhead{
-		Name: h.Name, MaxConcurrent: limitOf(h.PoolSize), Queue: limitOf(queue), Window: window / 1000, Hosts: h.ReportingHosts,
+		Name: h.Name, MaxConcurrent: limitOf(h.PoolSize), Queue: limitOf(queue), Window: window / 1000, Hosts: h.hosts(),
 		InFlight: h.Active, MaxInFlight: h.MaxActive, Queued: h.Queued,
 		Executed: h.Executed, Rejected: h.Rejections, TotalExecuted: h.Completed,
 	}
@@ -218,8 +256,8 @@ func (h *hystrixRecord) bulkhead() feed.Bulkhead {
 
 func (h *hystrixRecord) collapser() feed.Collapser {
 	return feed.Collapser{
-		Name: h.Name, Calls: h.Batched, Batches: h.Batches, CacheHits: h.FromCache, Hosts: h.ReportingHosts,
-		Sizes:     h.Sizes.distribution(h.SizeMean, float64(h.ReportingHosts)),
+		Name: h.Name, Calls: h.Batched, Batches: h.Batches, CacheHits: h.FromCache, Hosts: h.hosts(),
+		Sizes:     h.Sizes.distribution(h.SizeMean, float64(h.hosts())),
 		BatchSize: limitOf(h.property(h.BatchSize, seawall.Off)), BatchDelay: h.duration(h.BatchDelay, 10).Seconds(), Cache: h.Cache.text != "false",
 	}
 }

@@ -102,7 +102,8 @@ func TestTheStockDashboardsDivisionGivesTheTruth(t *testing.T) {
 		require.NoError(t, json.Unmarshal([]byte(w.firstLine("http://fleet/?cluster=default", "HystrixCommand")[len("data:"):]), &record))
 		assert.Subset(t, record, map[string]any{
 			"reportingHosts": 2.0, "errorPercentage": 2.0, "requestCount": 1000.0, "latencyExecute_mean": 40.0,
-			"isCircuitBreakerOpen": map[string]any{"true": 1.0, "false": 1.0}, "propertyValue_metricsRollingStatisticalWindowInMilliseconds": 10000.0,
+			"isCircuitBreakerOpen": `{"false":1,"true":1}`, "propertyValue_circuitBreakerForceOpen": false,
+			"propertyValue_metricsRollingStatisticalWindowInMilliseconds": 10000.0,
 		})
 		assert.Subset(t, record["latencyExecute"], map[string]any{"50": 20.0, "100": 2000.0})
 	})

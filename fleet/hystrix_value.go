@@ -9,13 +9,14 @@ import (
 // A hystrixValue is a property or flag in any of the forms that Hystrix and Turbine give it: bare, in a
 // string, or as a tally of the hosts with each value, which may itself be in a string.
 type hystrixValue struct {
-	text   string // the value, or the commonest one
-	summed bool   // it was a bare number, which a merged feed may have added up
-	tally  map[string]uint64
+	present bool
+	text    string // the value, or the commonest one
+	summed  bool   // it was a bare number, which a merged feed may have added up
+	tally   map[string]uint64
 }
 
 func (v *hystrixValue) UnmarshalJSON(data []byte) error {
-	*v = hystrixValue{text: string(data), summed: len(data) > 0 && (data[0] == '-' || data[0] >= '0' && data[0] <= '9')}
+	*v = hystrixValue{present: true, text: string(data), summed: len(data) > 0 && (data[0] == '-' || data[0] >= '0' && data[0] <= '9')}
 	if strings.HasPrefix(v.text, `"`) {
 		if err := json.Unmarshal(data, &v.text); err != nil {
 			return err
@@ -37,7 +38,7 @@ func (v *hystrixValue) UnmarshalJSON(data []byte) error {
 }
 
 func (v hystrixValue) number(missing float64) float64 {
-	if n, err := strconv.ParseFloat(v.text, 64); err == nil && n >= -most && n <= most {
+	if n, err := strconv.ParseFloat(v.text, 64); err == nil && n >= -maxNumber && n <= maxNumber {
 		return n
 	}
 	return missing

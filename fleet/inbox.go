@@ -10,9 +10,6 @@ import (
 	"github.com/seawall-go/seawall/internal/limit"
 )
 
-// silentListing is how long a publisher that has fallen silent stays among the targets.
-const silentListing = 5 * time.Minute
-
 // A Message is a report that an instance pushes to a fleet, as JSON. A report may be split over several.
 type Message struct {
 	// Version is that of the native feed: 1.
@@ -71,7 +68,7 @@ func (in *Inbox) Receive(data []byte) {
 		return
 	}
 	f.send(f.life, &update{
-		target: in.target, instance: m.Instance, kind: kindNATS, report: &m.Report, removed: m.Removed, message: m, malformed: keepSound(&m.Report),
+		target: in.target, instance: m.Instance, kind: kindNATS, report: &m.Report, removed: m.Removed, message: m, malformed: keepValid(&m.Report),
 	})
 }
 
@@ -135,7 +132,7 @@ func (f *Fleet) sweepPublishers(now time.Time) {
 			f.setState(p.target, stateSilent, "nothing came for "+f.options.Expiry.String())
 		}
 	}
-	f.dropSilentPublishers(now, silentListing)
+	f.dropSilentPublishers(now, lostListing)
 }
 
 func (f *Fleet) dropSilentPublishers(now time.Time, after time.Duration) (dropped bool) {

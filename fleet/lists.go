@@ -42,7 +42,7 @@ func (f *Fleet) SetTargets(targets ...string) error {
 }
 
 // WatchTargets adds the targets in a file, one to a line, and follows it until the fleet closes. Comments
-// start with "#". A version of the file that is wrong is logged, and changes nothing.
+// start with "#". A version of the file that is wrong is logged and shown in reports, and changes nothing.
 func (f *Fleet) WatchTargets(path string) error {
 	started := false
 	watcher, err := filewatch.Start(path, limit.FleetTargetsBytes, func(data []byte, err error) error {
@@ -52,6 +52,11 @@ func (f *Fleet) WatchTargets(path string) error {
 		if err != nil && started && f.life.Err() == nil {
 			f.options.Logger.Warn("keeping the last targets", "error", err)
 		}
+		f.locked(func() {
+			if delete(f.fileErrors, path); err != nil && started {
+				f.fileErrors[path] = clip(err.Error())
+			}
+		})
 		started = true
 		return err
 	})
@@ -152,7 +157,7 @@ func (f *Fleet) follow(e endpoint) (stop context.CancelFunc) {
 	}
 	ctx, cancel := context.WithCancel(f.life)
 	if e.lookup == "" {
-		f.workers.Go(func() { (&reader{f, t, e}).run(ctx) })
+		f.workers.Go(func() { (&reader{fleet: f, target: t, endpoint: e}).run(ctx) })
 	} else {
 		t.Kind = kindDNS
 		looked := rx.Tick(ctx, lookupInterval, time.Now).DoOnNext(func(any) { f.lookUp(ctx, t, e) })
@@ -160,15 +165,18 @@ func (f *Fleet) follow(e endpoint) (stop context.CancelFunc) {
 	}
 	return func() {
 		cancel()
+		if e.address != "" {
+			f.noteDeparture(t)
+		}
 		f.remove(t)
 	}
 }
 
 // lookUp keeps the last addresses if DNS fails, but not if it says that there are none.
 func (f *Fleet) lookUp(ctx context.Context, t *target, name endpoint) {
-	patience, cancel := context.WithTimeout(ctx, lookupInterval)
+	lookup, cancel := context.WithTimeout(ctx, lookupInterval)
 	defer cancel()
-	addresses, err := f.options.Resolver.LookupHost(patience, name.lookup)
+	addresses, err := f.options.Resolver.LookupHost(lookup, name.lookup)
 	if dns, ok := errors.AsType[*net.DNSError](err); err == nil || ok && dns.IsNotFound {
 		err = errors.Join(err, f.setList(ctx, name, expand(name, addresses)))
 	}

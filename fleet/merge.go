@@ -1,19 +1,13 @@
 package fleet
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/seawall-go/seawall"
-	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/feed"
-	"github.com/seawall-go/seawall/stream"
 )
-
-// recentTransitions is how many of a command's transitions are kept.
-const recentTransitions = 12
 
 // A merger adds up hosts.
 type merger struct {
@@ -93,6 +87,7 @@ func (m *merger) addBulkhead(b *feed.Bulkhead) {
 		sum = &feed.Bulkhead{Name: b.Name, Window: b.Window, Queue: seawall.Off}
 		m.bulkheads[b.Name] = sum
 	}
+	sum.Window = feed.BlendWindows(sum.Window, sum.Executed, b.Window, b.Executed)
 	sum.MaxConcurrent = addLimits(sum.MaxConcurrent, b.MaxConcurrent)
 	if b.Queue != seawall.Off {
 		sum.Queue = max(sum.Queue, 0) + b.Queue
@@ -130,6 +125,8 @@ func (m *merger) finish(r *feed.Report) {
 			if pool := m.bulkheads[c.Bulkhead]; pool != nil && lead.estimate != nil {
 				c.MaxConcurrent = pool.MaxConcurrent // a Hystrix command has no limit but its pool's
 			}
+			nameHosts(sum.members, &c)
+			c.Assess()
 			r.Commands = append(r.Commands, c)
 			if lead.detail != nil {
 				r.Details = append(r.Details, feed.Detail{Name: name, Settings: lead.detail.Settings, Transitions: mergeTransitions(sum.members)})
@@ -148,102 +145,6 @@ func (m *merger) finish(r *feed.Report) {
 		sum.Sizes = sum.sizes.distribution()
 		r.Collapsers = append(r.Collapsers, sum.Collapser)
 	}
-}
-
-// mergeCommand gives all but the totals. What cannot be added comes from the lead, the host in most trouble.
-func mergeCommand(members []member) (_ feed.Command, lead member) {
-	lead = slices.MaxFunc(members, byTrouble)
-	from, hosts := &lead.record, new(feed.Hosts)
-	sum := feed.Command{
-		Name: from.Name, Group: from.Group, Bulkhead: from.Bulkhead, Window: from.Window, ErrorThreshold: from.ErrorThreshold,
-		State: from.State, Since: from.Since, Reason: from.Reason, NextProbe: from.NextProbe, RampShare: from.RampShare, Hosts: hosts,
-	}
-	if from.Trip != nil {
-		sum.Trip = new(onHost(*from.Trip, lead.host))
-	}
-
-	var latency mixture
-	for _, m := range members {
-		c := &m.record
-		sum.Calls += c.Calls
-		sum.Errors += c.Errors
-		sum.Slow += c.Slow
-		sum.Rate += c.Rate
-		sum.InFlight += c.InFlight
-		sum.MaxInFlight += c.MaxInFlight
-		sum.Queued += c.Queued
-		sum.Limit += c.Limit
-		sum.Collapsed += c.Collapsed
-		sum.MaxConcurrent = addLimits(sum.MaxConcurrent, c.MaxConcurrent)
-		add(sum.Rolling[:], c.Rolling[:])
-		latency.add(&c.Latency, float64(c.Rolling.Of(stream.Executed))/c.Window)
-		if c.Hosts == nil {
-			hosts.States[c.State]++
-		} else {
-			add(hosts.States[:], c.Hosts.States[:])
-		}
-	}
-	countStates(hosts)
-	sum.ErrorPercent, sum.Latency = percent(sum.Errors, sum.Calls), latency.distribution()
-	hosts.Odd = oddHosts(members, &sum)
-	return sum, lead
-}
-
-// countStates fills in Reporting and Open.
-func countStates(hosts *feed.Hosts) {
-	hosts.Reporting, hosts.Open = 0, 0
-	for state, n := range hosts.States {
-		if hosts.Reporting += int(n); breaker.State(state).Refusing() {
-			hosts.Open += int(n)
-		}
-	}
-}
-
-// severity ranks the states by how much an operator needs to know of them.
-var severity = [breaker.NumStates]int{
-	breaker.Closed: 0, breaker.Disabled: 1, breaker.ForcedClosed: 2, breaker.HalfOpen: 3, breaker.Open: 4, breaker.ForcedOpen: 5,
-}
-
-// byTrouble ranks the worst state highest, and within it the oldest outage or else the latest transition.
-func byTrouble(a, b member) int {
-	rank := func(c *feed.Command) int64 {
-		switch {
-		case c.Trip != nil:
-			return -c.Trip.Time
-		case c.State.Refusing():
-			return -c.Since
-		case c.Reason.Cause != "":
-			return c.Since
-		default:
-			return -c.Since
-		}
-	}
-	return cmp.Or(cmp.Compare(severity[a.record.State], severity[b.record.State]), cmp.Compare(rank(&a.record), rank(&b.record)))
-}
-
-func mergeTransitions(members []member) (all []feed.Transition) {
-	for _, m := range members {
-		if m.detail == nil {
-			continue
-		}
-		for _, t := range m.detail.Transitions {
-			if len(all) < recentTransitions || t.Time > all[0].Time {
-				at, _ := slices.BinarySearchFunc(all, t.Time+1, func(t feed.Transition, time int64) int { return cmp.Compare(t.Time, time) })
-				all = newest(slices.Insert(all, at, onHost(t, m.host)))
-			}
-		}
-	}
-	return all
-}
-
-func newest(transitions []feed.Transition) []feed.Transition {
-	return transitions[max(len(transitions)-recentTransitions, 0):]
-}
-
-// onHost keeps the host that another fleet has named.
-func onHost(t feed.Transition, host string) feed.Transition {
-	t.Host = cmp.Or(t.Host, host)
-	return t
 }
 
 func addLimits(a, b int) int {

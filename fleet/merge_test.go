@@ -37,7 +37,9 @@ func TestErrorsComeFromSumsAndPercentilesFromAllCalls(t *testing.T) {
 				assert.InEpsilon(t, 1.0, pay.Latency.P995, 0.011)
 				assert.InEpsilon(t, 0.0199, pay.Latency.Mean, 1e-6)
 				assert.Equal(t, name == "hystrix", pay.Latency.Approximate)
-				assert.Equal(t, []feed.OddHost{{Host: "bad", Why: "errors", Calls: 10, ErrorPercent: 100, P50: 1, P99: 1}}, pay.Hosts.Odd)
+				require.Len(t, pay.Hosts.Odd, 1)
+				odd := pay.Hosts.Odd[0]
+				assert.Equal(t, []any{"bad", "errors", int64(10), 100.0, 1.0, feed.Down}, []any{odd.Host, odd.Why, odd.Calls, odd.ErrorPercent, odd.P50, odd.Condition.Level})
 			})
 		})
 	}

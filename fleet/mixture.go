@@ -30,7 +30,7 @@ type knot struct{ value, jump, slope float64 }
 func (m *mixture) add(d *feed.Distribution, traffic float64) {
 	if d.Approximate {
 		m.parts = append(m.parts, part{d, traffic})
-	} else {
+	} else if d.Histogram.Count() > 0 {
 		m.exact.Merge(d.Histogram)
 		m.exactWeight += traffic
 	}
@@ -54,9 +54,11 @@ func (m *mixture) distribution() feed.Distribution {
 func withTraffic(parts []part) (busy []part) {
 	var idle []part
 	for _, p := range parts {
-		if p.weight > 0 {
+		switch {
+		case p.Max == 0: // a JVM reports zeros until its first bucket of latencies is complete
+		case p.weight > 0:
 			busy = append(busy, p)
-		} else if p.Max > 0 {
+		default:
 			idle = append(idle, part{p.Distribution, 1})
 		}
 	}

@@ -1,30 +1,21 @@
 package fleet
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"mime"
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
-
-	"github.com/tmaxmax/go-sse"
-
-	"github.com/seawall-go/seawall/internal/limit"
 )
 
 const (
-	minRetry = 250 * time.Millisecond
-	maxRetry = 4 * time.Second
-	// maxOverflows is how many times over one event may fill the buffer before its connection is dropped.
-	maxOverflows = 64
-	readBytes    = 16 << 10
+	minRetry  = 250 * time.Millisecond
+	maxRetry  = 4 * time.Second
+	readBytes = 16 << 10
 
 	notAFeed = "not a feed such as /seawall.stream or /hystrix.stream"
 )
@@ -40,6 +31,7 @@ type reader struct {
 	fleet  *Fleet
 	target *target
 	endpoint
+	unreadable bool // the last that it sent was of no use, so a ping does not show that it is up
 }
 
 func (r *reader) run(ctx context.Context) {
@@ -100,30 +92,26 @@ func (r *reader) failed(err error) {
 
 // connect reads one connection, and returns why it ended.
 func (r *reader) connect(ctx context.Context, client *http.Client) (err error) {
-	connection, cancel := context.WithCancelCause(ctx)
+	request, cancel := context.WithCancelCause(ctx)
 	watchdog := time.AfterFunc(r.fleet.options.Expiry, func() { cancel(errStalled) })
 	defer func() {
 		watchdog.Stop()
 		cancel(err)
-		err = context.Cause(connection)
+		err = context.Cause(request)
 	}()
 	r.fleet.locked(func() { r.target.hangUp = func() { cancel(errDuplicate) } })
 
-	request, err := http.NewRequestWithContext(connection, http.MethodGet, r.url, nil)
+	get, err := http.NewRequestWithContext(request, http.MethodGet, r.url, nil)
 	if err != nil {
 		return err
 	}
-	request.Header.Set("Accept", "text/event-stream")
-	response, err := client.Do(request)
+	get.Header.Set("Accept", "text/event-stream")
+	response, err := client.Do(get)
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
-	return r.readAnswer(ctx, response, &watchedReader{response.Body, watchdog, r.fleet.options.Expiry})
-}
 
-// readAnswer follows a response if it is a feed, and otherwise says what it is.
-func (r *reader) readAnswer(ctx context.Context, response *http.Response, content io.Reader) error {
 	mediaType, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type")) // empty if there is none
 	switch {
 	case response.StatusCode == http.StatusNotFound && response.Request.URL.Path == defaultPath:
@@ -133,76 +121,6 @@ func (r *reader) readAnswer(ctx context.Context, response *http.Response, conten
 	case mediaType == "text/html":
 		return errors.New("the answer was a page, " + notAFeed)
 	}
-
-	body := bufio.NewReaderSize(content, 1) // only for Peek
-	_, err := body.Peek(1)
-	isFeed := false
-	markUp := func() {
-		if !isFeed {
-			isFeed = true
-			r.fleet.locked(r.up)
-		}
-	}
-	// What says that it is a feed may have only pings to send. Anything else has to show a record.
-	if err == nil && mediaType == "text/event-stream" {
-		markUp()
-	}
-	if err = r.read(ctx, body, markUp); !isFeed && mediaType != "text/event-stream" && (errors.Is(err, errEnded) || errors.Is(err, sse.ErrUnexpectedEOF)) {
-		return errors.New("the answer was " + notAFeed)
-	}
-	return err
-}
-
-func (r *reader) up() {
-	if r.target.State != stateDuplicate { // which only its records can disprove
-		r.fleet.setState(r.target, stateUp, "")
-	}
-}
-
-// read goes on past an event that is too large, by treating the rest of its line as a comment.
-func (r *reader) read(ctx context.Context, body io.Reader, onEvent func()) error {
-	d, overflows := &decoder{url: r.url + " " + r.address}, 0
-	var data []byte
-	for input := body; ; input = io.MultiReader(strings.NewReader(":"), body) {
-		var ended error
-		for event, err := range sse.Read(input, &sse.ReadConfig{MaxEventSize: limit.FleetRecordBytes}) {
-			if ended = err; err != nil {
-				break
-			}
-			onEvent()
-			overflows, data = 0, append(data[:0], event.Data...)
-			u, err := d.event(event.Type, data)
-			if errors.Is(err, errVersion) {
-				return err
-			} else if err != nil {
-				r.fleet.locked(func() { r.target.Skipped.Malformed++ })
-			}
-			if u != nil {
-				u.target = r.target
-				r.fleet.send(ctx, u)
-			}
-		}
-		switch overflows++; {
-		case ended == nil:
-			return errEnded
-		case !errors.Is(ended, bufio.ErrTooLong):
-			return ended
-		case overflows == 1:
-			r.fleet.locked(func() { r.target.Skipped.Oversized++ })
-		case overflows > maxOverflows:
-			return fmt.Errorf("a record has no end, and the limit is %d bytes", limit.FleetRecordBytes)
-		}
-	}
-}
-
-// A watchedReader holds off a watchdog for as long as bytes come, pings included.
-type watchedReader struct {
-	io.Reader
-	watchdog *time.Timer
-	patience time.Duration
-}
-
-func (w *watchedReader) Read(p []byte) (int, error) {
-	w.watchdog.Reset(w.patience)
-	return w.Reader.Read(p)
+	c := &connection{reader: r, watchdog: watchdog, decoder: decoder{url: r.url + " " + r.address}}
+	return c.follow(ctx, response.Body, mediaType == "text/event-stream")
 }

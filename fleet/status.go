@@ -42,12 +42,19 @@ func (f *Fleet) add(name, cluster string) *target {
 		return nil
 	}
 	t := &target{hangUp: func() {}}
-	t.Name, t.Cluster, t.State, t.Since = name, cluster, stateConnecting, time.Now().UnixMilli()
-	for n := 2; f.targets[t.Name] != nil; n++ {
-		t.Name = fmt.Sprintf("%s#%d", name, n)
-	}
+	t.Name = unusedName(name, func(name string) bool { return f.targets[name] != nil })
+	t.Cluster, t.State, t.Since = cluster, stateConnecting, time.Now().UnixMilli()
 	f.targets[t.Name] = t
 	return t
+}
+
+// unusedName adds a number to a name that is taken.
+func unusedName(wanted string, taken func(string) bool) string {
+	name := wanted
+	for n := 2; taken(name); n++ {
+		name = fmt.Sprintf("%s#%d", wanted, n)
+	}
+	return name
 }
 
 // remove takes a target and its host out of the view. f.mu is held.
@@ -84,9 +91,9 @@ func (f *Fleet) locked(change func()) {
 
 // clip bounds text that came from a host.
 func clip(text string) string {
-	const most = 500
-	if len(text) <= most {
+	const maxBytes = 500
+	if len(text) <= maxBytes {
 		return text
 	}
-	return strings.ToValidUTF8(text[:most], "") + "…"
+	return strings.ToValidUTF8(text[:maxBytes], "") + "…"
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/seawall-go/seawall/internal/limit"
 )
 
-// memory is how long a silent command is kept, so that its totals carry on exactly if it returns.
-const memory = time.Hour
+// silentRetention is how long a silent command is kept, so that its totals carry on exactly if it returns.
+const silentRetention = time.Hour
 
 // sweep lets go of what has been silent for too long, or longest if there is too much of it.
 func (tb *table) sweep(now time.Time) {
@@ -23,7 +23,7 @@ func (tb *table) sweep(now time.Time) {
 	for instance, h := range tb.hosts {
 		maps.DeleteFunc(h.bulkheads, func(_ string, b *held[feed.Bulkhead]) bool { return !b.standing && !tb.live(&b.lease, now) })
 		maps.DeleteFunc(h.collapsers, func(_ string, c *held[feed.Collapser]) bool { return !c.standing && !tb.live(&c.lease, now) })
-		h.records = len(h.bulkheads) + len(h.collapsers)
+		h.records = len(h.bulkheads) + len(h.collapsers) + len(h.lower)
 		for _, e := range h.commands {
 			if tb.live(&e.lease, now) {
 				h.records++
@@ -42,7 +42,7 @@ func (tb *table) sweep(now time.Time) {
 		slices.SortFunc(silent, func(a, b orphan) int { return a.seen.Compare(b.seen) })
 	}
 	for i, o := range silent {
-		if i < excess || now.Sub(o.seen) >= memory {
+		if i < excess || now.Sub(o.seen) >= silentRetention {
 			tb.forget(o.instance, o.entry)
 			dropped = true
 		}

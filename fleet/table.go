@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/seawall-go/seawall/bucket"
 	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/internal/limit"
 )
@@ -17,11 +18,14 @@ type update struct {
 	removed  []feed.Removed
 	message  *Message // if that is how it came
 
-	// A native feed sends only changes, so each tick renews all that it has sent since it connected.
-	changesOnly, connected, ticked bool
-	merged                         bool // it comes from another fleet
-	restarted                      bool // its target last spoke for another instance
-	malformed                      uint64
+	connected bool // it is the first of its connection
+	standing  bool // its records hold for as long as the connection does, without being sent again
+	renews    bool // the connection is alive, so standing records still hold
+	ticked    bool // it ends a native tick, which also renews, and ends every record that is not standing
+	deserted  bool // what it removes was not evicted, but has lost its last host
+	merged    bool // it comes from another fleet
+	restarted bool // its target last spoke for another instance
+	malformed uint64
 }
 
 // A table holds the latest records of every host. It takes no lock and reads no clock.
@@ -47,8 +51,13 @@ type host struct {
 	seen    time.Time
 	tick    feed.Tick
 	records int // as for the table
-	// echoes is set for a fleet that has restarted, whose backlog was counted through its previous run.
-	echoes bool
+	shift   clockShift
+	// backlogCounted is set for a fleet that has restarted, whose backlog was counted through its previous run.
+	backlogCounted bool
+
+	// For a host that is itself an aggregator.
+	lower    map[string]*feed.Target // its lost targets, by name
+	deserted time.Time               // when a command last lost all its hosts
 
 	commands   map[string]*entry
 	bulkheads  map[string]*held[feed.Bulkhead]
@@ -70,11 +79,12 @@ type held[T any] struct {
 // An entry is one command of one host.
 type entry struct {
 	held[feed.Command]
-	detail   *feed.Detail
-	evicted  bool
-	base     *totals     // nil for most
-	backlog  feed.Counts // the part of what it has beyond base that it had when first seen
-	estimate *estimate   // for Hystrix only
+	detail     *feed.Detail
+	evicted    bool
+	unassessed bool        // its host sends no condition, and no counts of recent calls
+	base       *totals     // nil for most
+	backlog    feed.Counts // the part of what it has beyond base that it had when first seen
+	estimate   *estimate   // for Hystrix only
 }
 
 func newTable(expiry time.Duration) table {
@@ -104,17 +114,22 @@ func (h *host) silence() {
 // apply stores an update's records, and returns how many there was no room for.
 func (tb *table) apply(t *target, u *update, now time.Time) (refused uint64) {
 	h := tb.hostFor(t, u)
-	if h.seen = now; u.ticked || !u.changesOnly {
+	if h.seen = now; u.ticked || u.message != nil {
 		h.tick = u.report.Tick
+		h.syncClock(h.tick.Time, now)
 	}
 	if u.connected {
 		h.leases(func(l *lease) { l.standing = false })
+		clear(h.lower)
 	}
 	for _, gone := range u.removed {
-		h.remove(gone)
+		h.remove(gone, !u.deserted)
+	}
+	if u.deserted {
+		h.deserted = now
 	}
 
-	current := lease{seen: now, standing: u.changesOnly}
+	current := lease{seen: now, standing: u.standing}
 	room := func() bool {
 		if tb.records >= limit.FleetRecords || h.records >= limit.FleetHostRecords {
 			refused++
@@ -135,6 +150,7 @@ func (tb *table) apply(t *target, u *update, now time.Time) (refused uint64) {
 			if e.estimate != nil {
 				d.Transitions = e.estimate.transitions
 			}
+			h.shift.detail(&d)
 			e.detail = &d
 		}
 	}
@@ -148,21 +164,39 @@ func (tb *table) apply(t *target, u *update, now time.Time) (refused uint64) {
 			h.collapsers[c.Name] = &held[feed.Collapser]{current, c}
 		}
 	}
-	if u.ticked {
-		h.leases(func(l *lease) {
-			if l.ended = !l.standing; l.standing {
-				l.seen = now
-			}
-		})
+	for _, lower := range u.report.Targets {
+		if delete(h.lower, lower.Name); u.merged && isLost(&lower) && room() {
+			h.shift.times(&lower.Since)
+			h.lower[lower.Name] = &lower
+		}
+	}
+	if u.ticked || u.renews {
+		h.renew(now, u.ticked)
 	}
 	return refused
+}
+
+// renew extends the leases of standing records.
+func (h *host) renew(now time.Time, endOthers bool) {
+	for _, e := range h.commands {
+		if e.standing && e.estimate != nil {
+			e.estimate.countTotals(&e.record, now.Sub(e.seen))
+		}
+	}
+	h.leases(func(l *lease) {
+		if l.standing {
+			l.seen = now
+		} else if endOthers {
+			l.ended = true
+		}
+	})
 }
 
 func (tb *table) hostFor(t *target, u *update) *host {
 	h := tb.hosts[u.instance]
 	if h == nil {
 		h = &host{
-			cluster: t.Cluster, echoes: u.merged && u.restarted, commands: map[string]*entry{},
+			cluster: t.Cluster, backlogCounted: u.merged && u.restarted, commands: map[string]*entry{}, lower: map[string]*feed.Target{},
 			bulkheads: map[string]*held[feed.Bulkhead]{}, collapsers: map[string]*held[feed.Collapser]{},
 		}
 		tb.hosts[u.instance] = h
@@ -176,9 +210,12 @@ func (tb *table) hostFor(t *target, u *update) *host {
 	return h
 }
 
-func (h *host) remove(gone feed.Removed) {
+func (h *host) remove(gone feed.Removed, evicted bool) {
+	if gone.Type == "target" {
+		delete(h.lower, gone.Name)
+	}
 	if e := h.commands[gone.Name]; e != nil && gone.Type == "command" {
-		e.ended, e.standing, e.evicted = true, false, true
+		e.ended, e.standing, e.evicted = true, false, evicted
 	}
 	if b := h.bulkheads[gone.Name]; b != nil && gone.Type == "bulkhead" {
 		b.lease = lease{}
@@ -195,11 +232,12 @@ func (tb *table) store(h *host, u *update, e *entry, c *feed.Command, now time.T
 		e = new(entry)
 		h.commands[c.Name] = e
 	}
+	h.shift.command(c)
 	if u.kind == kindHystrix || u.kind == kindTurbine {
 		e.complete(c, now, tb.expiry)
 	}
 	switch {
-	case isNew && (h.echoes || e.estimate == nil && tb.wasForgotten(u.instance, c)):
+	case isNew && (h.backlogCounted || e.estimate == nil && tb.wasForgotten(u.instance, c)):
 		e.base = new(totalsOf(c))
 	case isNew:
 		e.backlog = c.Total
@@ -209,8 +247,22 @@ func (tb *table) store(h *host, u *update, e *entry, c *feed.Command, now time.T
 	default:
 		tb.noteBacklog(h, e, c)
 	}
+	e.assess(c, isNew, now)
 	e.record, e.evicted = *c, false
 	return e
+}
+
+// assess gives c, the next record for e, its condition. Hystrix and older releases do not say when trouble
+// began, so that is worked out by watching.
+func (e *entry) assess(c *feed.Command, isNew bool, now time.Time) {
+	e.unassessed = c.Condition.Level == ""
+	if e.unassessed && !isNew && bucket.Counts(c.Rolling).Lost() > 0 {
+		if c.TroubleSince = e.record.TroubleSince; e.record.Lost == 0 {
+			c.TroubleSince = now.UnixMilli()
+		}
+	}
+	c.ErrorPercent = percent(c.Errors, c.Calls)
+	c.Assess()
 }
 
 // noteBacklog is for a command from another fleet, whose totals jump when a host joins that one.
@@ -220,7 +272,7 @@ func (tb *table) noteBacklog(h *host, e *entry, c *feed.Command) {
 	}
 	joined := c.Hosts.Backlog
 	subtract(joined[:], e.record.Hosts.Backlog[:])
-	if h.echoes {
+	if h.backlogCounted {
 		tb.settle(h, e)
 		add(e.base.counts[:], joined[:])
 		e.base.latency = c.TotalLatency

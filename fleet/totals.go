@@ -29,6 +29,7 @@ type account struct {
 	entered         feed.States
 	probes          [3]uint64
 	latency         bucket.Recorder
+	estimated       bool
 }
 
 // addEntry adds what e has beyond its base.
@@ -42,11 +43,13 @@ func (a *account) addEntry(e *entry) {
 	}
 	a.add(&t, &e.backlog)
 	a.latency.Merge(t.latency)
+	a.estimated = a.estimated || e.record.Estimated
 }
 
 func (a *account) addAccount(other *account) {
 	a.add(&totals{counts: other.counts, entered: other.entered, probes: other.probes}, &other.backlog)
 	a.latency.MergeRecorder(&other.latency)
+	a.estimated = a.estimated || other.estimated
 }
 
 func (a *account) add(t *totals, backlog *feed.Counts) {
@@ -58,6 +61,7 @@ func (a *account) add(t *totals, backlog *feed.Counts) {
 
 func (a *account) writeTo(c *feed.Command) {
 	c.Total, c.Hosts.Backlog, c.Entered, c.TotalLatency = a.counts, a.backlog, a.entered, a.latency.Histogram()
+	c.Estimated = a.estimated
 	c.Probes = feed.Probes{Passed: a.probes[0], Failed: a.probes[1], Abandoned: a.probes[2]}
 }
 

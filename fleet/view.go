@@ -11,9 +11,9 @@ import (
 	"github.com/seawall-go/seawall/feed"
 )
 
-// rest is how many times as long as a merge took its result is used for, so that however many readers
+// A merged view is reused for reuseFactor times as long as it took to make, so that however many readers
 // ask, merging a cluster takes a quarter of a core at most.
-const rest = 3
+const reuseFactor = 3
 
 // A view is a cluster, merged.
 type view struct {
@@ -28,6 +28,21 @@ type views struct {
 
 // Report merges the hosts of a cluster or, given "", all of them. It is nil for an unknown cluster.
 func (f *Fleet) Report(cluster string) *feed.Report { return f.view(cluster).report }
+
+// Hosts lists the live hosts of a command in a cluster or, given "", in all, worst first. A lower aggregator
+// is one row, beside the hosts that it names as odd or worst.
+func (f *Fleet) Hosts(cluster, command string) []feed.Host {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var members []member
+	now := time.Now()
+	for _, h := range f.table.hosts {
+		if e := h.commands[command]; e != nil && (cluster == "" || h.cluster == cluster) && f.table.live(&e.lease, now) {
+			members = append(members, member{h.target.Name, e})
+		}
+	}
+	return listHosts(members)
+}
 
 // Stats describes the fleet itself.
 func (f *Fleet) Stats() seawall.Stats {
@@ -46,7 +61,7 @@ func (f *Fleet) view(cluster string) *view {
 	defer f.mu.Unlock()
 	start := time.Now()
 	v := f.merge(cluster, start)
-	v.until = time.Now().Add(rest * time.Since(start))
+	v.until = time.Now().Add(reuseFactor * time.Since(start))
 	f.views.byCluster[cluster] = v
 	return v
 }
@@ -55,15 +70,17 @@ func (f *Fleet) view(cluster string) *view {
 func (f *Fleet) merge(cluster string, now time.Time) *view {
 	within := func(name string) bool { return cluster == "" || name == cluster }
 	r, clusters := &feed.Report{Tick: feed.Tick{Time: now.UnixMilli()}}, map[string]int{}
-	for _, t := range f.targets {
+	for _, t := range f.listTargets(now) {
 		if t.Cluster != "" {
 			clusters[t.Cluster] = 0
 		}
 		if within(t.Cluster) || t.Cluster == "" {
-			r.Targets = append(r.Targets, t.Target)
+			r.Targets = append(r.Targets, t)
 		}
 	}
-	slices.SortFunc(r.Targets, func(a, b feed.Target) int { return cmp.Compare(a.Name, b.Name) })
+	if len(f.fileErrors) > 0 {
+		r.TargetsError = slices.Min(slices.Collect(maps.Values(f.fileErrors)))
+	}
 
 	// In order of name, so that ties between hosts go the same way each time.
 	m := newMerger(&f.table, now)
@@ -100,5 +117,8 @@ func addTick(to *feed.Tick, h *host) {
 	to.Reloads.Last = max(to.Reloads.Last, from.Last)
 	if to.Reloads.Error == "" && from.Error != "" {
 		to.Reloads.Error = h.target.Name + ": " + from.Error
+	}
+	if to.TargetsError == "" && h.tick.TargetsError != "" {
+		to.TargetsError = h.target.Name + ": " + h.tick.TargetsError
 	}
 }

@@ -1,0 +1,157 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/feed"
+	"github.com/seawall-go/seawall/stream"
+)
+
+// How many of a command's transitions, and of its causes, are kept.
+const (
+	maxTransitions = 12
+	maxCauses      = 5
+)
+
+// mergeCommand adds up all but the totals. What cannot be added comes from the lead, the host in most trouble.
+func mergeCommand(members []member) (_ feed.Command, lead member) {
+	lead = slices.MaxFunc(members, byTrouble)
+	from, hosts := &lead.record, new(feed.Hosts)
+	sum := feed.Command{
+		Name: from.Name, Group: from.Group, Bulkhead: from.Bulkhead, Window: from.Window, ErrorThreshold: from.ErrorThreshold,
+		State: from.State, Since: from.Since, Reason: from.Reason, NextProbe: from.NextProbe, RampShare: from.RampShare, Hosts: hosts,
+		ReplicaOf: from.ReplicaOf, MinCalls: from.MinCalls, LatencyWindow: from.LatencyWindow, Causes: mergeCauses(members), TroubleSince: troubleSince(members),
+	}
+	if from.Trip != nil {
+		sum.Trip = new(onHost(*from.Trip, lead.host))
+	}
+
+	var latency mixture
+	recentKnown, rateLimited := true, true
+	for _, m := range members {
+		c := &m.record
+		sum.Window = feed.BlendWindows(sum.Window, uint64(sum.Calls), c.Window, uint64(c.Calls))
+		sum.RecentOffered += c.RecentOffered
+		sum.RecentLost += c.RecentLost
+		sum.RateLimit += c.RateLimit
+		recentKnown, rateLimited = recentKnown && (!m.unassessed || c.Offered == 0), rateLimited && c.RateLimit > 0
+		sum.Calls += c.Calls
+		sum.Errors += c.Errors
+		sum.Slow += c.Slow
+		sum.Rate += c.Rate
+		sum.InFlight += c.InFlight
+		sum.MaxInFlight += c.MaxInFlight
+		sum.Queued += c.Queued
+		sum.Limit += c.Limit
+		sum.Collapsed += c.Collapsed
+		sum.MaxConcurrent = addLimits(sum.MaxConcurrent, c.MaxConcurrent)
+		add(sum.Rolling[:], c.Rolling[:])
+		latency.add(&c.Latency, float64(c.Rolling.Of(stream.Executed))/c.Window)
+		if c.Hosts == nil {
+			hosts.States[c.State]++
+		} else {
+			add(hosts.States[:], c.Hosts.States[:])
+		}
+	}
+	if !recentKnown { // the other hosts' recent calls would be taken for all
+		sum.RecentOffered, sum.RecentLost = 0, 0
+	}
+	if !rateLimited {
+		sum.RateLimit = 0
+	}
+	countStates(hosts)
+	sum.ErrorPercent, sum.Latency = percent(sum.Errors, sum.Calls), latency.distribution()
+	return sum, lead
+}
+
+// countStates fills in Reporting and Open.
+func countStates(hosts *feed.Hosts) {
+	hosts.Reporting, hosts.Open = 0, 0
+	for state, n := range hosts.States {
+		if hosts.Reporting += int(n); breaker.State(state).Refusing() {
+			hosts.Open += int(n)
+		}
+	}
+}
+
+// severity ranks the states by how much an operator needs to know of them.
+var severity = [breaker.NumStates]int{
+	breaker.Closed: 0, breaker.Disabled: 1, breaker.ForcedClosed: 2, breaker.HalfOpen: 3, breaker.Open: 4, breaker.ForcedOpen: 5,
+}
+
+// byTrouble ranks the worst state highest, and within it the oldest outage or else the latest transition.
+func byTrouble(a, b member) int {
+	rank := func(c *feed.Command) int64 {
+		switch {
+		case c.Trip != nil:
+			return -c.Trip.Time
+		case c.State.Refusing():
+			return -c.Since
+		case c.Reason.Cause != "":
+			return c.Since
+		default:
+			return -c.Since
+		}
+	}
+	return cmp.Or(cmp.Compare(severity[a.record.State], severity[b.record.State]), cmp.Compare(rank(&a.record), rank(&b.record)))
+}
+
+// troubleSince is the earliest among the hosts in trouble. A host that has long lost a few calls does not
+// date another's outage, so the rest count only if there are none.
+func troubleSince(members []member) int64 {
+	var troubled, others int64
+	for _, m := range members {
+		if m.record.Condition.Level.Trouble() {
+			troubled = earliest(troubled, m.record.TroubleSince)
+		} else {
+			others = earliest(others, m.record.TroubleSince)
+		}
+	}
+	return cmp.Or(troubled, others)
+}
+
+// earliest takes 0 for no time.
+func earliest(a, b int64) int64 { return min(cmp.Or(a, b), cmp.Or(b, a)) }
+
+func mergeCauses(members []member) (causes []feed.Cause) {
+	index := map[string]int{}
+	for _, m := range members {
+		for _, c := range m.record.Causes {
+			if i, known := index[c.Text]; known {
+				sum := &causes[i]
+				sum.Count, sum.First, sum.Last = sum.Count+c.Count, earliest(sum.First, c.First), max(sum.Last, c.Last)
+			} else {
+				index[c.Text], causes = len(causes), append(causes, c)
+			}
+		}
+	}
+	slices.SortStableFunc(causes, func(a, b feed.Cause) int { return cmp.Compare(b.Count, a.Count) })
+	return firstOf(causes, maxCauses)
+}
+
+func mergeTransitions(members []member) (all []feed.Transition) {
+	for _, m := range members {
+		if m.detail == nil {
+			continue
+		}
+		for _, t := range m.detail.Transitions {
+			if len(all) < maxTransitions || t.Time > all[0].Time {
+				at, _ := slices.BinarySearchFunc(all, t.Time+1, func(t feed.Transition, time int64) int { return cmp.Compare(t.Time, time) })
+				all = newest(slices.Insert(all, at, onHost(t, m.host)))
+			}
+		}
+	}
+	return all
+}
+
+func newest(transitions []feed.Transition) []feed.Transition {
+	return transitions[max(len(transitions)-maxTransitions, 0):]
+}
+
+// onHost keeps the host that another fleet has named.
+func onHost(t feed.Transition, host string) feed.Transition {
+	t.Host = cmp.Or(t.Host, host)
+	return t
+}
