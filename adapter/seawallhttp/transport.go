@@ -10,6 +10,7 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/internal/deadline"
+	"github.com/seawall-go/seawall/replica"
 )
 
 // TransportOptions configure a [Transport]. The zero value is fine.
@@ -27,6 +28,11 @@ type TransportOptions struct {
 	Commands seawall.KeyedConfig
 	// Command, unless nil, guards every request, and the three fields above are not used.
 	Command *seawall.Command
+	// Replicas sends the requests for each of these hosts, written as in their URLs, to the replicas in a set,
+	// through its service's command. Their addresses are host:port. For one that is an IP address, Host and
+	// the certificate's name stay the URL's. Over TLS, that needs a Base that is an [*http.Transport], or that
+	// sets the server name itself.
+	Replicas map[string]*replica.Set
 
 	// Failing reports whether a 4xx or 5xx status is a failure, rather than a bad request. Nil means [Failing].
 	Failing func(code int) bool
@@ -46,6 +52,7 @@ type TransportOptions struct {
 type Transport struct {
 	options  TransportOptions
 	commands *seawall.Keyed // nil if options has a Command
+	services map[string]*service
 }
 
 // NewTransport returns a transport whose commands are in eng. The options may be nil.
@@ -65,8 +72,11 @@ func NewTransport(eng *seawall.Engine, options *TransportOptions) (*Transport, e
 	if o.Retryable == nil {
 		o.Retryable = Idempotent
 	}
+	var err error
+	if t.services, err = newServices(o.Replicas, o.Base); err != nil {
+		return nil, err
+	}
 	if o.Command == nil {
-		var err error
 		if t.commands, err = eng.DefineKeyed(o.Prefix, o.Commands); err != nil {
 			return nil, err
 		}
@@ -78,6 +88,9 @@ func NewTransport(eng *seawall.Engine, options *TransportOptions) (*Transport, e
 func (t *Transport) Command(req *http.Request) *seawall.Command {
 	if t.commands == nil {
 		return t.options.Command
+	}
+	if s := t.serviceOf(req); s != nil {
+		return s.set.Service()
 	}
 	if t.options.Name != nil {
 		if key := t.options.Name(req); key != "" {
@@ -105,7 +118,10 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		once = seawall.NoRetry[*http.Response]()
 	}
 	x := &exchange{transport: t, req: req, parent: req.Context()}
-	if hasBody(req.Body) {
+	if x.service = t.serviceOf(req); x.service != nil {
+		x.replicas = x.service.set.NewCall()
+	}
+	if hasBody(req.Body) || x.service != nil {
 		x.parent = deadline.Pausable(x.parent)
 	}
 	if t.options.Fallback != nil {
@@ -127,6 +143,7 @@ func (t *Transport) CloseIdleConnections() {
 	if base, ok := t.options.Base.(interface{ CloseIdleConnections() }); ok {
 		base.CloseIdleConnections()
 	}
+	t.closeIdleReplicas()
 }
 
 // An exchange is one request, over all its attempts. Under goroutine isolation these can overlap each
@@ -135,6 +152,8 @@ type exchange struct {
 	transport *Transport
 	req       *http.Request
 	parent    context.Context
+	service   *service // nil unless the request's host has replicas
+	replicas  *replica.Call
 	bodyTaken atomic.Bool // whoever sets it must see that req.Body is closed
 }
 
@@ -150,7 +169,7 @@ func (x *exchange) attempt(ctx context.Context) (*http.Response, error) {
 		return nil, err
 	}
 
-	resp, err := x.transport.options.Base.RoundTrip(out)
+	resp, err := x.send(out)
 	if err != nil {
 		return nil, judgeError(ctx, x.parent, err, up)
 	}

@@ -1,0 +1,153 @@
+package replica
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/internal/deadline"
+	"github.com/seawall-go/seawall/internal/limit"
+)
+
+// Do is [seawall.Do] on the set's service, and tells each attempt which replica to call. A retry or a hedge
+// gets a replica that the call has not used, if there is one. When no replica can take the call, it is shed:
+// the error matches [seawall.ErrShed].
+func Do[T any](ctx context.Context, s *Set, fn func(ctx context.Context, address string) (T, error), options ...seawall.Option[T]) (T, error) {
+	call := s.NewCall()
+	return seawall.Do(deadline.Pausable(ctx), s.service, func(ctx context.Context) (v T, err error) {
+		err = call.Attempt(ctx, func(address string) (err error) {
+			v, err = fn(ctx, address)
+			return err
+		})
+		return v, err
+	}, options...)
+}
+
+// Failover marks err as one after which the request can safely go to another replica, whatever it does. A
+// refused connection is the usual case. It goes there at once, and that is neither a retry nor an error of
+// the service. The mark keeps err's text, unwraps to err, and leaves nil alone.
+func Failover(err error) error {
+	if err == nil {
+		return nil
+	}
+	return failover{err}
+}
+
+type failover struct{ error }
+
+func (f failover) Unwrap() error { return f.error }
+
+// cutFailover looks for the mark, and takes it off if it can, since it says nothing of an outer call.
+func cutFailover(err error) (found bool, _ error) {
+	if f, ok := err.(failover); ok { //nolint:errorlint // a mark that is deeper has to stay
+		return true, f.error
+	}
+	_, found = errors.AsType[failover](err)
+	return found, err
+}
+
+// A Call remembers the replicas that one call has used, over all its attempts. It is for adapters that call
+// [seawall.Do] themselves, and is safe for concurrent use.
+type Call struct {
+	set *Set
+
+	mu   sync.Mutex
+	used []*member
+	// Most calls make one attempt, and these save it two allocations.
+	firstUsed    [1]*member
+	firstAttempt attempt
+}
+
+// NewCall starts a call.
+func (s *Set) NewCall() *Call {
+	c := &Call{set: s}
+	c.used = c.firstUsed[:0]
+	return c
+}
+
+// Attempt calls send with a replica's address, and with another after each error marked by [Failover]. Use
+// it once in each attempt, with the context that the command gave to that attempt. The last replica gets the
+// same outcome as the attempt does.
+func (c *Call) Attempt(ctx context.Context, send func(address string) error) error {
+	a := c.newAttempt()
+	if !follow(ctx, a) {
+		return cmp.Or(ctx.Err(), context.DeadlineExceeded)
+	}
+	var passed, spent []*member // those that this attempt has passed over, and those not worth a last resort
+	var lastErr error
+	for failovers := 0; failovers < limit.Failovers; {
+		v, ok := c.next(passed, spent)
+		if !ok {
+			break
+		}
+		refusal := c.set.admit(&v)
+		if refusal == nil {
+			if !a.begin(v) {
+				return cmp.Or(ctx.Err(), context.DeadlineExceeded)
+			}
+			var again bool
+			if again, lastErr = cutFailover(send(v.member.address)); !again || ctx.Err() != nil {
+				interim(ctx, a, lastErr)
+				return lastErr
+			}
+			a.failOver(lastErr)
+			failovers++
+		}
+		passed = append(passed, v.member)
+		if v.lastResort || !errors.Is(refusal, seawall.ErrOpen) {
+			spent = append(spent, v.member)
+		}
+	}
+
+	switch service := c.set.service.Name(); {
+	case lastErr != nil:
+		return lastErr
+	case len(c.set.roster.Load().all) == 0:
+		return fmt.Errorf("seawall: %s: %w", service, ErrEmpty)
+	default:
+		return &breaker.Refusal{Command: service, State: breaker.Closed}
+	}
+}
+
+func (c *Call) newAttempt() *attempt {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.firstAttempt.call == nil {
+		c.firstAttempt.call = c
+		return &c.firstAttempt
+	}
+	return &attempt{call: c}
+}
+
+// next chooses a replica that this attempt has not passed over. It reports false if there is none, or if the
+// call should be shed.
+func (c *Call) next(passed, spent []*member) (v visit, ok bool) {
+	r := c.set.roster.Load()
+	c.mu.Lock()
+	m := choose(r.available, c.used)
+	if m != nil {
+		c.used = append(c.used, m)
+	}
+	c.mu.Unlock()
+	if m == nil {
+		m = leastLoaded(r.available, passed)
+	}
+	if m == nil {
+		// An ejected replica may have recovered since its last probe, and is better than none.
+		m = leastLoaded(r.all, spent)
+		return visit{member: m, lastResort: true}, m != nil
+	}
+	if r.maxInFlight > 0 && m.inFlight.Load() >= r.maxInFlight {
+		c.set.mu.Lock()
+		defer c.set.mu.Unlock()
+		c.set.overload.shedding = true
+		c.set.outcomes++
+		c.set.reviewSoon()
+		return visit{}, false
+	}
+	return visit{member: m}, true
+}

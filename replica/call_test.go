@@ -1,0 +1,105 @@
+package replica_test
+
+import (
+	"context"
+	"database/sql"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/internal/limit"
+	"github.com/seawall-go/seawall/replica"
+	"github.com/seawall-go/seawall/stream"
+)
+
+func TestEachRetryGoesToAnotherReplica(t *testing.T) {
+	simulate(t, 1, 3, seawall.Config{Attempts: 4, RetryPercent: seawall.Off, Mode: seawall.Disabled}, func(t *testing.T, c *cluster) {
+		for range 50 {
+			var visited []string
+			_, err := replica.Do(t.Context(), c.Set, func(_ context.Context, address string) (int, error) {
+				visited = append(visited, address)
+				return 0, errDown
+			})
+			require.ErrorIs(t, err, errDown)
+			require.Len(t, visited, 4, "the last has to repeat one")
+			require.ElementsMatch(t, addresses(3), visited[:3])
+		}
+		assert.Zero(t, c.opened("0")+c.opened("1")+c.opened("2"), "the request was at fault")
+	})
+}
+
+func TestAnUnsentRequestGoesElsewhereAndIsNoErrorOfTheService(t *testing.T) {
+	simulate(t, 1, 3, seawall.Config{}, func(t *testing.T, c *cluster) {
+		c.set(refuses, "0", "1")
+		got := c.run(150, 5*time.Second)
+		assert.Zero(t, got.lost)
+		total := c.Service().Snapshot().Total
+		assert.EqualValues(t, got.calls, total.Of(stream.Success))
+		assert.Zero(t, total.Of(stream.Failure)+total.Of(stream.Retry)+total.Of(stream.ShortCircuited))
+		assert.NotZero(t, c.opened("0"))
+	})
+}
+
+func TestAnEjectedReplicaIsTheLastResort(t *testing.T) {
+	simulate(t, 1, 2, seawall.Config{}, func(t *testing.T, c *cluster) {
+		c.set(refuses, "0")
+		c.run(150, 10*time.Second)
+		require.Equal(t, breaker.Open, c.command("0").State())
+		c.set(healthy, "0")
+		c.set(refuses, "1")
+		assert.Zero(t, c.run(150, 15*time.Second).lost)
+	})
+}
+
+func TestWhenEveryReplicaIsDownTheServiceOpens(t *testing.T) {
+	simulate(t, 1, 100, seawall.Config{}, func(t *testing.T, c *cluster) {
+		c.set(refuses, addresses(100)...)
+		require.ErrorIs(t, c.call(), errDown)
+		assert.Len(t, c.seen.visits, limit.Failovers)
+		c.run(100, time.Second)
+		assert.Equal(t, breaker.Open, c.Service().State())
+	})
+}
+
+func TestAFullReplicaPassesCallsOn(t *testing.T) {
+	simulate(t, 1, 2, seawall.Config{}, func(t *testing.T, c *cluster) {
+		require.NoError(t, c.eng.Override("orders@0", seawall.Config{MaxConcurrent: 1}))
+		got := c.run(1000, time.Second)
+		assert.Zero(t, got.lost)
+		assert.Less(t, got.share("0"), 0.1)
+	})
+}
+
+func TestAReplicaThatAnswersErrorsAtOnceDoesNotMakeTheOthersLookSlow(t *testing.T) {
+	for _, answer := range []error{seawall.BadRequest(errDown), sql.ErrNoRows} {
+		simulate(t, 1, 3, seawall.Config{}, func(t *testing.T, c *cluster) {
+			c.set(func(context.Context, float64) error { return answer }, "0")
+			assert.Less(t, c.run(20, 30*time.Second).share("0"), 0.5, answer)
+		})
+	}
+}
+
+func TestImpatientCallersEjectNobodyYetAvoidAHungReplica(t *testing.T) {
+	simulate(t, 1, 3, seawall.Config{}, func(t *testing.T, c *cluster) {
+		c.run(100, 2*time.Second)
+		c.set(hangs, "0")
+		c.patience = 30 * time.Millisecond
+		assert.Less(t, c.run(100, 10*time.Second).lost, 25, "of 1,000")
+		assert.Zero(t, c.opened("0"))
+	})
+}
+
+func TestANewReplicaIsJudgedByTheRecordOfItsService(t *testing.T) {
+	simulate(t, 1, 2, seawall.Config{Timeout: time.Minute}, func(t *testing.T, c *cluster) {
+		c.set(takes(3*time.Second), "0", "1", "new")
+		c.run(20, 10*time.Second)
+		require.NoError(t, c.Update("0", "1", "new"))
+		c.patience = 1500 * time.Millisecond
+		require.NotZero(t, c.run(50, 10*time.Second).visits["new"])
+		assert.Zero(t, c.command("new").Snapshot().Total.Of(stream.Timeout))
+	})
+}

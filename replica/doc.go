@@ -1,0 +1,19 @@
+// Package replica spreads a service's calls over its replicas, and routes them around the bad ones.
+//
+// The service has one command, which holds the timeout, retries, hedging and rate limit. Each replica
+// has a command and a circuit of its own, named "service@address".
+//
+//	orders := eng.MustDefine("orders", seawall.Config{})
+//	set, err := replica.New(orders, "10.0.0.1:8080", "10.0.0.2:8080", "10.0.0.3:8080")
+//	...
+//	order, err := replica.Do(ctx, set, func(ctx context.Context, address string) (Order, error) {
+//		return fetchOrder(ctx, address, id)
+//	})
+//
+// [Set.Update] changes the list, and [Resolve] follows a DNS name. For HTTP, give the set to the
+// transport in package seawallhttp.
+//
+// A call goes to the less busy of two replicas drawn at random. A replica that fails or is slow more often
+// than the others gets fewer calls, and one that keeps failing while another succeeds has its circuit
+// opened. Trouble that all replicas share is left to the service's circuit. There is nothing to tune.
+package replica

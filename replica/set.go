@@ -1,0 +1,169 @@
+package replica
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/health"
+	"github.com/seawall-go/seawall/internal/limit"
+)
+
+// ErrEmpty is the error for a call to a set that has no replicas.
+var ErrEmpty = errors.New("no replicas")
+
+// A Set is the replicas of one service. It is safe for concurrent use.
+type Set struct {
+	service *seawall.Command
+	roster  atomic.Pointer[roster]
+	stopDNS func() // nil unless Resolve made the set
+
+	mu        sync.Mutex
+	baseRates [numSymptoms]baseRate
+	outcomes  uint64        // so far; it puts them in order
+	typical   time.Duration // the latency of the faster replicas, or 0 while unknown
+	overload  overload
+	reviewed  time.Time
+	reviewer  *time.Timer
+	reviewDue bool
+	closed    bool
+}
+
+// A roster is what a call needs in order to choose. It never changes once it is published.
+type roster struct {
+	all       []*member
+	available []*member // those whose circuits would admit a call
+	// maxInFlight limits the calls to each replica, unless it is 0. See overload.
+	maxInFlight int32
+}
+
+// A member is one replica.
+type member struct {
+	address string
+	command *seawall.Command
+
+	inFlight atomic.Int32
+	cost     atomic.Uint32 // how much each call in flight counts against it, from unitCost up
+	slowdown atomic.Uint32 // counts the times that it has been found slow
+	ejected  atomic.Bool   // its circuit is open, half-open or forced open
+	outlier  atomic.Bool   // its circuit should open
+
+	record // guarded by Set.mu
+}
+
+// New returns a set of replicas whose calls go through service. An address is any text that tells your
+// function where to call, such as host:port. It shows on the dashboard, so it must hold no secret.
+func New(service *seawall.Command, addresses ...string) (*Set, error) {
+	s := &Set{service: service, reviewed: time.Now()}
+	s.roster.Store(new(roster))
+	if err := s.Update(addresses...); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Service returns the command that the set's calls go through.
+func (s *Set) Service() *seawall.Command { return s.service }
+
+// Addresses returns the present replicas.
+func (s *Set) Addresses() []string {
+	members := s.roster.Load().all
+	addresses := make([]string, len(members))
+	for i, m := range members {
+		addresses[i] = m.address
+	}
+	return addresses
+}
+
+// Update replaces the list of replicas, or on an error changes nothing. Those that stay keep their
+// circuits, new ones warm up, and calls in flight finish where they are. A repeated address counts once.
+func (s *Set) Update(addresses ...string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.closed:
+		return fmt.Errorf("seawall: %s: its set of replicas is closed", s.service.Name())
+	case len(addresses) > limit.Replicas:
+		return fmt.Errorf("seawall: %s: %d replicas, and the limit is %d", s.service.Name(), len(addresses), limit.Replicas)
+	}
+
+	old := map[string]*member{}
+	for _, m := range s.roster.Load().all {
+		old[m.address] = m
+	}
+	var all, added []*member
+	listed := map[string]bool{}
+	for _, address := range addresses {
+		if listed[address] {
+			continue
+		}
+		m := old[address]
+		if m == nil {
+			var err error
+			if m, err = s.newMember(address); err != nil {
+				s.removeCommands(added...)
+				return err
+			}
+			added = append(added, m)
+		}
+		all, listed[address] = append(all, m), true
+	}
+
+	for address, m := range old {
+		if !listed[address] {
+			s.removeCommands(m)
+		}
+	}
+	if len(added) < len(all) { // otherwise there is no replica to carry the load meanwhile
+		for _, m := range added {
+			m.joined = time.Now()
+		}
+	}
+	s.review(all)
+	return nil
+}
+
+// Close stops following DNS, and takes the replicas' commands out of the engine. The service's command
+// stays. Calls that still use the set go to the replicas that it had.
+func (s *Set) Close() {
+	if s.stopDNS != nil {
+		s.stopDNS()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return
+	}
+	s.closed = true
+	if s.reviewer != nil {
+		s.reviewer.Stop()
+	}
+	s.removeCommands(s.roster.Load().all...)
+}
+
+func (s *Set) newMember(address string) (m *member, err error) {
+	if address == "" {
+		return nil, fmt.Errorf("seawall: %s: a replica's address is empty", s.service.Name())
+	}
+	m = &member{address: address}
+	service := s.service.Settings()
+	m.command, err = s.service.Engine().Define(s.service.Name()+"@"+address, seawall.Config{
+		ReplicaOf: s.service.Name(), Group: service.Group, Describe: service.Describe,
+		// The service's command has these limits, and the engine's defaults must not apply them twice.
+		Timeout: seawall.Off, MaxConcurrent: seawall.Off, Queue: seawall.Off, Rate: seawall.Off,
+		// A threshold would open every replica's circuit for a request that fails everywhere.
+		Policy: seawall.Standard, ErrorPercent: seawall.Off, Streak: seawall.Off, SlowCall: seawall.Off,
+		Trip:  func(health.Snapshot) bool { return m.outlier.Load() },
+		Sleep: time.Second, MaxSleep: 10 * time.Second, Ramp: seawall.Off,
+	})
+	return m, err
+}
+
+func (s *Set) removeCommands(members ...*member) {
+	for _, m := range members {
+		s.service.Engine().Remove(m.command.Name())
+	}
+}
