@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/internal/setting"
@@ -17,35 +18,35 @@ func (r *report) check(f format, code *seawall.Options) {
 		case size.MaxConcurrent != 0:
 			r.explain(size.Validate(), func(key string) origin { return f.bulkheadOrigin(name, key) })
 		case code == nil:
-			r.warn(where().line(), "bulkhead %q has no max_concurrent under bulkheads, so the program must give it one", name)
+			r.warnAt(where().first(), "bulkhead %q has no max_concurrent under bulkheads, so the program must give it one", name)
 		default:
-			r.fail(where().line(), "bulkhead %q has no max_concurrent, under bulkheads or in the program", name)
+			r.failAt(where().first(), "bulkhead %q has no max_concurrent, under bulkheads or in the program", name)
 		}
 	}
 
 	names := f.names()
-	for _, name := range append(append([]string{""}, names.commands...), names.collapsers...) {
+	for _, name := range slices.Concat([]string{""}, sortedKeys(names.commands), sortedKeys(names.collapsers)) {
 		cfg, err := f.Command(name, known.Defaults, seawall.Config{}).Resolve()
 		r.explain(err, func(key string) origin { return f.commandOrigin(name, key) })
 		if cfg.Bulkhead != "" {
 			checkSize(cfg.Bulkhead, func() origin { return f.commandOrigin(name, "bulkhead") })
 		}
 	}
-	for _, name := range names.bulkheads {
+	for _, name := range sortedKeys(names.bulkheads) {
 		checkSize(name, func() origin { return f.bulkheadOrigin(name, "queue") })
 	}
 }
 
 // explain reports a bad setting at the line that caused it.
-func (r *report) explain(err error, originOf func(key string) origin) {
+func (r *report) explain(err error, lookUp func(key string) origin) {
 	bad, ok := errors.AsType[*seawall.SettingError](err)
 	if !ok {
 		return
 	}
 	key := setting.Key(bad.Field)
-	line := originOf(key).line()
-	if partner := map[string]string{"window": "buckets", "latency_window": "latency_buckets"}[key]; line == 0 && partner != "" {
-		line = originOf(partner).line()
+	where := lookUp(key).first()
+	if partner := map[string]string{"window": "buckets", "latency_window": "latency_buckets"}[key]; where.line == 0 && partner != "" {
+		where = lookUp(partner).first()
 	}
-	r.fail(line, "%s %s", key, bad.Problem)
+	r.failAt(where, "%s %s", key, bad.Problem)
 }

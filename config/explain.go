@@ -20,31 +20,33 @@ type Section struct {
 // A Setting is a value, spelled as in Seawall's YAML, and where it came from.
 type Setting struct{ Key, Value, Origin string }
 
-// An origin is the lines of the file that decide a value or, if there are none, a note on what does.
+// An origin is the lines that decide a value or, if there are none, a note on what does.
 type origin struct {
-	lines []int
-	note  string
+	places []place
+	note   string
 }
 
-// at is the origin of a value set on that line, or with 0 of a built-in one.
-func at(line int) origin {
-	if line == 0 {
-		return origin{note: "built-in default"}
+// originOf leaves out the places that are nowhere.
+func originOf(note string, places ...place) origin {
+	return origin{slices.DeleteFunc(places, func(p place) bool { return p.line == 0 }), note}
+}
+
+const builtIn = "built-in default"
+
+// at is the origin of a value that is set on that line of the main file.
+func at(line int) origin { return originOf(builtIn, place{line: line}) }
+
+func (o origin) first() place {
+	if len(o.places) == 0 {
+		return place{}
 	}
-	return origin{lines: []int{line}}
+	return o.places[0]
 }
 
-func (o origin) line() int {
-	if len(o.lines) == 0 {
-		return 0
-	}
-	return o.lines[0]
-}
-
-func (o origin) describe(file string) string {
-	places := make([]string, len(o.lines))
-	for i, line := range o.lines {
-		places[i] = file + ":" + strconv.Itoa(line)
+func (o origin) describe(mainFile string) string {
+	places := make([]string, len(o.places))
+	for i, p := range o.places {
+		places[i] = cmp.Or(p.file, mainFile) + ":" + strconv.Itoa(p.line)
 	}
 	return cmp.Or(strings.Join(places, ", "), o.note)
 }
@@ -52,26 +54,33 @@ func (o origin) describe(file string) string {
 // Explain resolves the named commands and their bulkheads, as they would be with no settings from code.
 // With no names it resolves everything in the file. A file with routes is taken to be the proxy's.
 func (f *File) Explain(commands ...string) []Section {
-	var sections []Section
-	listed, routes := names{commands: commands}, []Route(nil)
+	var (
+		sections              []Section
+		bulkheads, collapsers []string
+		routes                []Route
+	)
 	if len(commands) == 0 {
 		sections = append(sections, f.explainCommand("defaults", "", commandFields.keys))
-		listed, routes = f.format.names(), f.Routes
+		names := f.format.names()
+		commands, bulkheads, collapsers, routes = sortedKeys(names.commands), sortedKeys(names.bulkheads), sortedKeys(names.collapsers), f.Routes
 		for _, route := range routes {
-			listed.commands = append(listed.commands, route.Name)
+			commands = append(commands, route.Name)
 		}
-		listed.commands = unique(listed.commands)
+		commands = unique(commands)
+		if _, ok := f.format.(*hystrix); ok { // only its bulkheads have defaults
+			bulkheads = append(bulkheads, "", f.Command("", seawall.Config{}, seawall.Config{}).Bulkhead)
+		}
 	}
-	for _, name := range listed.commands {
+	for _, name := range commands {
 		sections = append(sections, f.explainCommand("command "+name, name, commandFields.keys))
 		if bulkhead := f.Command(name, seawall.Config{}, seawall.Config{}).Bulkhead; bulkhead != "" {
-			listed.bulkheads = append(listed.bulkheads, bulkhead)
+			bulkheads = append(bulkheads, bulkhead)
 		}
 	}
-	for _, name := range listed.collapsers {
+	for _, name := range collapsers {
 		sections = append(sections, f.explainCommand("collapser "+name, name, []string{"batch_size", "batch_delay"}))
 	}
-	for _, name := range unique(listed.bulkheads) {
+	for _, name := range unique(bulkheads) {
 		sections = append(sections, f.explainBulkhead(name))
 	}
 	for _, route := range routes {
@@ -80,9 +89,9 @@ func (f *File) Explain(commands ...string) []Section {
 	return sections
 }
 
-func unique(names []string) []string {
-	slices.Sort(names)
-	return slices.Compact(names)
+func unique[T cmp.Ordered](items []T) []T {
+	slices.Sort(items)
+	return slices.Compact(items)
 }
 
 func (f *File) explainCommand(title, name string, keys []string) Section {
@@ -90,7 +99,7 @@ func (f *File) explainCommand(title, name string, keys []string) Section {
 	section := Section{Title: title, Settings: make([]Setting, len(keys))}
 	for i, key := range keys {
 		from := f.format.commandOrigin(name, key)
-		if key == "timeout" && from.line() == 0 && len(f.Routes) > 0 {
+		if key == "timeout" && len(from.places) == 0 && len(f.Routes) > 0 {
 			cfg.Timeout, from.note = ProxyTimeout, "the proxy's default"
 		}
 		section.Settings[i] = Setting{key, cmp.Or(commandFields.byKey[key].Text(&cfg), "-"), from.describe(f.name)}

@@ -3,15 +3,11 @@ package config
 import (
 	"cmp"
 	"errors"
-	"fmt"
+	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/internal/filewatch"
@@ -40,6 +36,7 @@ type File struct {
 	name   string
 	format format
 	blank  bool // it sets nothing
+	alone  bool // its profile files were left out, because one is bad
 }
 
 // A format is the settings of one kind of file, and where each came from.
@@ -51,13 +48,15 @@ type format interface {
 	bulkheadOrigin(name, key string) origin
 }
 
-// names are those that a file has entries for, in order.
-type names struct{ commands, bulkheads, collapsers []string }
+// names are those that a file has entries for, each with where it first appears.
+type names struct{ commands, bulkheads, collapsers map[string]place }
 
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }
 
-// Commands lists the names that the file has an entry for, in order.
-func (f *File) Commands() []string { return f.format.names().commands }
+// Commands lists the names that the file has an entry for, in order. It leaves out patterns, such as "db/*".
+func (f *File) Commands() []string {
+	return slices.DeleteFunc(sortedKeys(f.format.names().commands), func(name string) bool { return strings.HasSuffix(name, "*") })
+}
 
 // Command implements [seawall.Source].
 func (f *File) Command(name string, defaults, own seawall.Config) seawall.Config {
@@ -69,42 +68,85 @@ func (f *File) Bulkhead(name string, own seawall.BulkheadConfig) seawall.Bulkhea
 	return f.format.Bulkhead(name, own)
 }
 
-// Load reads and checks the file at path. See [Parse].
+// Load reads and checks the file at path, as [Parse] does. With a Spring file it also reads the active
+// profiles' files beside it, such as application-prod.yml.
 func Load(path string, options *Options) (*File, error) {
 	data, err := filewatch.Read(path, limit.ConfigBytes)
 	if err != nil {
 		return nil, err
 	}
-	return Parse(path, data, options)
+	return input{name: path, data: data, profiles: cmp.Or(options, new(Options)).Profiles, beside: readOptional}.parseOrAlone()
+}
+
+func readOptional(path string) ([]byte, error) {
+	data, err := filewatch.Read(path, limit.ConfigBytes)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return data, err
 }
 
 // Parse reads and checks a file's contents. A name that ends in ".properties" means Hystrix's
-// properties. Anything else is YAML: Spring's if it has a hystrix or spring key, and otherwise Seawall's.
+// properties. Anything else is YAML: Spring's if it has a hystrix, spring or zuul key, and otherwise
+// Seawall's.
 func Parse(name string, data []byte, options *Options) (*File, error) {
-	return parse(name, data, options, nil)
+	return input{name: name, data: data, profiles: cmp.Or(options, new(Options)).Profiles}.parse()
 }
 
-// parse is Parse for an engine with the given options, which are nil if they are not known.
-func parse(name string, data []byte, options *Options, code *seawall.Options) (*File, error) {
-	r := &report{file: name}
-	f := r.read(data, cmp.Or(options, new(Options)).Profiles)
+// An input is a file's contents, and what else decides their meaning.
+type input struct {
+	name     string
+	data     []byte
+	profiles []string
+	code     *seawall.Options                  // the engine's, or nil if they are not known
+	beside   func(path string) ([]byte, error) // reads another file, or is nil if none may be read
+}
+
+func (in input) parse() (*File, error) {
+	r := &report{file: in.name}
+	f := r.read(in)
 	if len(r.errors) == 0 {
-		r.check(f.format, code)
+		r.check(f.format, in.code)
 	}
 	if err := r.err(); err != nil {
 		return nil, err
 	}
-	f.name, f.Warnings = name, byLine(r.warnings)
+	routes := make([]string, len(f.Routes))
+	for i, route := range f.Routes {
+		routes[i] = route.Name
+	}
+	if f.name = in.name; len(routes) > 0 {
+		r.include(&report{warnings: f.Misspelled(routes...)})
+	}
+	f.Warnings = byLine(r.warnings)
+	return f, nil
+}
+
+// parseOrAlone is parse for when there are no last good settings to keep. A file that is good by itself
+// must open, so a bad profile file is then only a warning.
+func (in input) parseOrAlone() (*File, error) {
+	f, err := in.parse()
+	if err == nil {
+		return f, nil
+	}
+	in.beside = nil
+	f, aloneErr := in.parse()
+	if aloneErr != nil {
+		return nil, err
+	}
+	first, _ := errors.AsType[Problem](err)
+	first.Message += "; so no profile file is read"
+	f.Warnings, f.alone = slices.Insert(f.Warnings, 0, first), true
 	return f, nil
 }
 
 // ParseCommand reads the settings of one command, written as under a name in Seawall's YAML, with an
-// optional "version: 1" among them.
+// optional "version: 1" among them. It expands no ${VAR}, since such settings can come from another host.
 func ParseCommand(data []byte) (seawall.Config, error) {
 	r := &report{file: "settings"}
 	var n native
 	if roots := r.documents(r.decode(data)); roots != nil {
-		n.defaults = readLayer(r, r.document(roots), commandFields)
+		n.defaults = r.readCommand(r.document(roots))
 	}
 	if len(r.errors) == 0 {
 		r.check(&n, nil)
@@ -115,70 +157,28 @@ func ParseCommand(data []byte) (seawall.Config, error) {
 	return n.defaults.settings, nil
 }
 
-func (r *report) read(data []byte, profiles []string) *File {
-	text := r.decode(data)
-	if strings.EqualFold(filepath.Ext(r.file), ".properties") {
-		return r.readHystrix(r.readProperties(text), profiles)
+func isProperties(name string) bool { return strings.EqualFold(filepath.Ext(name), ".properties") }
+
+func (r *report) read(in input) *File {
+	var beside *folder
+	if in.beside != nil {
+		beside = &folder{main: in.name, read: in.beside}
+	}
+	text := r.decode(in.data)
+	if isProperties(r.file) {
+		return r.readHystrix(r.readProperties(text), in.profiles, beside)
 	}
 	switch roots := r.documents(text); {
 	case roots == nil:
 		return nil
 	case isSpring(r.file, roots):
-		return r.readHystrix(r.flatten(roots), profiles)
+		return r.readHystrix(r.flatten(roots), in.profiles, beside)
+	case strings.Contains(text, "${"):
+		v := variables{map[int]string{}}
+		defer v.report(r)
+		roots[0] = v.expand(roots[0], 0, false)
+		fallthrough
 	default:
 		return r.readNative(roots)
 	}
-}
-
-// decode returns data as text, or "" after an error.
-func (r *report) decode(data []byte) string {
-	if len(data) > limit.ConfigBytes {
-		r.fail(0, "the file is over the limit of %d bytes", limit.ConfigBytes)
-		return ""
-	}
-	text, _, err := transform.String(unicode.BOMOverride(unicode.UTF8.NewDecoder()), string(data))
-	if err == nil && strings.Contains(text, "\x00") {
-		err = errors.New("the file has zero bytes in it: it is damaged, or is not UTF-8 text")
-	}
-	if err == nil && countItems(text) > limit.ConfigItems {
-		err = fmt.Errorf("the file is over the limit of %d lines and items", limit.ConfigItems)
-	}
-	if err != nil {
-		r.fail(0, "%v", err)
-		return ""
-	}
-	return text
-}
-
-// countItems bounds the work of parsing text, without parsing it: every value follows one of these marks.
-func countItems(text string) int {
-	n := -strings.Count(text, "\r\n")
-	for _, mark := range []string{"\n", "\r", "\u0085", "\u2028", "\u2029", ",", "[", "{", "- ", "? "} {
-		n += strings.Count(text, mark)
-	}
-	return n
-}
-
-// documents returns the roots of the YAML in text, or nil after an error.
-func (r *report) documents(text string) []*yaml.Node {
-	roots, err := decodeYAML(text)
-	if err != nil && tabbedBlank.MatchString(text) {
-		text = tabbedBlank.ReplaceAllStringFunc(text, strings.NewReplacer("\t", " ").Replace)
-		roots, err = decodeYAML(text)
-	}
-	if err != nil && mavenToken.MatchString(text) {
-		if built, builtErr := decodeYAML(withoutMavenTokens(text)); builtErr != nil || isSpring(r.file, built) {
-			roots, err = built, builtErr
-		}
-	}
-	switch {
-	case len(r.errors) > 0:
-	case err != nil:
-		r.syntaxError(err, text)
-	case len(roots) == 0:
-		r.fail(0, onlyComments)
-	case r.withinLimits(roots):
-		return roots
-	}
-	return nil
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -13,6 +14,7 @@ import (
 // stacked, because several properties that inherit separately can make one of our settings.
 type hystrix struct {
 	commands, pools, collapsers family
+	zuul                        *zuul // nil unless the file is a gateway's
 }
 
 // A family is the layers under one prefix, such as "hystrix.command.".
@@ -105,7 +107,9 @@ func onIf(on bool) seawall.Switch {
 }
 
 func (h *hystrix) Command(name string, defaults, own seawall.Config) seawall.Config {
-	t := h.commands.stack(name, overCommand(inTerms(defaults), hystrixDefaults()), inTerms(own), overCommand)
+	gateway, _ := h.zuul.layer(name)
+	inCode := overCommand(inTerms(own), terms{Config: gateway})
+	t := h.commands.stack(name, overCommand(inTerms(defaults), hystrixDefaults()), inCode, overCommand)
 	cfg := t.Config
 	if t.timed == seawall.Off {
 		cfg.Timeout = seawall.Off
@@ -163,7 +167,9 @@ func compareLimits(a, b int) int {
 }
 
 func (h *hystrix) names() names {
-	return names{sortedKeys(h.commands.named), sortedKeys(h.pools.named), sortedKeys(h.collapsers.named)}
+	commands := h.zuul.services()
+	maps.Copy(commands, starts(h.commands.named))
+	return names{commands, starts(h.pools.named), starts(h.collapsers.named)}
 }
 
 func (h *hystrix) commandOrigin(name, key string) origin {
@@ -183,6 +189,14 @@ func (h *hystrix) commandOrigin(name, key string) origin {
 			o.note = "Hystrix default: the command's group if it has one, else its name"
 		}
 	}
+	_, origins := h.zuul.layer(name)
+	named := family{named: h.commands.named}
+	if gateway, ok := origins[key]; ok && len(named.origin(name, key, commandProperties).places) == 0 {
+		if key == "timeout" { // execution.timeout.enabled still has its say
+			gateway.places = append(gateway.places, o.places...)
+		}
+		return gateway
+	}
 	return o
 }
 
@@ -192,19 +206,16 @@ func (h *hystrix) bulkheadOrigin(name, key string) origin {
 
 // origin finds the line in force for each property that has a say in key.
 func (f *family) origin(name, key string, table []knownProperty) origin {
-	o := at(0)
+	note, places := builtIn, []place(nil)
 	for _, known := range table {
 		if known.key != key {
 			continue
 		}
-		o.note = "Hystrix default"
-		line := f.defaults.lines[known.name]
+		where := f.defaults.places[known.name]
 		if l := f.named[name]; l != nil {
-			line = cmp.Or(l.lines[known.name], line)
+			where = cmp.Or(l.places[known.name], where)
 		}
-		if line != 0 {
-			o.lines = append(o.lines, line)
-		}
+		note, places = "Hystrix default", append(places, where)
 	}
-	return o
+	return originOf(note, places...)
 }

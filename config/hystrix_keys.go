@@ -11,17 +11,23 @@ type knownProperty struct {
 }
 
 const (
+	strategyProperty  = "execution.isolation.strategy"
+	semaphoreProperty = "execution.isolation.semaphore.maxConcurrentRequests"
+	poolKeyProperty   = "threadPoolKeyOverride"
+)
+
+const (
 	alwaysCanceled = "a call's context is always canceled"
 	noSamples      = "percentiles are taken from every call"
 	commandWindows = "the command's own windows are used"
 )
 
 var commandProperties = []knownProperty{
-	{name: "execution.isolation.strategy", key: "isolation", field: func(t *terms) any { return &t.Isolation }},
+	{name: strategyProperty, key: "isolation", field: func(t *terms) any { return &t.Isolation }},
 	{name: "execution.isolation.thread.timeoutInMilliseconds", key: "timeout", field: func(t *terms) any { return &t.Timeout }},
 	{name: "execution.timeout.enabled", key: "timeout", field: func(t *terms) any { return &t.timed }},
-	{name: "execution.isolation.semaphore.maxConcurrentRequests", key: "max_concurrent", field: func(t *terms) any { return &t.MaxConcurrent }},
-	{name: "threadPoolKeyOverride", key: "bulkhead", field: func(t *terms) any { return &t.Bulkhead }},
+	{name: semaphoreProperty, key: "max_concurrent", field: func(t *terms) any { return &t.MaxConcurrent }},
+	{name: poolKeyProperty, key: "bulkhead", field: func(t *terms) any { return &t.Bulkhead }},
 	{name: "fallback.enabled", key: "fallbacks", field: func(t *terms) any { return &t.Fallbacks }},
 	{name: "fallback.isolation.semaphore.maxConcurrentRequests", key: "max_fallbacks", field: func(t *terms) any { return &t.MaxFallbacks }},
 	{name: "circuitBreaker.requestVolumeThreshold", key: "min_calls", field: func(t *terms) any { return &t.MinCalls }},

@@ -4,11 +4,9 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/internal/limit"
-	"github.com/seawall-go/seawall/internal/setting"
 	"github.com/seawall-go/seawall/internal/suggest"
 )
 
@@ -21,63 +19,91 @@ type kind struct {
 	family *family
 }
 
-func (r *report) readHystrix(all []document, profiles []string) *File {
+func (r *report) readHystrix(main []*document, profiles []string, folder *folder) *File {
 	h := new(hystrix)
 	kinds := []kind{
 		{"hystrix.command", commandProperties, &h.commands},
 		{"hystrix.threadpool", poolProperties, &h.pools},
 		{"hystrix.collapser", collapserProperties, &h.collapsers},
 	}
-	documents := r.choose(all, profiles)
-	values, found := newScope(documents...), false
+	documents, skipped := r.choose(main, profiles, folder)
+	values, found := newScope(documents), false
+	setLater := map[string]bool{} // the keys whose value in force has beaten one further down its file
 	for _, d := range documents {
-		for _, p := range d {
+		for _, p := range d.properties {
 			if !strings.EqualFold(p.key[:min(len(p.key), len(hystrixPrefix))], hystrixPrefix) {
 				continue
 			}
 			found = true
-			if last := values[p.key]; last == p {
-				r.readProperty(kinds, p, values)
-			} else if last.value != p.value && last.line <= d[len(d)-1].line {
-				r.warn(p.line, "%.300s is ignored, because line %d sets it again", p.key, last.line)
+			switch last := values.exact[p.key]; {
+			case last == p:
+				r.readProperty(kinds, p, values, setLater[p.key])
+			case last.document == d && last.value != p.value:
+				r.warnAt(p.place(), "%.300s is ignored, because line %d sets it again", p.key, last.line)
+			case last.document.file == d.file && last.line < p.line:
+				setLater[p.key] = true
 			}
 		}
 	}
-	if !found {
-		r.warn(0, "no hystrix.* key applies, so every command gets Hystrix's defaults")
+	if h.zuul = r.readZuul(values, h); !found && h.zuul == nil {
+		r.warnOfNoHystrix(skipped, folder)
 	}
-	return &File{format: h, blank: !found}
+	r.warnOfUnfollowed(values, folder, kinds)
+	return &File{format: h, blank: !found && h.zuul == nil}
 }
 
-func (r *report) readProperty(kinds []kind, p property, values scope) {
+// readProperty makes a bad value an error. But if it is in force only by one of Spring's less obvious rules,
+// the file has always opened, so the value is ignored with a warning, as Hystrix ignores it.
+func (r *report) readProperty(kinds []kind, p property, values *scope, reordered bool) {
+	ignore := func(why any) { r.warnAt(p.place(), "%.300s is ignored: %v", p.key, why) }
 	k, name, known := match(kinds, p.key)
 	switch {
 	case known == nil:
-		r.warn(p.line, "%.300q is ignored: %v", p.key, lazy(func() string { return adviseHystrix(kinds, p) }))
+		r.warnAt(p.place(), "%.300q is ignored: %v", p.key, lazy(func() string { return adviseHystrix(kinds, p) }))
 		return
 	case known.ignored != "":
-		r.warn(p.line, "%.300s is ignored: %s", p.key, known.ignored)
+		ignore(known.ignored)
+		return
+	case known.name == poolKeyProperty && name == "default":
+		ignore("Hystrix reads it only under a command's own name")
 		return
 	}
-	l, err := k.family.layer(name)
-	text := ""
+	respelled := values.respelled
+	text, err := values.expand(p.value)
+	bare := unquote(strings.TrimSpace(text))
+	if err == nil && bare == "" {
+		ignore("it has no value")
+		return
+	}
 	if err == nil {
-		text, err = values.expand(p.value)
+		err = k.family.set(name, known, bare, p.place())
 	}
-	if text = unquote(strings.TrimSpace(text)); err == nil && text == "" {
-		r.warn(p.line, "%.300s is ignored: it has no value", p.key)
-		return
+	switch {
+	case err == nil:
+		r.warnOfValue(p, name, known, text, k.family.layer(name))
+	case reordered || values.respelled > respelled:
+		ignore(err)
+	default:
+		r.failAt(p.place(), "%.300s: %v", p.key, err)
 	}
-	if err == nil {
-		l.lines[known.name], err = p.line, l.settings.set(known, text)
-	}
-	if err != nil {
-		r.fail(p.line, "%.300s: %v", p.key, err)
-		return
+}
+
+// warnOfValue warns of a property that has been set, but may not do what its author meant.
+func (r *report) warnOfValue(p property, name string, known *knownProperty, text string, l *layer[terms]) {
+	text = strings.TrimSpace(text)
+	switch bare := unquote(text); {
+	case known.name == strategyProperty && bare != "SEMAPHORE" && l.settings.Isolation == seawall.Inline:
+		l.settings.Isolation = seawall.Goroutine
+		r.warnAt(p.place(), "%.300s is THREAD: Hystrix knows SEMAPHORE only in capitals, and not %q", p.key, bare)
+	case bare != text:
+		r.warnAt(p.place(), "%.300s is read without its quotes, but Hystrix would not remove them", p.key)
 	}
 	if interval := &l.settings.SnapshotInterval; *interval != 0 && *interval < limit.MinInterval {
 		*interval = limit.MinInterval
-		r.warn(p.line, "%.300s is raised to %v: a circuit opens without waiting for a snapshot", p.key, *interval)
+		r.warnAt(p.place(), "%.300s is raised to %v: a circuit opens without waiting for a snapshot", p.key, *interval)
+	}
+	if l.start == p.place() && name != "default" && (nearly(suggest.Plain(name), "default") || strings.Contains(name, "*")) {
+		r.warnAt(p.place(), `%q is only for something with exactly that name: Hystrix has no wildcards, and its name for all is "default"`, name)
 	}
 }
 
@@ -151,82 +177,34 @@ func (k kind) onlyEndingIn(word string) (name string) {
 	return name
 }
 
-func (f *family) layer(name string) (*layer[terms], error) {
-	l := f.named[name]
+// layer returns nil for a name that has none.
+func (f *family) layer(name string) *layer[terms] {
 	if name == "default" {
-		l = &f.defaults
+		return &f.defaults
 	}
+	return f.named[name]
+}
+
+// set leaves the settings as they are if text is bad.
+func (f *family) set(name string, known *knownProperty, text string, where place) error {
+	l := f.layer(name)
 	if l == nil {
 		if err := checkName(name); err != nil {
-			return nil, err
+			return err
 		}
-		if l = new(layer[terms]); f.named == nil {
+		if l = (&layer[terms]{start: where}); f.named == nil {
 			f.named = map[string]*layer[terms]{}
 		}
 		f.named[name] = l
 	}
-	if l.lines == nil {
-		l.lines = map[string]int{}
+	before := l.settings
+	if err := l.settings.set(known, text); err != nil {
+		l.settings = before
+		return err
 	}
-	return l, nil
-}
-
-func unquote(text string) string {
-	if n := len(text); n >= 2 && text[0] == text[n-1] && (text[0] == '"' || text[0] == '\'') {
-		return strings.TrimSpace(text[1 : n-1])
+	if l.places == nil {
+		l.places = map[string]place{}
 	}
-	return text
-}
-
-// set parses text as Hystrix spells a value.
-func (t *terms) set(known *knownProperty, text string) (err error) {
-	if strings.Contains(text, " #") {
-		return fmt.Errorf("%.60q has a comment in it, which must be on a line of its own", text)
-	}
-	var n int64
-	switch to := known.field(t).(type) {
-	case *string:
-		*to, err = text, checkName(text)
-	case *seawall.Switch:
-		*to, err = parseSwitch(text)
-	case *seawall.Isolation:
-		*to, err = parseStrategy(text)
-	case *time.Duration:
-		n, err = parseNatural(text)
-		*to = time.Duration(literal(n * int64(time.Millisecond)))
-	case *int:
-		n, err = parseNatural(text)
-		*to = int(literal(n))
-		if to == &t.queueSize && n < 0 || to == &t.ErrorPercent && n > 100 { // no queue; a rule never met
-			*to, err = seawall.Off, nil
-		}
-	}
-	return err
-}
-
-func parseNatural(text string) (int64, error) {
-	n, err := setting.ParseCount(text)
-	if n < 0 {
-		err = fmt.Errorf("%d is negative", n)
-	}
-	return n, err
-}
-
-func parseStrategy(text string) (seawall.Isolation, error) {
-	switch strings.ToUpper(text) {
-	case "THREAD":
-		return seawall.Goroutine, nil
-	case "SEMAPHORE":
-		return seawall.Inline, nil
-	default:
-		return 0, fmt.Errorf("%.60q is not THREAD or SEMAPHORE", text)
-	}
-}
-
-// literal is how a Config says exactly n.
-func literal(n int64) int64 {
-	if n == 0 {
-		return seawall.Zero
-	}
-	return n
+	l.places[known.name] = where
+	return nil
 }

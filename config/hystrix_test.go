@@ -48,7 +48,6 @@ func TestEachPropertyReachesItsSetting(t *testing.T) {
 		timeoutKey + "=0":                                      func(c *seawall.Config) { c.Timeout = 0 },
 		timeoutKey + `="250" `:                                 func(c *seawall.Config) { c.Timeout = 250 * ms },
 		"execution.timeout.enabled=FALSE":                      func(c *seawall.Config) { c.Timeout = seawall.Off },
-		"threadPoolKeyOverride=p":                              func(c *seawall.Config) { c.Bulkhead = "p" },
 		"fallback.enabled=false":                               func(c *seawall.Config) { c.Fallbacks = seawall.Off },
 		"fallback.isolation.semaphore.maxConcurrentRequests=0": func(c *seawall.Config) { c.MaxFallbacks = 0 },
 		"circuitBreaker.requestVolumeThreshold=0":              func(c *seawall.Config) { c.MinCalls = 0 },

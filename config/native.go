@@ -2,8 +2,10 @@ package config
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -13,58 +15,146 @@ import (
 
 var sectionKeys = []string{"version", "defaults", "commands", "bulkheads", "routes"}
 
-// A layer is what a file says about one thing, and on which line it says each key.
+// A layer is what a file says about one thing.
 type layer[T any] struct {
 	settings T
-	lines    map[string]int
+	start    place
+	places   map[string]place // by key
 }
 
 // native is a file in Seawall's own format.
 type native struct {
 	defaults  layer[seawall.Config]
-	commands  map[string]layer[seawall.Config]
-	bulkheads map[string]layer[seawall.BulkheadConfig]
+	commands  map[string]*layer[seawall.Config]
+	bulkheads map[string]*layer[seawall.BulkheadConfig]
+	// prefixes has the entries whose names end in "*", without it, and prefixLengths their distinct lengths in order.
+	prefixes      map[string]*layer[seawall.Config]
+	prefixLengths []int
+}
+
+// entries returns those that apply to a command, with the lowest precedence first.
+func (n *native) entries(name string) (layers []*layer[seawall.Config]) {
+	for _, length := range n.prefixLengths {
+		if name == "" || length > len(name) {
+			break
+		}
+		if l := n.prefixes[name[:length]]; l != nil {
+			layers = append(layers, l)
+		}
+	}
+	if l := n.commands[name]; l != nil {
+		layers = append(layers, l)
+	}
+	return layers
 }
 
 func (n *native) Command(name string, defaults, own seawall.Config) seawall.Config {
-	return n.commands[name].settings.Over(own.Over(n.defaults.settings.Over(defaults)))
+	cfg := own.Over(n.defaults.settings.Over(defaults))
+	for _, l := range n.entries(name) {
+		cfg = l.settings.Over(cfg)
+	}
+	return cfg
 }
 
 func (n *native) Bulkhead(name string, own seawall.BulkheadConfig) seawall.BulkheadConfig {
-	return n.bulkheads[name].settings.Over(own)
+	if l := n.bulkheads[name]; l != nil {
+		return l.settings.Over(own)
+	}
+	return own
 }
 
 func (n *native) names() names {
-	return names{commands: sortedKeys(n.commands), bulkheads: sortedKeys(n.bulkheads)}
+	return names{commands: starts(n.commands), bulkheads: starts(n.bulkheads)}
+}
+
+func starts[T any](layers map[string]*layer[T]) map[string]place {
+	places := make(map[string]place, len(layers))
+	for name, l := range layers {
+		places[name] = l.start
+	}
+	return places
 }
 
 func (n *native) commandOrigin(name, key string) origin {
-	return at(cmp.Or(n.commands[name].lines[key], n.defaults.lines[key]))
+	where := n.defaults.places[key]
+	for _, l := range n.entries(name) {
+		where = cmp.Or(l.places[key], where)
+	}
+	return at(where.line)
 }
 
-func (n *native) bulkheadOrigin(name, key string) origin { return at(n.bulkheads[name].lines[key]) }
+func (n *native) bulkheadOrigin(name, key string) origin {
+	if l := n.bulkheads[name]; l != nil {
+		return at(l.places[key].line)
+	}
+	return at(0)
+}
 
 func (r *report) readNative(roots []*yaml.Node) *File {
-	n := &native{commands: map[string]layer[seawall.Config]{}, bulkheads: map[string]layer[seawall.BulkheadConfig]{}}
+	n := &native{
+		commands: map[string]*layer[seawall.Config]{}, prefixes: map[string]*layer[seawall.Config]{},
+		bulkheads: map[string]*layer[seawall.BulkheadConfig]{},
+	}
 	f := &File{format: n, blank: true}
 	for _, section := range r.known(r.document(roots), sectionKeys) {
 		f.blank = f.blank && isNull(section.value)
 		switch section.key {
 		case "defaults":
-			n.defaults = readLayer(r, r.mapping(section), commandFields)
+			n.defaults = r.readCommand(r.mapping(section))
 		case "commands":
 			for _, p := range r.named(section) {
-				n.commands[p.key] = readLayer(r, r.mapping(p), commandFields)
+				r.readEntry(n, p)
 			}
 		case "bulkheads":
 			for _, p := range r.named(section) {
-				n.bulkheads[p.key] = readLayer(r, r.mapping(p), bulkheadFields)
+				l := readLayer(r, r.mapping(p), bulkheadFields)
+				l.start.line, n.bulkheads[p.key] = p.line, &l
 			}
 		case "routes":
 			f.Routes = r.readRoutes(section)
 		}
 	}
+	n.prefixLengths = unique(n.prefixLengths)
 	return f
+}
+
+// innerStar matches a "*" that is likely meant as a wildcard, and is not at the end. A router's "*path" is not one.
+var innerStar = regexp.MustCompile(`^\*.|\*\W`)
+
+func (r *report) readEntry(n *native, p pair) {
+	l := r.readCommand(r.mapping(p))
+	l.start.line, n.commands[p.key] = p.line, &l
+	if prefix, ok := strings.CutSuffix(p.key, "*"); ok {
+		n.prefixes[prefix], n.prefixLengths = &l, append(n.prefixLengths, len(prefix))
+	}
+	switch word := strings.ToLower(p.key); {
+	case word == "default" || word == "defaults":
+		r.warn(p.line, `%q is only for a command with that name: settings for every command go under "defaults", beside "commands"`, p.key)
+	case innerStar.MatchString(word):
+		r.warn(p.line, `in %q, only a "*" at the end is a wildcard`, p.key)
+	}
+}
+
+// shortestTimeout is the least that is not surely a slip of the unit.
+const shortestTimeout = 100 * time.Microsecond
+
+// readCommand reads a command's settings, and warns of those with which no call could succeed.
+func (r *report) readCommand(entries []pair) layer[seawall.Config] {
+	l := readLayer(r, entries, commandFields)
+	switch cfg, where := &l.settings, l.places["timeout"]; {
+	case cfg.Timeout == seawall.Zero:
+		cfg.Timeout = seawall.Off
+		r.warnAt(where, "a timeout of 0 is read as off: write off to say so")
+	case cfg.Timeout > 0 && cfg.Timeout < shortestTimeout:
+		r.warnAt(where, "nearly every call will take longer than a timeout of %v", cfg.Timeout)
+	}
+	if l.settings.MaxConcurrent == seawall.Zero {
+		r.warnAt(l.places["max_concurrent"], "a max_concurrent of 0 refuses every call (for no limit, write off)")
+	}
+	if l.settings.Rate == seawall.Zero {
+		r.warnAt(l.places["rate"], "a rate of 0 refuses calls (for no limit, write off)")
+	}
+	return l
 }
 
 // document returns the entries of a file's only document, less its version. Those of another version
@@ -90,13 +180,13 @@ func (r *report) document(roots []*yaml.Node) []pair {
 }
 
 func readLayer[T any](r *report, entries []pair, fields fields[T]) layer[T] {
-	l := layer[T]{lines: make(map[string]int, len(entries))}
+	l := layer[T]{places: make(map[string]place, len(entries))}
 	for _, p := range r.known(entries, fields.keys) {
 		text, ok := r.scalar(p)
 		if !ok {
 			continue
 		}
-		l.lines[p.key] = p.line
+		l.places[p.key] = place{line: p.line}
 		if err := cmp.Or(checkText(text), fields.byKey[p.key].ParseLayer(&l.settings, text)); err != nil {
 			r.fail(p.line, "%s: %v", p.key, err)
 		}

@@ -112,6 +112,7 @@ func TestErrorsNameTheLineAndTheCure(t *testing.T) {
 		"defaults:\n  colour: red":            "the keys here are group, policy",
 		"defaults:\n  timeout:1s":             "a space after the colon",
 		"defaults:\n  timeout: 200":           `line 2: timeout: "200" is not a duration with a unit`,
+		"defaults:\n  timeout: false":         "write off",
 		"defaults:\n  timeout:":               "line 2: timeout has no value",
 		"defaults:\n  timeout: [1s]":          "must be a single value",
 		"defaults:\n  timeout: -1ns":          "is negative",
@@ -180,4 +181,31 @@ func TestAFileWithRoutesIsExplainedWithTheProxysTimeout(t *testing.T) {
 	sections := file.Explain("a", "b")
 	assert.Contains(t, sections[0].Settings, config.Setting{Key: "timeout", Value: "15s", Origin: "the proxy's default"})
 	assert.Contains(t, sections[1].Settings, config.Setting{Key: "timeout", Value: "1s", Origin: "a.yml:2"})
+}
+
+func explained(file *config.File) string { return fmt.Sprint(file.Explain()) }
+
+func TestATimeoutOfZeroIsOff(t *testing.T) {
+	for _, text := range []string{"defaults:\n  timeout: 0", "commands:\n  c: {timeout: 0ms}"} {
+		file := parse(t, "a.yml", text)
+		assert.EqualValues(t, seawall.Off, settings(t, file, "c").Timeout)
+		require.Len(t, file.Warnings, 1)
+		assert.ErrorContains(t, file.Warnings[0], "line 2: a timeout of 0 is read as off")
+	}
+	cfg, err := config.ParseCommand([]byte("timeout: 0s"))
+	require.NoError(t, err)
+	assert.EqualValues(t, seawall.Off, cfg.Timeout)
+}
+
+func TestASettingThatLetsNoCallSucceedOpensWithAWarning(t *testing.T) {
+	for _, line := range []string{"timeout: 50us", "max_concurrent: 0", "rate: 0"} {
+		file := parse(t, "a.yml", "commands:\n  c:\n    "+line)
+		assert.Len(t, file.Warnings, 1, line)
+		settings(t, file, "c")
+	}
+}
+
+func TestAnyValidJSONIsRead(t *testing.T) {
+	file := parse(t, "a.json", "{\n\t\"commands\":\t{\"db\\/\\ud83d\\ude00\\\\/\": {\n\t\t\"timeout\":\"2s\"}}}")
+	assert.Contains(t, fmt.Sprint(file.Explain(`db/😀\/`)), "{timeout 2s a.json:3}")
 }

@@ -1,62 +1,45 @@
 package config
 
 import (
+	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/seawall-go/seawall/internal/limit"
 )
 
-// A scope is properties by key.
-type scope map[string]property
+// A resolver says what a placeholder stands for, given its name and its default, which is nil if it has
+// none. Unless the value is final, it can hold more placeholders.
+type resolver func(name string, byDefault *string) (value string, final bool, err error)
 
-func newScope(documents ...document) scope {
-	s := scope{}
-	for _, d := range documents {
-		for _, p := range d {
-			s[p.key] = p
-		}
-	}
-	return s
-}
-
-// lookup asks the environment and then the file, as Spring does. A variable can have the key's own name
-// or, for "app.read-timeout", be APP_READ_TIMEOUT or APP_READTIMEOUT.
-func (s scope) lookup(key string) (string, bool) {
-	upper := strings.ToUpper(strings.ReplaceAll(key, ".", "_"))
-	for _, name := range []string{key, strings.ReplaceAll(upper, "-", "_"), strings.ReplaceAll(upper, "-", "")} {
-		if value, ok := os.LookupEnv(name); ok {
-			return value, true
-		}
-	}
-	p, ok := s[key]
-	return p.value, ok
-}
-
-// expand replaces each ${name} and ${name:default} in text. Names, defaults and what they stand for can
-// all hold more.
-func (s scope) expand(text string) (string, error) {
+// expand replaces each ${name} and ${name:default} in text. Its errors quote no more than a name, since
+// text may hold a password.
+func expand(text string, resolve resolver) (string, error) {
+	done := 0 // bytes of text that are final
 	for range limit.Placeholders + 1 {
-		start := strings.Index(text, "${")
-		if start < 0 {
+		first := strings.Index(text[done:], "${")
+		if first < 0 {
 			return text, nil
 		}
 		if len(text) > limit.PlaceholderBytes {
 			return "", fmt.Errorf("a value with placeholders is over the limit of %d bytes", limit.PlaceholderBytes)
 		}
-		start, colon, end := nextPlaceholder(text, start)
+		first += done
+		start, colon, end := nextPlaceholder(text, first)
 		if end < 0 {
-			return "", fmt.Errorf("the placeholder %.60q has no closing brace", text[start:])
+			return "", errors.New("a placeholder has no closing brace")
 		}
-		name := text[start+2 : colon]
-		value, ok := s.lookup(name)
-		if !ok && colon == end {
-			return "", fmt.Errorf("${%.60s} is set in neither the environment nor the file, and has no default", name)
-		} else if !ok {
-			value = text[colon+1 : end]
+		var byDefault *string
+		if colon < end {
+			byDefault = new(text[colon+1 : end])
 		}
-		text = text[:start] + value + text[end+1:]
+		value, final, err := resolve(text[start+2:colon], byDefault)
+		if err != nil {
+			return "", err
+		}
+		if text = text[:start] + value + text[end+1:]; final && start == first {
+			done = start + len(value)
+		}
 	}
 	return "", fmt.Errorf("the placeholders refer to each other in a circle, or are over the limit of %d", limit.Placeholders)
 }

@@ -1,8 +1,10 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"go/build/constraint"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -12,125 +14,187 @@ import (
 	"github.com/seawall-go/seawall/internal/suggest"
 )
 
-// Keys that make a document conditional. Spring Boot 2.4 replaced the first with the second.
-const (
-	legacyProfileKey = "spring.profiles"
-	profileKey       = "spring.config.activate.onprofile"
-	platformKey      = "spring.config.activate.oncloudplatform"
-)
-
-// spring gathers a document's own settings for Spring. Keys are in their plain spelling, and the items
-// of a list are joined by commas, which means the same.
-func (d document) spring() scope {
-	items, s := map[string][]string{}, scope{}
-	for _, p := range d {
-		if !strings.HasPrefix(p.key, "spring.") {
-			continue
-		}
-		key, _, listed := strings.Cut(p.key, "[")
-		if key = suggest.Plain(key); !listed {
-			items[key] = nil
-		}
-		items[key], s[key] = append(items[key], p.value), p
-	}
-	for key, p := range s {
-		s[key] = property{key, strings.TrimSpace(strings.Join(items[key], ",")), p.line}
-	}
-	return s
-}
-
-func (d document) hasHystrix() bool {
-	return slices.ContainsFunc(d, func(p property) bool { return strings.HasPrefix(p.key, hystrixPrefix) })
-}
-
-// profiles decides which documents apply.
+// profiles decides which documents apply, and in which order, as Spring Boot does.
 type profiles struct {
 	*report
-	values   scope // what the unconditional documents set
-	settings scope // the same, for Spring itself
-	active   map[string]bool
-	asked    map[string]bool // those that some document's condition names
+	folder *folder
+	// legacy is whether the file is for Spring Boot 2.3 or earlier.
+	legacy bool
+	// values and settings are what the main file sets whatever the profile.
+	values   *scope
+	settings map[string]property
+
+	documents []*document            // the main file's, and then each active profile's files'
+	byProfile map[string][]*document // those that are in a profile's files, or name it in their condition
+	active    map[string]int         // each profile's position in the order of activation, from 1
+	asked     map[string]bool        // the profiles that some condition names, even within an expression
 }
 
-// choose returns the documents that apply, in order.
-func (r *report) choose(documents []document, chosen []string) (applying []document) {
-	p := &profiles{report: r, active: map[string]bool{}, asked: map[string]bool{}}
-	var always document
-	settings := make([]scope, len(documents))
-	for i, d := range documents {
-		if settings[i] = d.spring(); condition(settings[i]).value == "" {
-			always = append(always, d...)
+// choose returns the documents that apply, with the lowest precedence first, and those that do not.
+func (r *report) choose(main []*document, chosen []string, folder *folder) (applying, skipped []*document) {
+	p := &profiles{
+		report: r, folder: folder, legacy: isLegacy(main), settings: map[string]property{},
+		byProfile: map[string][]*document{}, active: map[string]int{}, asked: map[string]bool{},
+	}
+	always := slices.DeleteFunc(slices.Clone(main), func(d *document) bool { return d.condition().value != "" })
+	for _, d := range always {
+		first := p.settings[activeKey]
+		if maps.Copy(p.settings, d.spring()); p.legacy && first.value != "" {
+			p.settings[activeKey] = first
 		}
 	}
-	p.values, p.settings = newScope(always), always.spring()
+	p.values = newScope(always)
+	p.add(main)
 
-	switch fromEnv := os.Getenv("SPRING_PROFILES_ACTIVE"); {
-	case len(chosen) > 0:
-		p.activate(property{value: strings.Join(chosen, ",")})
-	case fromEnv != "":
-		p.activate(property{value: fromEnv})
-	default:
-		p.activate(p.settings["spring.profiles.active"])
+	p.activate(property{value: os.Getenv("SPRING_PROFILES_INCLUDE")})
+	for _, d := range always {
+		p.activate(d.spring()[includeKey])
 	}
-	if p.activate(p.settings["spring.profiles.include"]); len(p.active) == 0 {
-		p.activate(p.settings["spring.profiles.default"])
+	p.activate(p.setting(activeKey, cmp.Or(strings.Join(chosen, ","), os.Getenv("SPRING_PROFILES_ACTIVE"))))
+	byDefault := len(p.active) == 0
+	if byDefault {
+		p.activate(p.setting(defaultKey, os.Getenv("SPRING_PROFILES_DEFAULT")))
 	}
 	if len(p.active) == 0 {
 		p.activate(property{value: "default"})
 	}
 
-	for i, d := range documents {
-		if p.applies(d, settings[i]) {
-			applying = append(applying, d)
-			p.activate(settings[i]["spring.profiles.include"])
+	for i := 0; i < len(p.documents); i++ { // it grows if a document includes a profile
+		d := p.documents[i]
+		if !p.applies(d) {
+			skipped = append(skipped, d)
+			continue
+		}
+		applying = append(applying, d)
+		p.activate(d.spring()[includeKey])
+		if late := d.spring()[activeKey]; byDefault && late.value != "" && (d.file != "" || d.condition().value != "") {
+			r.warnAt(late.place(), "spring.profiles.active is ignored in a profile's own file or document")
 		}
 	}
 	for _, name := range chosen {
-		if !p.asked[name] && p.settings[groupKey(name)].value == "" && !strings.Contains(name, ",") {
+		if !p.asked[name] && p.byProfile[name] == nil && p.group(name).value == "" && !strings.Contains(name, ",") {
 			r.warn(0, "no document is for the profile %q", name)
 		}
 	}
-	return applying
+	return p.inOrder(applying), skipped
 }
 
-func condition(settings scope) property {
-	if p := settings[profileKey]; p.value != "" {
-		return p
+// isLegacy reports whether the documents use the old key for profiles, and nothing that came after it.
+func isLegacy(documents []*document) (legacy bool) {
+	newer := false
+	for _, d := range documents {
+		for key, p := range d.spring() {
+			if key == "spring.config.uselegacyprocessing" && strings.EqualFold(p.value, "true") {
+				return true
+			}
+			legacy = legacy || key == legacyProfileKey && p.value != ""
+			newer = newer || key == profileKey || key == platformKey || key == "spring.config.import" || strings.HasPrefix(key, groupPrefix)
+		}
 	}
-	return settings[legacyProfileKey]
+	return legacy && !newer
 }
 
-func groupKey(profile string) string { return "spring.profiles.group." + suggest.Plain(profile) }
+// setting is the main file's value for key, unless there is one from outside.
+func (p *profiles) setting(key, outside string) property {
+	if outside != "" {
+		return property{value: outside}
+	}
+	return p.settings[key]
+}
 
-// activate adds the profiles that list names, and those in their groups.
+func (p *profiles) group(name string) property { return p.settings[groupPrefix+suggest.Plain(name)] }
+
+func (p *profiles) add(documents []*document) {
+	p.documents = append(p.documents, documents...)
+	for _, d := range documents {
+		names := p.named(d)
+		if d.profile != "" && d.condition().value == "" {
+			names = []string{d.profile}
+		}
+		for _, name := range names {
+			p.byProfile[name] = append(p.byProfile[name], d)
+		}
+	}
+}
+
+// named returns the items of a document's condition. Those that are expressions match no profile's name.
+func (p *profiles) named(d *document) []string {
+	text, _ := p.values.expand(d.condition().value) // applies reports the error
+	return splitList(text)
+}
+
+func splitList(text string) (items []string) {
+	for item := range strings.SplitSeq(text, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+// activate adds the profiles in list. Each is followed by those in its group, and those that it includes.
 func (p *profiles) activate(list property) {
 	text, err := p.values.expand(list.value)
 	if err != nil {
-		p.warn(list.line, "this chooses no profile: %v", err)
+		p.warnAt(list.place(), "this chooses no profile: %v", err)
 		return
 	}
-	for name := range strings.SplitSeq(text, ",") {
-		if name = strings.TrimSpace(name); name != "" && !p.active[name] {
-			p.active[name] = true
-			p.activate(p.settings[groupKey(name)])
+	for _, name := range splitList(text) {
+		if p.active[name] != 0 {
+			continue
+		}
+		p.active[name] = len(p.active) + 1
+		p.add(p.folder.profile(p.report, name))
+		p.activate(p.group(name))
+		for _, d := range p.byProfile[name] {
+			if d.spring()[platformKey].value == "" {
+				p.activate(d.spring()[includeKey])
+			}
 		}
 	}
 }
 
-func (p *profiles) applies(d document, settings scope) bool {
-	if platform := settings[platformKey]; platform.value != "" {
+// inOrder sorts documents by precedence. Since Spring Boot 2.4 that is the order in which they were read.
+// Before, it was that of their profiles.
+func (p *profiles) inOrder(documents []*document) []*document {
+	if !p.legacy {
+		return documents
+	}
+	ranks := make(map[*document][]int, len(documents))
+	for i, d := range documents {
+		profile := p.active[d.profile]
+		for _, name := range p.named(d) {
+			profile = max(profile, p.active[name])
+		}
+		switch conditional := d.condition().value != ""; {
+		case profile == 0 && conditional: // an expression, such as "!prod"; among these the first wins
+			ranks[d] = []int{0, 1, -i}
+		case d.file == "":
+			ranks[d] = []int{profile, 0, i}
+		case conditional:
+			ranks[d] = []int{profile, 1, i}
+		default:
+			ranks[d] = []int{profile, 2, i}
+		}
+	}
+	slices.SortFunc(documents, func(a, b *document) int { return slices.Compare(ranks[a], ranks[b]) })
+	return documents
+}
+
+func (p *profiles) applies(d *document) bool {
+	if platform := d.spring()[platformKey]; platform.value != "" {
 		if d.hasHystrix() {
-			p.warn(platform.line, "this document is skipped, because Seawall does not detect cloud platforms")
+			p.warnAt(platform.place(), "this document is skipped, because Seawall does not detect cloud platforms")
 		}
 		return false
 	}
-	list := condition(settings)
+	list := d.condition()
 	if list.value == "" {
 		return true
 	}
 	holds, err := p.anyHolds(list.value)
 	if err != nil && d.hasHystrix() {
-		p.fail(list.line, "%v", err)
+		p.failAt(list.place(), "%v", err)
 	}
 	return holds
 }
@@ -146,7 +210,7 @@ func (p *profiles) anyHolds(list string) (holds bool, err error) {
 	for text := range strings.SplitSeq(list, ",") {
 		truths := profileName.ReplaceAllStringFunc(text, func(name string) string {
 			p.asked[name] = true
-			return strconv.FormatBool(p.active[name])
+			return strconv.FormatBool(p.active[name] != 0)
 		})
 		expression, err := constraint.Parse("//go:build " + strings.ReplaceAll(strings.ReplaceAll(truths, "&", "&&"), "|", "||"))
 		if err != nil {

@@ -6,25 +6,16 @@ import (
 	"github.com/magiconair/properties"
 )
 
-// A property is one value in a Java configuration, under its full dotted key.
-type property struct {
-	key, value string
-	line       int
-}
-
-// A document is a part of such a configuration that profiles switch on or off as one.
-type document []property
-
 // readProperties hands the parser one entry at a time, because it keeps no line numbers, and so that a
 // malformed entry that is none of our business can be passed over.
-func (r *report) readProperties(text string) []document {
+func (r *report) readProperties(text string) []*document {
 	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-	documents, empty := []document{nil}, true
+	documents, empty := []*document{{}}, true
 	for i := 0; i < len(lines); i++ {
 		first, entry := i+1, strings.TrimSpace(lines[i])
 		if entry == "#---" || entry == "!---" {
-			documents = append(documents, nil)
+			documents = append(documents, new(document))
 		}
 		if entry == "" || strings.ContainsAny(entry[:1], "#!=:") {
 			continue
@@ -42,8 +33,7 @@ func (r *report) readProperties(text string) []document {
 		}
 		for _, key := range parsed.Keys() {
 			value, _ := parsed.Get(key)
-			last := &documents[len(documents)-1]
-			*last = append(*last, property{key, value, first})
+			documents[len(documents)-1].set(key, value, first)
 		}
 	}
 	if empty && len(r.errors) == 0 {

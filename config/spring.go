@@ -15,7 +15,7 @@ func isSpring(name string, roots []*yaml.Node) bool {
 	ours := false
 	for _, root := range roots {
 		for _, p := range pairs(root) {
-			if first, _, _ := strings.Cut(p.key, "."); first == "hystrix" || first == "spring" {
+			if first, _, _ := strings.Cut(p.key, "."); first == "hystrix" || first == "spring" || first == "zuul" {
 				return true
 			}
 			ours = ours || slices.Contains(sectionKeys, p.key)
@@ -32,9 +32,10 @@ var mavenToken = regexp.MustCompile(`([:-][ \t]+)@([\w.-]+)@`)
 func withoutMavenTokens(text string) string { return mavenToken.ReplaceAllString(text, "$1$${$2}") }
 
 // flatten gives each value its full key, as Spring does, so that nested and dotted keys are the same.
-func (r *report) flatten(roots []*yaml.Node) []document {
-	documents := make([]document, len(roots))
+func (r *report) flatten(roots []*yaml.Node) []*document {
+	documents := make([]*document, len(roots))
 	for i, root := range roots {
+		documents[i] = new(document)
 		for _, p := range pairs(root) {
 			documents[i].add(p.key, p.line, p.value)
 			if strings.HasPrefix(p.key, noBreakSpace) {
@@ -63,8 +64,18 @@ func (d *document) add(key string, line int, n *yaml.Node) {
 			d.add(key+"["+strconv.Itoa(i)+"]", item.Line, target(item))
 		}
 	case isNull(n):
-		*d = append(*d, property{key, "", line})
+		d.set(key, "", line)
 	default:
-		*d = append(*d, property{key, n.Value, line})
+		d.set(key, javaScalar(n), line)
 	}
+}
+
+// javaScalar gives an integer in decimal. To Spring's YAML 1.1, 0x10 is 16 and 010 is 8.
+func javaScalar(n *yaml.Node) string {
+	if n.Tag == "!!int" && strings.HasPrefix(n.Value, "0") {
+		if number, err := strconv.ParseInt(n.Value, 0, 64); err == nil {
+			return strconv.FormatInt(number, 10)
+		}
+	}
+	return n.Value
 }

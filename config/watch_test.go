@@ -22,9 +22,10 @@ import (
 // A watched is an engine that follows a file.
 type watched struct {
 	*seawall.Engine
-	t    *testing.T
-	path string
-	log  bytes.Buffer
+	t       *testing.T
+	path    string
+	log     bytes.Buffer
+	watcher *config.Watcher
 }
 
 func watch(t *testing.T, name, text string, options *config.Options) *watched {
@@ -37,6 +38,7 @@ func watch(t *testing.T, name, text string, options *config.Options) *watched {
 	watcher, err := config.Watch(w.Engine, w.path, options)
 	require.NoError(t, err)
 	t.Cleanup(watcher.Close)
+	w.watcher = watcher
 	return w
 }
 
@@ -117,4 +119,75 @@ func TestWatchFailsOnABadFileAndLogsWarnings(t *testing.T) {
 	assert.Contains(t, w.log.String(), "shareSecurityContext")
 	_, err := config.Watch(w.Engine, w.path+".absent", nil)
 	assert.ErrorIs(t, err, os.ErrNotExist)
+}
+
+func TestTheNewestSettingsReload(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := watch(t, "a.yml", "defaults: {timeout: 2s}\n", nil)
+		cmd := w.MustDefine("c", seawall.Config{})
+		require.NoError(t, w.save("defaults: {rate: 0.5, burst: 3, hedge: 20ms, hedge_percentile: 99.9, window_calls: 50, count_local: on, learn_latency: off}\n"))
+		s := cmd.Settings()
+		assert.Equal(t, []any{0.5, 3, 20 * ms, 99.9, 50, seawall.On, seawall.Switch(seawall.Off)},
+			[]any{s.Rate, s.Burst, s.Hedge, s.HedgePercentile, s.WindowCalls, s.CountLocal, s.LearnLatency})
+	})
+}
+
+func TestProfileFilesAreWatched(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := watch(t, "application.yml", documents("T: 500\nspring.profiles.active: prod"), nil)
+		cmd, main := w.MustDefine("c", seawall.Config{}), w.path
+		saveAs := func(name, text string) error {
+			w.path = filepath.Join(filepath.Dir(main), name)
+			return w.save(text)
+		}
+		require.NoError(t, saveAs("application-prod.yml", documents("T: 9000")))
+		assert.Equal(t, 9000*ms, cmd.Settings().Timeout)
+		for _, bad := range []string{documents("T: soon"), "", timeout + ": 80"} {
+			assert.ErrorContains(t, saveAs("application-prod.yml", bad), "application-prod.yml")
+			assert.Equal(t, 9000*ms, cmd.Settings().Timeout)
+		}
+		require.NoError(t, saveAs("application-prod.yml", documents("T: 8000")))
+		assert.Equal(t, 8000*ms, cmd.Settings().Timeout)
+
+		require.NoError(t, saveAs("application-test.yml", documents("T: 7000")))
+		require.NoError(t, saveAs("application.yml", documents("T: 500\nspring.profiles.active: test")))
+		assert.Equal(t, 7000*ms, cmd.Settings().Timeout)
+
+		require.NoError(t, os.Remove(filepath.Join(filepath.Dir(main), "application-test.yml")))
+		time.Sleep(time.Second)
+		assert.Equal(t, 7000*ms, cmd.Settings().Timeout, "it may be about to come back")
+		time.Sleep(3 * time.Second)
+		assert.Equal(t, 500*ms, cmd.Settings().Timeout)
+	})
+}
+
+func TestAFileThatLosesItsEndIsAppliedWithAWarning(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := watch(t, "a.yml", "defaults:\n  probes: 2\n  sleep: 1s\n  timeout: 2s\n", nil)
+		for warnings, text := range []string{"defaults:\n  probes: 2\n  timeout: 2s\n", "defaults:\n  probes: 2\n"} {
+			require.NoError(t, w.save(text))
+			time.Sleep(3 * time.Second)
+			synctest.Wait()
+			assert.Equal(t, warnings, bytes.Count(w.log.Bytes(), []byte("lost its last lines")))
+		}
+		assert.EqualValues(t, 3, w.Stats().Reloads.Applied)
+	})
+}
+
+func TestReloadAppliesTheFileAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := watch(t, "a.yml", "defaults:\n  probes: 2\n  timeout: 2s\n", nil)
+		cmd := w.MustDefine("c", seawall.Config{})
+		require.NoError(t, os.WriteFile(w.path, []byte("defaults:\n  timeout: 3s\n"), 0o600))
+		require.NoError(t, w.watcher.Reload())
+		assert.Equal(t, 3*time.Second, cmd.Settings().Timeout)
+		require.NoError(t, w.watcher.Reload())
+		time.Sleep(time.Minute)
+		assert.EqualValues(t, 3, w.Stats().Reloads.Applied)
+
+		require.NoError(t, os.Remove(w.path))
+		require.ErrorIs(t, w.watcher.Reload(), os.ErrNotExist)
+		w.watcher.Close()
+		assert.ErrorIs(t, w.watcher.Reload(), os.ErrClosed)
+	})
 }

@@ -42,6 +42,8 @@ func decodeYAML(text string) (roots []*yaml.Node, err error) {
 // tabbedBlank matches a tab on a line that is blank or only a comment. YAML allows it, but not its parser.
 var tabbedBlank = regexp.MustCompile(`(?m)^ *\t[ \t]*(?:#|\r|$)`)
 
+var bareInBrackets = regexp.MustCompile(`^[^"'#]*(?:^|\s)[\[{][^"'#]*\$\{`)
+
 var syntaxLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
 // syntaxError reports the parser's error, and points out any likely cause that is hard to see.
@@ -55,6 +57,8 @@ func (r *report) syntaxError(err error, text string) {
 			r.fail(i+1, "this line is indented with a tab, but YAML needs spaces")
 		case strings.HasPrefix(content, noBreakSpace) || strings.Contains(content, ":"+noBreakSpace):
 			r.fail(i+1, noBreakAdvice)
+		case bareInBrackets.MatchString(line):
+			r.fail(i+1, "between brackets or braces, a value with ${...} must be in quotes")
 		case strings.HasPrefix(line, "```"):
 			r.fail(i+1, "this line is a Markdown fence: remove it")
 		case strings.ContainsFunc(line, func(c rune) bool { return unicode.IsControl(c) && !unicode.IsSpace(c) }):

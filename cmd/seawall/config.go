@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -19,7 +20,9 @@ func newConfigCommand() *cobra.Command {
 		Short: "Check a config file, and print each resolved value with where it came from",
 		Long: `Check a config file, and print each resolved value with where it came from.
 
-FILE is Seawall's YAML, a Hystrix .properties file or a Spring application.yml.
+FILE is Seawall's YAML, a Hystrix .properties file or a Spring application.yml,
+which is read with its profile files beside it.
+
 With names of commands, only those are resolved, whether or not the file mentions
 them. Settings that a program makes in code are not shown.
 
@@ -37,7 +40,7 @@ Warnings go to standard error. The exit status is 1 if the file has an error.`,
 			if err != nil {
 				return err
 			}
-			for _, warning := range file.Warnings {
+			for _, warning := range warnings(file, args[1:]) {
 				cmd.PrintErrln("warning:", warning)
 			}
 			return printSections(cmd.OutOrStdout(), file.Explain(args[1:]...))
@@ -45,6 +48,17 @@ Warnings go to standard error. The exit status is 1 if the file has an error.`,
 	}
 	cmd.Flags().StringSliceVar(&options.Profiles, "profile", nil, "choose this Spring `profile` (repeat it, or use commas, for several)")
 	return cmd
+}
+
+// warnings adds to the file's own those about names that nearly match one of the commands.
+func warnings(file *config.File, commands []string) []config.Problem {
+	all := file.Warnings
+	for _, warning := range file.Misspelled(commands...) {
+		if !slices.Contains(all, warning) {
+			all = append(all, warning)
+		}
+	}
+	return all
 }
 
 func printSections(w io.Writer, sections []config.Section) error {

@@ -41,3 +41,9 @@ func TestConfigFailsOnAnError(t *testing.T) {
 	assert.ErrorContains(t, err, `line 2: unknown key "timeot": did you mean "timeout"?`)
 	assert.Empty(t, stdout)
 }
+
+func TestConfigQuestionsANearMissOfANamedCommand(t *testing.T) {
+	_, stderr, err := checkConfig(t, "seawall.yml", "commands:\n  user: {timeout: 2s}\n", "users")
+	require.NoError(t, err)
+	assert.Contains(t, stderr, `line 2: "user" matches no command: did you mean "users"?`)
+}

@@ -36,6 +36,11 @@ func (v version) shrunk(good version) bool {
 	return bytes.HasPrefix(good.data, v.data) || bytes.Count(v.data, []byte("\n")) < bytes.Count(good.data, []byte("\n"))
 }
 
+// lostItsEnd is shrunk for a version that no longer ends as the last good one did.
+func (v version) lostItsEnd(good version) bool {
+	return v.shrunk(good) && !bytes.Equal(lastLine(v.data), lastLine(good.data))
+}
+
 // mayBePartial is false for a file that was put in place whole, by a rename or a symlink, unless it is
 // just the start of the last one.
 func (v version) mayBePartial(good version) bool {

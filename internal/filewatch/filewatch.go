@@ -1,14 +1,15 @@
-// Package filewatch follows one text file, and hands over each version once it looks complete.
+// Package filewatch follows text files, and hands over each version once it looks complete.
 //
 // It polls by path, so that writes in place, renames, symlink swaps and network file systems all work
 // the same way.
 package filewatch
 
 import (
-	"bytes"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"sync"
 	"time"
 )
@@ -18,9 +19,6 @@ const (
 	Interval = 200 * time.Millisecond
 	// Patience is how long a version that may be only the start of a file must stay unchanged.
 	Patience = 3 * time.Second
-	// clockGrain is the coarsest that a file system keeps times. A file younger than that can change
-	// again with no sign in its size or time.
-	clockGrain = 2 * time.Second
 )
 
 // Read returns a file's contents, or an error if they are over maxBytes.
@@ -37,40 +35,29 @@ func Read(path string, maxBytes int) ([]byte, error) {
 	return data, err
 }
 
-// A Watcher follows a file until Close.
+// A Watcher follows files until Close.
 type Watcher struct {
-	path     string
-	maxBytes int
-	apply    func(data []byte, err error) error
-	stop     func()
-	running  sync.WaitGroup
+	apply   func(*Files) error
+	stop    func()
+	running sync.WaitGroup
 
-	good    version   // the last that apply accepted
-	told    version   // the last that apply was given
-	seen    version   // at the last look
-	changed time.Time // when seen last differed from the look before
+	mu     sync.Mutex // held while apply runs
+	files  Files
+	closed bool
 }
 
-// A version is the result of one look at the file.
-type version struct {
-	data    []byte
-	err     error
-	info    os.FileInfo
-	trusted bool // any later write will show in info
-	inPlace bool // it was written at the path, not moved there
-}
-
-func (v version) same(other version) bool {
-	return fmt.Sprint(v.err) == fmt.Sprint(other.err) && bytes.Equal(v.data, other.data)
-}
-
-// Start calls apply with the file's contents, and fails if apply does. After that it calls apply, on
-// one goroutine, once for each change. If the file cannot be read, or looks empty or cut short, apply
-// gets that error in place of data. It returns nil if it accepted the data.
+// Start follows one file. It calls apply with the contents, and fails if apply does. After that it calls
+// apply once for each change. If the file cannot be read, or looks empty or cut short, apply gets that
+// error in place of data. It returns nil if it accepted the data.
 func Start(path string, maxBytes int, apply func(data []byte, err error) error) (*Watcher, error) {
+	return StartGroup(maxBytes, func(files *Files) error { return apply(files.Read(path)) })
+}
+
+// StartGroup is Start for files that are applied together. It follows whichever files apply reads, and
+// calls apply again when any of them has changed and none is still changing.
+func StartGroup(maxBytes int, apply func(*Files) error) (*Watcher, error) {
 	done := make(chan struct{})
-	w := &Watcher{path: path, maxBytes: maxBytes, apply: apply, stop: sync.OnceFunc(func() { close(done) })}
-	w.seen = w.look()
+	w := &Watcher{apply: apply, stop: sync.OnceFunc(func() { close(done) }), files: Files{maxBytes, map[string]*file{}}}
 	if err := w.deliver(); err != nil {
 		return nil, err
 	}
@@ -93,54 +80,89 @@ func Start(path string, maxBytes int, apply func(data []byte, err error) error) 
 func (w *Watcher) Close() {
 	w.stop()
 	w.running.Wait()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.closed = true
+}
+
+// Reload calls apply with the files as they are now, changed or not, and returns its error.
+func (w *Watcher) Reload() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		return os.ErrClosed
+	}
+	for _, f := range w.files.byPath {
+		f.look()
+	}
+	return w.deliver()
 }
 
 func (w *Watcher) poll() {
-	before := w.seen
-	w.seen = w.look()
-	if !w.seen.same(before) {
-		w.seen.inPlace, w.changed = before.info == nil || os.SameFile(w.seen.info, before.info), time.Now()
-		return
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	settled, changed := true, false
+	for _, f := range w.files.byPath {
+		steady := f.look()
+		if !f.seen.same(f.told) {
+			changed = true
+			steady = steady && !f.waiting()
+		}
+		settled = settled && steady
 	}
-	w.seen.inPlace = before.inPlace
-	if !w.seen.same(w.told) && !w.waiting() {
+	if settled && changed {
 		_ = w.deliver() // apply has seen the error
 	}
 }
 
-// waiting reports whether the version seen would be accepted, but may yet have more to come.
-func (w *Watcher) waiting() bool {
-	v := w.seen
-	return v.err == nil && v.cutShort(w.good) == nil && v.shrunk(w.good) && time.Since(w.changed) < Patience
-}
-
-func (w *Watcher) look() version {
-	info, err := os.Stat(w.path)
-	switch last := w.seen; {
-	case err != nil:
-		return version{err: err}
-	case !info.Mode().IsRegular():
-		return version{err: fmt.Errorf("%s: not a regular file, so it cannot be watched", w.path)}
-	case last.trusted && os.SameFile(info, last.info) && info.Size() == last.info.Size() && info.ModTime().Equal(last.info.ModTime()):
-		return last
-	}
-	old := time.Since(info.ModTime()) > clockGrain
-	data, err := Read(w.path, w.maxBytes)
-	return version{data: data, err: err, info: info, trusted: old && err == nil}
-}
-
 func (w *Watcher) deliver() error {
-	v := w.seen
-	w.told = v
-	if v.err != nil {
-		return w.apply(nil, v.err)
+	for _, f := range w.files.byPath {
+		f.told, f.read = f.seen, false
 	}
-	if err := v.cutShort(w.good); err != nil {
-		return w.apply(nil, fmt.Errorf("%s: %w", w.path, err))
+	if err := w.apply(&w.files); err != nil {
+		return err
 	}
-	err := w.apply(v.data, nil)
-	if err == nil {
-		w.good = v
+	maps.DeleteFunc(w.files.byPath, func(_ string, f *file) bool { return !f.read })
+	for _, f := range w.files.byPath {
+		if _, err := f.contents(); err == nil {
+			f.good = f.seen
+		}
 	}
-	return err
+	return nil
+}
+
+// Files gives apply the files as the watcher last saw them. It must not be used after apply returns.
+type Files struct {
+	maxBytes int
+	byPath   map[string]*file
+}
+
+// Read returns a file's contents, or an error if it is missing, empty or looks cut short.
+func (fs *Files) Read(path string) ([]byte, error) { return fs.read(path, false) }
+
+// ReadOptional is Read for a file that may be missing, or empty from the start. That gives no data and
+// no error.
+func (fs *Files) ReadOptional(path string) ([]byte, error) { return fs.read(path, true) }
+
+func (fs *Files) read(path string, optional bool) ([]byte, error) {
+	f := fs.byPath[path]
+	if f == nil {
+		f = &file{path: path, maxBytes: fs.maxBytes, optional: optional}
+		f.look()
+		f.told, fs.byPath[path] = f.seen, f
+	}
+	f.read = true
+	return f.contents()
+}
+
+// Shortened lists the files that have lost their last line in a way that a writer's death could explain,
+// as well as an edit.
+func (fs *Files) Shortened() (paths []string) {
+	for path, f := range fs.byPath {
+		if f.read && f.seen.err == nil && f.seen.lostItsEnd(f.good) {
+			paths = append(paths, path)
+		}
+	}
+	slices.Sort(paths)
+	return paths
 }

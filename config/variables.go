@@ -1,0 +1,67 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// fromEnvironment is the resolver for our own format. It also takes the shell's ${NAME:-default}.
+func fromEnvironment(name string, byDefault *string) (value string, final bool, err error) {
+	switch value, set := os.LookupEnv(name); {
+	case value == "" && byDefault != nil:
+		return strings.TrimPrefix(*byDefault, "-"), false, nil
+	case !set:
+		return "", false, fmt.Errorf("${%.60s} is not set in the environment, and has no default", name)
+	default:
+		return value, true, nil
+	}
+}
+
+// variables expands the placeholders in the values of our own YAML, after it has been parsed, so that no
+// variable can change the file's structure.
+type variables struct {
+	// unexpanded has, by line, why a value was left as it is written.
+	unexpanded map[int]string
+}
+
+// expand returns a copy of n, since an alias can share a node with a fallback, which is sent to clients
+// as it is written. line is that of n's key.
+func (v variables) expand(n *yaml.Node, line int, inRoutes bool) *yaml.Node {
+	expanded := *target(n)
+	if expanded.Kind == yaml.ScalarNode {
+		if text, err := expand(expanded.Value, fromEnvironment); err != nil {
+			v.unexpanded[line] = err.Error()
+		} else {
+			expanded.Value = text
+		}
+	}
+	expanded.Content = slices.Clone(expanded.Content)
+	for i, child := range expanded.Content {
+		if expanded.Kind == yaml.SequenceNode {
+			expanded.Content[i] = v.expand(child, child.Line, inRoutes)
+		} else if i%2 == 1 {
+			key := expanded.Content[i-1]
+			if name := target(key).Value; !inRoutes || name != "fallback" {
+				expanded.Content[i] = v.expand(child, key.Line, inRoutes || name == "routes")
+			}
+		}
+	}
+	expanded.Line = n.Line
+	return &expanded
+}
+
+// report explains the values that were left as they are written. Such a value is an error only if it is
+// not valid as it stands, because "${" can be part of a name or of a URL's path.
+func (v variables) report(r *report) {
+	for _, line := range sortedKeys(v.unexpanded) {
+		if slices.ContainsFunc(r.errors, func(p Problem) bool { return p.Line == line }) {
+			r.fail(line, "%s", v.unexpanded[line])
+		} else {
+			r.warn(line, "%s, so the value stays as it is written", v.unexpanded[line])
+		}
+	}
+}
