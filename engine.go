@@ -48,7 +48,7 @@ type Engine struct {
 	sweeping  map[*Keyed]bool // those whose timers are set
 	bulkheads map[string]*sharedBulkhead
 	source    Source
-	overrides map[string]Config
+	overrides overrideTable
 	reloads   Reloads
 	latest    struct {
 		own      *Config
@@ -63,7 +63,6 @@ func New(options *Options) *Engine {
 	e := &Engine{
 		commands:  map[string]*Command{},
 		bulkheads: map[string]*sharedBulkhead{},
-		overrides: map[string]Config{},
 		families:  map[family]*Config{},
 		sweeping:  map[*Keyed]bool{},
 		source:    codeOnly{},
@@ -86,6 +85,7 @@ func New(options *Options) *Engine {
 func (e *Engine) Close() {
 	e.mu.Lock()
 	e.closed = true
+	e.overrides.close()
 	for k := range e.sweeping {
 		k.sweeper.Stop()
 	}
@@ -165,7 +165,7 @@ func (e *Engine) define(name string, cfg *Config) (*Command, error) {
 	case len(e.commands) >= limit.Commands:
 		return nil, fmt.Errorf("seawall: %s: the limit is %d commands", name, limit.Commands)
 	}
-	s, err := e.resolve(e.source, name, cfg, e.overrides[name])
+	s, err := e.resolve(e.source, name, cfg, e.overrides.layer(name))
 	if err != nil {
 		return nil, err
 	}

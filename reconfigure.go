@@ -57,7 +57,7 @@ func (e *Engine) useSource(source Source) ([]*Command, error) {
 	}
 	commands, resolved := make([]*Command, 0, len(e.commands)), make([]*settings, 0, len(e.commands))
 	for name, c := range e.commands {
-		s, err := e.resolve(source, name, c.own, e.overrides[name])
+		s, err := e.resolve(source, name, c.own, e.overrides.layer(name))
 		if err != nil {
 			return nil, err
 		}
@@ -77,7 +77,7 @@ func (c *Command) Configure(cfg Config) error {
 		if c.removed.Load() {
 			return nil, fmt.Errorf("seawall: %s: the command has been removed", c.name)
 		}
-		s, err := e.resolve(e.source, c.name, &cfg, e.overrides[c.name])
+		s, err := e.resolve(e.source, c.name, &cfg, e.overrides.layer(c.name))
 		if err != nil {
 			return nil, err
 		}

@@ -18,6 +18,8 @@ type Status struct {
 	Breaker      breaker.Status
 	Bulkhead     BulkheadStatus
 	Settings     Config
+	// Overrides are those that Settings includes, oldest first.
+	Overrides []Override
 }
 
 // BulkheadStatus describes the bulkhead that a command names or, if it names none, its own.
@@ -32,7 +34,7 @@ type BulkheadStatus struct {
 // Status describes the command now.
 func (c *Command) Status() Status {
 	s := c.settings.Load()
-	status := Status{Defined: c.defined, Settings: s.Config}
+	status := Status{Defined: c.defined, Settings: s.Config, Overrides: c.engine.overrides.of(c.name)}
 	status.Snapshot = c.health.SnapshotWithTotal(&status.TotalLatency)
 	status.Breaker = c.breaker.Status()
 

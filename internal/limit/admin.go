@@ -1,0 +1,7 @@
+package limit
+
+// Bounds on the controls.
+const (
+	NoteBytes     = 500
+	OverrideBytes = 16 << 10 // the body of a request that sets one
+)
