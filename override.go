@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/seawall-go/seawall/internal/limit"
+	"github.com/seawall-go/seawall/internal/setting"
 )
 
 // An Override is the top layer of one command's settings, as an operator sets it during an incident.
@@ -79,7 +80,8 @@ func (e *Engine) editOverride(name string, fleet bool, edit func(*Override) erro
 		layers := e.overrides.of(name)
 		before = Override{Command: name, Fleet: fleet}
 		if i := slices.IndexFunc(layers, func(o Override) bool { return o.Fleet == fleet }); i >= 0 {
-			before, layers = layers[i], slices.Delete(layers, i, i+1)
+			before = layers[i]
+			layers = slices.Delete(layers, i, i+1)
 		}
 		after = before
 		if err := edit(&after); err != nil {
@@ -145,7 +147,10 @@ func (e *Engine) logOverride(before, after *Override) {
 	default:
 		message, o = "override expired", before
 	}
-	attrs := []any{"command", o.Command, "settings", settingsText(&o.Config)}
+	attrs := []any{"command", o.Command}
+	for key, text := range setting.Pairs(o.Config) {
+		attrs = append(attrs, key, text)
+	}
 	if o.Note != "" {
 		attrs = append(attrs, "note", o.Note)
 	}
@@ -156,16 +161,6 @@ func (e *Engine) logOverride(before, after *Override) {
 		attrs = append(attrs, "fleet", true)
 	}
 	e.Logger().Info(message, attrs...)
-}
-
-func settingsText(cfg *Config) string {
-	var parts []string
-	for field, value := range reflect.ValueOf(cfg).Elem().Fields() {
-		if field.IsExported() && !value.IsZero() {
-			parts = append(parts, fmt.Sprintf("%s: %v", field.Name, value))
-		}
-	}
-	return strings.Join(parts, ", ")
 }
 
 func (o *Override) inForce() bool {

@@ -27,6 +27,8 @@ type Command struct {
 	TroubleSince int64 `json:"trouble_since,omitempty"`
 	// Causes are the recent errors, commonest first.
 	Causes []Cause `json:"causes,omitempty"`
+	// Overrides are those in force, oldest first.
+	Overrides []Override `json:"overrides,omitempty"`
 
 	State     breaker.State `json:"state"`
 	Since     int64         `json:"since,omitempty"`

@@ -53,6 +53,9 @@ func commandOf(s *seawall.Status) Command {
 		InFlight: s.InFlight, MaxInFlight: s.MaxInFlight, MaxConcurrent: s.Settings.MaxConcurrent, Limit: b.Limit,
 		Collapsed: uint64(s.BatchSizes.Sum()), MinCalls: max(s.Settings.MinCalls, 0), LatencyWindow: s.Settings.LatencyWindow.Seconds(),
 	}
+	for _, o := range s.Overrides {
+		c.Overrides = append(c.Overrides, OverrideOf(o))
+	}
 	if !b.Trip.Time.IsZero() {
 		c.Trip = new(transitionOf(b.Trip))
 	}

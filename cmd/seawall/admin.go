@@ -1,87 +1,98 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
+	"io"
+	"log/slog"
+	"net"
 	"net/http"
+	"path"
+	"strings"
+
+	"github.com/spf13/cobra"
 
 	"github.com/seawall-go/seawall/adapter/seawallprom"
-	"github.com/seawall-go/seawall/bucket"
 	"github.com/seawall-go/seawall/dashboard"
 	"github.com/seawall-go/seawall/feed"
-	"github.com/seawall-go/seawall/fleet"
 )
 
 const defaultAdmin = "127.0.0.1:7979"
 
-// adminPaths describes what adminHandler serves, for a command's help.
+// adminPaths describes what an admin address serves, for a command's help.
 const adminPaths = `  /                the dashboard
   /seawall.stream  its feed, as server-sent events
   /hystrix.stream  the feed for Hystrix's dashboard and Turbine
   /metrics         for Prometheus
-  /snapshots       every command's health now, as JSON`
+  /snapshots       every command's health now, as JSON
+  /overrides       the controls, with --admin-token-file
+  /healthz         200 while the process runs
+  /readyz          200 while it wants requests`
 
-// adminHandler serves the read-only views of an engine or a fleet.
-func adminHandler(source dashboard.Source) *http.ServeMux {
-	mux, page := http.NewServeMux(), dashboard.Handler(source)
-	for _, path := range []string{"/{$}", "/assets/{file}", "/seawall.stream"} {
-		mux.Handle("GET "+path, page)
+// adminFlags say who may use an admin address.
+type adminFlags struct {
+	tokenFile string
+	hosts     []string
+}
+
+func (f *adminFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.tokenFile, "admin-token-file", "", "turn on the controls, for those who send the token in this `FILE`")
+	cmd.Flags().StringSliceVar(&f.hosts, "admin-host", nil,
+		"a host `NAME` that the admin address answers to, beside localhost; may be repeated, and * means any")
+}
+
+// handler serves the admin address that listener has bound. The store is nil except for a fleet on NATS.
+func (f *adminFlags) handler(listener net.Listener, log *slog.Logger, source feed.Source, store dashboard.OverrideStore) (http.Handler, error) {
+	hosts, err := newHostRule(listener.Addr(), f.hosts)
+	if err != nil {
+		return nil, err
 	}
-	hystrix := dashboard.HystrixStream(source)
+	controls := dashboard.Controls{Store: store, Logger: log}
+	if f.tokenFile != "" {
+		if controls.Token, err = readToken(f.tokenFile); err != nil {
+			return nil, err
+		}
+		if _, isFleet := source.(feed.Fleet); isFleet && store == nil {
+			log.Warn("the controls stay off, because a fleet's overrides travel through NATS: give --nats URL")
+		} else if len(controls.Token) < minTokenLength {
+			log.Warn("the admin token is short enough to guess: make one with 'openssl rand -hex 16'")
+		}
+	}
+	routes := adminRoutes(source, controls)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !hosts.allows(r.Host) {
+			http.Error(w, fmt.Sprintf("seawall: this address does not answer to the name %.80q: list it with --admin-host", r.Host), http.StatusForbidden)
+			return
+		}
+		routes.ServeHTTP(w, r)
+	}), nil
+}
+
+func adminRoutes(source feed.Source, controls dashboard.Controls) http.Handler {
+	mux, page, hystrix := http.NewServeMux(), dashboard.HandlerWithControls(source, controls), dashboard.HystrixStream(source)
+	for _, pattern := range []string{"/{$}", "/assets/{file}", "/snapshots"} {
+		mux.Handle("GET "+pattern, page)
+	}
+	mux.HandleFunc("GET /{file}", func(w http.ResponseWriter, r *http.Request) {
+		if path.Ext(r.URL.Path) == "" { // the page would take it for the prefix that it is mounted on
+			http.NotFound(w, r)
+		} else {
+			page.ServeHTTP(w, r)
+		}
+	})
 	mux.Handle("GET /hystrix.stream", hystrix)
-	sample := func(http.ResponseWriter, *http.Request) *dashboard.Report { return dashboard.Sample(source) }
-	if hosts, ok := source.(*fleet.Fleet); ok {
-		sample = func(w http.ResponseWriter, r *http.Request) *dashboard.Report { return clusterReport(hosts, w, r) }
+	if _, isFleet := source.(feed.Fleet); isFleet {
 		mux.Handle("GET /turbine.stream", hystrix)
 	}
 	mux.Handle("GET /metrics", seawallprom.Handler(source))
-	mux.HandleFunc("GET /snapshots", func(w http.ResponseWriter, r *http.Request) {
-		report := sample(w, r)
-		if report == nil {
-			return
+	for _, pattern := range []string{"/healthz", "/readyz"} {
+		mux.HandleFunc("GET "+pattern, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// A mux would clean the path, and so change a name such as "GET //a".
+		if strings.HasPrefix(r.URL.Path+"/", "/overrides/") {
+			page.ServeHTTP(w, r)
+		} else {
+			mux.ServeHTTP(w, r)
 		}
-		w.Header().Set("Content-Type", "application/json")
-		w.Header().Set("Cache-Control", "no-store")
-		_ = json.NewEncoder(w).Encode(snapshotsOf(report)) // fails only if the client has left
 	})
-	return mux
-}
-
-// clusterReport is for the cluster that a request names. If there is none such, it answers 404 and returns nil.
-func clusterReport(hosts *fleet.Fleet, w http.ResponseWriter, r *http.Request) *dashboard.Report {
-	cluster := r.URL.Query().Get("cluster")
-	report := hosts.Report(cluster)
-	if report == nil {
-		http.Error(w, fmt.Sprintf("seawall: there is no cluster %.40q", cluster), http.StatusNotFound)
-	}
-	return report
-}
-
-// A snapshot is the feed's record of a command. So that a script need not know that the feed leaves
-// zeros out, these fields stand in for the main ones, and are always there.
-type snapshot struct {
-	*feed.Command
-	Time         int64             `json:"time"`
-	Calls        int64             `json:"calls"`
-	Errors       int64             `json:"errors"`
-	ErrorPercent float64           `json:"error_percent"`
-	Rate         float64           `json:"rate"`
-	InFlight     int               `json:"in_flight"`
-	MaxInFlight  int               `json:"max_in_flight"`
-	Rolling      bucket.Counts     `json:"rolling"`
-	Total        bucket.Counts     `json:"total"`
-	Latency      feed.Distribution `json:"latency"`
-}
-
-func snapshotsOf(r *dashboard.Report) []snapshot {
-	snapshots := make([]snapshot, len(r.Commands))
-	for i := range r.Commands {
-		c := &r.Commands[i]
-		snapshots[i] = snapshot{
-			Command: c, Time: r.Time, Calls: c.Calls, Errors: c.Errors, ErrorPercent: c.ErrorPercent, Rate: c.Rate,
-			InFlight: c.InFlight, MaxInFlight: c.MaxInFlight,
-			Rolling: bucket.Counts(c.Rolling), Total: bucket.Counts(c.Total), Latency: c.Latency,
-		}
-	}
-	return snapshots
 }

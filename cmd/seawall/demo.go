@@ -14,6 +14,7 @@ import (
 
 func newDemoCommand() *cobra.Command {
 	var address string
+	var admin adminFlags
 	var fleet natsFlags
 	cmd := &cobra.Command{
 		Use:   "demo",
@@ -39,15 +40,20 @@ Open the address that it prints. It serves:
 			if _, err := eng.LogTransitions(cmd.Context(), nil); err != nil {
 				return err
 			}
+			handler, err := admin.handler(listener, log, eng, nil)
+			if err != nil {
+				return err
+			}
 			leave, err := fleet.join(cmd.Context(), eng)
 			if err != nil {
 				return err
 			}
 			defer leave()
-			return runDemo(cmd.Context(), eng, site{name: "admin", listener: listener, handler: adminHandler(eng)})
+			return runDemo(cmd.Context(), eng, site{name: "admin", listener: listener, handler: handler})
 		},
 	}
 	cmd.Flags().StringVar(&address, "listen", defaultAdmin, "`address` of the dashboard; "+addressHelp)
+	admin.add(cmd)
 	fleet.add(cmd)
 	return cmd
 }

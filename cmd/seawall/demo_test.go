@@ -19,6 +19,7 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/dashboard"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -91,7 +92,7 @@ func TestTheDemoServesEveryAdminPathAndStopsCleanly(t *testing.T) {
 		response, err := http.Get(url + strings.Fields(line)[0])
 		require.NoError(t, err)
 		defer response.Body.Close() // so the feeds are still being read at shutdown
-		assert.Equal(t, http.StatusOK, response.StatusCode, line)
+		assert.Equal(t, !strings.Contains(line, "/overrides"), response.StatusCode == http.StatusOK, line)
 	}
 	response, err := http.Get(url + "/nonesuch")
 	require.NoError(t, err)
@@ -117,7 +118,7 @@ func TestSnapshotsHaveTheMainFieldsEvenAtZero(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		eng := seawall.New(nil)
 		defer eng.Close()
-		h := adminHandler(eng)
+		h := adminRoutes(eng, dashboard.Controls{})
 		read := func() (snapshots []map[string]any) {
 			w := httptest.NewRecorder()
 			h.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/snapshots", nil))

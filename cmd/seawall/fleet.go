@@ -43,6 +43,7 @@ type fleetFlags struct {
 	expiry       time.Duration
 	nats         natsServer
 	clusters     []string
+	admin        adminFlags
 }
 
 func newFleetCommand() *cobra.Command {
@@ -58,6 +59,7 @@ func newFleetCommand() *cobra.Command {
 	cmd.Flags().StringVar(&f.listen, "listen", defaultAdmin, "`ADDR` to serve on; "+addressHelp)
 	cmd.Flags().StringVar(&f.file, "targets", "", "`FILE` with a target on each line, which is watched for changes")
 	cmd.Flags().DurationVar(&f.expiry, "expiry", fleet.DefaultExpiry, "how long a host may be silent before it leaves the view")
+	f.admin.add(cmd)
 	f.nats.add(cmd, "take reports from")
 	cmd.Flags().StringSliceVar(&f.clusters, "nats-cluster", nil, "take only the reports of the cluster with this `NAME`; may be repeated")
 	cmd.AddCommand(newForceCommand(), newLiftCommand())
@@ -113,5 +115,9 @@ func (f *fleetFlags) run(ctx context.Context, log *slog.Logger, targets []string
 		}
 		defer subscription.Close()
 	}
-	return serve(ctx, log, site{name: "fleet", listener: listener, handler: adminHandler(hosts)})
+	handler, err := f.admin.handler(listener, log, hosts, nil)
+	if err != nil {
+		return err
+	}
+	return serve(ctx, log, site{name: "fleet", listener: listener, handler: handler})
 }

@@ -64,7 +64,7 @@ func TestTheFleetsMetricsCoverAllHostsOrOneCluster(t *testing.T) {
 		inbox.Receive([]byte("junk"))
 		synctest.Wait()
 
-		handler := adminHandler(hosts)
+		handler := adminRoutes(hosts, dashboard.Controls{})
 		get := func(path string) string {
 			w := httptest.NewRecorder()
 			handler.ServeHTTP(w, httptest.NewRequest(http.MethodGet, path, nil))

@@ -85,6 +85,10 @@ func runProxy(ctx context.Context, log *slog.Logger, flags *proxyFlags) error {
 		return err
 	}
 	defer admin.Close()
+	adminHandler, err := flags.access.handler(admin, log, eng, nil)
+	if err != nil {
+		return err
+	}
 	leave, err := flags.nats.join(ctx, eng)
 	if err != nil {
 		return err
@@ -94,7 +98,7 @@ func runProxy(ctx context.Context, log *slog.Logger, flags *proxyFlags) error {
 	defer context.AfterFunc(ctx, p.Drain)()
 	return serve(ctx, log,
 		site{name: "proxy", listener: front, handler: p, drain: flags.drain},
-		site{name: "admin", listener: admin, handler: adminHandler(eng)})
+		site{name: "admin", listener: admin, handler: adminHandler})
 }
 
 // prepareRoutes checks a version of the config file against the flags, and returns how to apply it.

@@ -20,6 +20,7 @@ type proxyFlags struct {
 	profiles []string
 	drain    time.Duration
 	nats     natsFlags
+	access   adminFlags
 
 	// These are set by check.
 	own    seawall.Config // only what the user gave, so that the file's defaults can fill in the rest
@@ -38,6 +39,7 @@ func (f *proxyFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.config, "config", "", "`file` of settings and routes: Seawall's YAML, or Hystrix's properties or YAML")
 	flags.StringSliceVar(&f.profiles, "profile", nil, "Spring `profiles` to choose in that file")
 	flags.DurationVar(&f.drain, "drain", config.ProxyTimeout, "longest `wait` for requests to finish at shutdown")
+	f.access.add(cmd)
 	f.nats.add(cmd)
 }
 

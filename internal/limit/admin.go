@@ -4,4 +4,5 @@ package limit
 const (
 	NoteBytes     = 500
 	OverrideBytes = 16 << 10 // the body of a request that sets one
+	TokenBytes    = 4 << 10
 )
