@@ -1,7 +1,8 @@
 // Package seawallhttp guards HTTP clients and servers.
 //
 // A [Transport] sends each request through a command for its host, and a [Middleware] serves each
-// through a command for its [net/http.ServeMux] pattern.
+// through a command for its route, under [net/http.ServeMux], chi, gin or echo. Unless a setting says
+// otherwise, a transport waits 15 s, and a middleware has no timeout and no circuit.
 //
 // In both, a call lasts until the response's headers. The timeout, the outcome and the bulkhead slot
 // cover that wait, and the body, stream or upgraded connection that follows may last as long as it
