@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/internal/limit"
 )
 
 // ProxyTimeout is the proxy's default. It is longer than the library's, since a proxy knows nothing of the
@@ -32,8 +34,27 @@ type Route struct {
 	Upstream    *url.URL
 	// Fallback answers when the upstream cannot. It may be nil.
 	Fallback *Response
+	// Failures are the statuses that count against the upstream. Nil means 5xx, except 501 and 505.
+	Failures []int
+	// Guard is Off for a route that has no command, whose requests are never refused or counted.
+	Guard seawall.Switch
+	// HostHeader is the Host that the upstream gets: "client" or "upstream". Empty means the client's if the
+	// upstream is an IP address or localhost, and otherwise the upstream's.
+	HostHeader string
+	// Silence is the longest pause in the body of an answer, or Off. Zero means that it follows the timeout.
+	Silence time.Duration
+	// TLS is for an https upstream.
+	TLS UpstreamTLS
 
 	line int
+}
+
+// UpstreamTLS names PEM files. All are optional.
+type UpstreamTLS struct {
+	// CA holds the authorities that may sign the upstream's certificate, in place of the system's.
+	CA string
+	// Cert and Key are the certificate that the proxy presents.
+	Cert, Key string
 }
 
 // A Response is a fixed answer to an HTTP request.
@@ -41,6 +62,8 @@ type Response struct {
 	Status  int               // 200 if the file has none
 	Headers map[string]string // by canonical name
 	Body    string
+	// Methods are those that a 2xx fallback answers beside the safe ones, such as GET.
+	Methods []string
 }
 
 func (r *report) readRoutes(section pair) (routes []Route) {
@@ -62,6 +85,12 @@ func (r *report) readRoutes(section pair) (routes []Route) {
 			r.fail(item.Line, "the route has no name")
 		case route.Upstream == nil:
 			r.fail(item.Line, "route %q has no upstream", route.Name)
+		case route.Guard == seawall.Off && (route.Fallback != nil || route.Failures != nil):
+			r.fail(item.Line, "route %q is not guarded, so it cannot have a fallback or failures", route.Name)
+		case route.TLS != UpstreamTLS{} && route.Upstream.Scheme != "https":
+			r.fail(item.Line, "route %q has tls, but its upstream is not https", route.Name)
+		case (route.TLS.Cert == "") != (route.TLS.Key == ""):
+			r.fail(item.Line, "route %q needs both cert and key under tls, or neither", route.Name)
 		case names[route.Name] != 0:
 			r.fail(item.Line, "route %q has the same name as the one on line %d", route.Name, names[route.Name])
 		case matches[match] != 0:
@@ -74,14 +103,40 @@ func (r *report) readRoutes(section pair) (routes []Route) {
 
 func (r *report) readRoute(item pair) Route {
 	route := Route{Prefix: "/", line: item.line}
-	for _, p := range r.known(r.mapping(item), []string{"name", "host", "prefix", "strip_prefix", "upstream", "fallback"}) {
-		if p.key == "fallback" {
+	keys := []string{"name", "host", "prefix", "strip_prefix", "upstream", "fallback", "failures", "guard", "host_header", "silence", "tls"}
+	for _, p := range r.known(r.mapping(item), keys) {
+		switch p.key {
+		case "fallback":
 			route.Fallback = r.readResponse(p)
-		} else {
+		case "failures":
+			route.Failures = []int{}
+			r.readList(p, route.set)
+		case "tls":
+			for _, file := range r.known(r.mapping(p), []string{"ca", "cert", "key"}) {
+				r.readScalar(file, route.set)
+			}
+		default:
 			r.readScalar(p, route.set)
 		}
 	}
 	return route
+}
+
+// readList calls set for each item. A single value is a list too, with commas between its items.
+func (r *report) readList(p pair, set func(key, text string) error) {
+	each := func(key, text string) (err error) {
+		for item := range strings.SplitSeq(text, ",") {
+			err = cmp.Or(err, set(key, strings.TrimSpace(item)))
+		}
+		return err
+	}
+	if p.value.Kind != yaml.SequenceNode {
+		r.readScalar(p, each)
+		return
+	}
+	for _, item := range p.value.Content {
+		r.readScalar(pair{p.key, item.Line, target(item)}, each)
+	}
 }
 
 func (r *report) readScalar(p pair, set func(key, text string) error) {
@@ -102,24 +157,79 @@ func (route *Route) set(key, text string) (err error) {
 			err = errors.New("write one host name, such as api.example.com, with no scheme, path or wildcard")
 		}
 	case "prefix":
-		route.Prefix = text
-		if !strings.HasPrefix(text, "/") || strings.ContainsAny(text, "*?#{}") {
-			err = fmt.Errorf("%.60q is not the start of a path, such as /api, with no wildcard or query", text)
-		}
+		route.Prefix, err = text, CheckPrefix(text)
 	case "strip_prefix":
 		var strip seawall.Switch
 		strip, err = parseSwitch(text)
 		route.StripPrefix = strip == seawall.On
 	case "upstream":
 		route.Upstream, err = ParseUpstream(text)
+	case "failures":
+		var codes []int
+		codes, err = ParseStatuses(text)
+		route.Failures = append(route.Failures, codes...)
+	case "guard":
+		route.Guard, err = parseSwitch(text)
+	case "host_header":
+		route.HostHeader, err = ParseHostHeader(text)
+	case "silence":
+		route.Silence, err = ParseWait(text)
+	case "ca":
+		route.TLS.CA = text
+	case "cert":
+		route.TLS.Cert = text
+	case "key":
+		route.TLS.Key = text
 	}
 	return err
 }
 
-// ParseUpstream reads the URL of a [Route]'s upstream. Its errors never quote text, which may hold a password.
+// CheckPrefix says why text cannot be a [Route]'s Prefix.
+func CheckPrefix(text string) error {
+	if !strings.HasPrefix(text, "/") || strings.ContainsAny(text, "*?#{}") {
+		return fmt.Errorf("%.60q is not the start of a path, such as /api, with no wildcard or query", text)
+	}
+	return nil
+}
+
+// ParseStatuses reads an item of a [Route]'s Failures: a status such as 503, or 4xx or 5xx for a hundred.
+func ParseStatuses(text string) (codes []int, err error) {
+	for code := 400; code < 600; code++ {
+		if digits := strconv.Itoa(code); text == digits || strings.EqualFold(text, digits[:1]+"xx") {
+			codes = append(codes, code)
+		}
+	}
+	if codes == nil {
+		return nil, fmt.Errorf("%.60q is not a status from 400 to 599, or 4xx or 5xx", text)
+	}
+	return codes, nil
+}
+
+// ParseHostHeader reads a [Route]'s HostHeader.
+func ParseHostHeader(text string) (string, error) {
+	if whose := strings.ToLower(text); whose == "client" || whose == "upstream" {
+		return whose, nil
+	}
+	return "", errors.New("want client or upstream")
+}
+
+// ParseWait reads a time above zero, or "off" as [seawall.Off].
+func ParseWait(text string) (time.Duration, error) {
+	if strings.EqualFold(text, "off") {
+		return seawall.Off, nil
+	}
+	wait, err := time.ParseDuration(text)
+	if err != nil || wait <= 0 || wait > limit.MaxDuration {
+		return 0, errors.New("want a time above zero with its unit, such as 500ms or 15s, or off")
+	}
+	return wait, nil
+}
+
+// ParseUpstream reads the URL of a [Route]'s upstream: http, https, or h2c for HTTP/2 without TLS.
+// Its errors never quote text, which may hold a password.
 func ParseUpstream(text string) (*url.URL, error) {
 	u, err := url.Parse(strings.TrimSpace(text))
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" && u.Scheme != "h2c" || u.Hostname() == "" {
 		return nil, errors.New("want an http or https URL, such as http://127.0.0.1:3000")
 	}
 	if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
@@ -136,13 +246,16 @@ func (r *report) readResponse(fallback pair) *Response {
 		r.fail(fallback.line, "fallback has no status, headers or body")
 	}
 	response := &Response{Status: http.StatusOK, Headers: map[string]string{}}
-	for _, p := range r.known(r.mapping(fallback), []string{"status", "headers", "body"}) {
-		if p.key != "headers" {
+	for _, p := range r.known(r.mapping(fallback), []string{"status", "headers", "body", "methods"}) {
+		switch p.key {
+		case "headers":
+			for _, header := range r.mapping(p) {
+				r.readScalar(header, response.setHeader)
+			}
+		case "methods":
+			r.readList(p, response.addMethod)
+		default:
 			r.readScalar(p, response.set)
-			continue
-		}
-		for _, header := range r.mapping(p) {
-			r.readScalar(header, response.setHeader)
 		}
 	}
 	if response.Body != "" && (response.Status == http.StatusNoContent || response.Status == http.StatusNotModified) {
@@ -157,6 +270,14 @@ func (response *Response) set(key, text string) (err error) {
 	} else if response.Status, err = strconv.Atoi(text); err != nil || response.Status < 200 || response.Status > 599 {
 		return fmt.Errorf("%.60q is not a status from 200 to 599", text)
 	}
+	return nil
+}
+
+func (response *Response) addMethod(_, text string) error {
+	if !httpguts.ValidHeaderFieldName(text) || text == "*" { // both are tokens
+		return fmt.Errorf("%.60q is not a method, such as POST", text)
+	}
+	response.Methods = append(response.Methods, strings.ToUpper(text))
 	return nil
 }
 

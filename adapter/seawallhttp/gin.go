@@ -30,7 +30,7 @@ func Gin[C interface {
 			key = cmp.Or(routeKey(r.Method, c.FullPath()), anyRoute)
 		}
 		admitted := false
-		serve(m.commands.Get(key), http.HandlerFunc(func(w http.ResponseWriter, inner *http.Request) {
+		m.serve(m.commands.Get(key), http.HandlerFunc(func(w http.ResponseWriter, inner *http.Request) {
 			admitted, *request = true, inner
 			writer.Set(reflect.ValueOf(&watchedGinWriter{outer, w.(*responseWriter)}))
 			defer writer.Set(reflect.ValueOf(outer))

@@ -2,12 +2,13 @@ package seawallhttp
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"sync"
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/internal/deadline"
-	"github.com/seawall-go/seawall/internal/serving"
+	"github.com/seawall-go/seawall/internal/inbound"
 )
 
 // MiddlewareOptions configure a [Middleware]. The zero value is fine.
@@ -31,6 +32,7 @@ type MiddlewareOptions struct {
 type Middleware struct {
 	name     func(*http.Request) string
 	commands *seawall.Keyed
+	stalls   *inbound.Stalls
 	echoes   sync.Map // the router of each echo 4 server that has called Wrap, by its address
 }
 
@@ -45,7 +47,7 @@ func NewMiddleware(eng *seawall.Engine, options *MiddlewareOptions) (*Middleware
 	if err != nil {
 		return nil, err
 	}
-	return &Middleware{name: options.Name, commands: commands}, nil
+	return &Middleware{name: options.Name, commands: commands, stalls: inbound.NewStalls(eng.Logger())}, nil
 }
 
 // Wrap guards next, which may be a whole router or a handler inside one. It knows the routes of
@@ -57,7 +59,7 @@ func (m *Middleware) Wrap(next http.Handler) http.Handler { return &mount{middle
 
 func (m *mount) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if key := m.key(w, r); key != "" {
-		serve(m.middleware.commands.Get(key), m.next, w, r)
+		m.middleware.serve(m.middleware.commands.Get(key), m.next, w, r)
 	} else {
 		m.next.ServeHTTP(w, r)
 	}
@@ -65,20 +67,25 @@ func (m *mount) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // serve uses Begin, which stays on this goroutine whatever the settings say: a handler must not touch
 // its writer after ServeHTTP has returned.
-func serve(cmd *seawall.Command, next http.Handler, w http.ResponseWriter, r *http.Request) {
-	ctx := seawall.WithRequestScope(r.Context())
+func (m *Middleware) serve(cmd *seawall.Command, next http.Handler, w http.ResponseWriter, r *http.Request) {
+	ctx := deadline.Pausable(seawall.WithRequestScope(r.Context()))
+	var body *inbound.Body
 	if hasBody(r.Body) {
-		ctx = deadline.Pausable(ctx)
+		body = inbound.NewBody(w, r)
 	}
 	call, err := cmd.Begin(ctx)
+	for errors.Is(err, seawall.ErrRejected) && ctx.Err() == nil && m.stalls.Evict(bulkheadOf(cmd)) {
+		call, err = cmd.Begin(ctx)
+	}
 	if err != nil {
-		refuse(w, r, err)
+		refuse(w, r, body, err)
 		return
 	}
-	response := &responseWriter{ResponseWriter: w, parent: ctx, call: call, lease: deadline.Keep(call.Context(), ctx)}
+	response := &responseWriter{ResponseWriter: w, parent: ctx, call: call, body: body, lease: deadline.Keep(call.Context(), ctx)}
 	inner := r.WithContext(call.Context())
-	if hasBody(r.Body) {
-		inner.Body = serving.NewBody(w, r.Body)
+	if body != nil {
+		body.Watch(m.stalls, bulkheadOf(cmd), 0)
+		inner.Body = body
 		response.upload = watchUpload(inner, response.lease)
 	}
 	defer func() {
@@ -88,12 +95,17 @@ func serve(cmd *seawall.Command, next http.Handler, w http.ResponseWriter, r *ht
 	}()
 	next.ServeHTTP(response, inner)
 	if err := response.finish(); err != nil {
-		refuse(w, r, err)
+		refuse(w, r, body, cmp.Or(seawall.BadRequest(body.Broken()), err))
 		response.refused = true
 	}
 }
 
-func refuse(w http.ResponseWriter, r *http.Request, err error) {
-	serving.SkipBody(w, r)
-	serving.Refuse(w, err)
+func bulkheadOf(cmd *seawall.Command) string { return cmp.Or(cmd.Settings().Bulkhead, cmd.Name()) }
+
+func refuse(w http.ResponseWriter, r *http.Request, body *inbound.Body, err error) {
+	body.Abandon()
+	if r.ProtoMajor == 1 && r.Context().Err() != nil {
+		w.Header().Set("Connection", "close") // net/http may have canceled the connection, and so its later requests
+	}
+	WriteError(w, err)
 }

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/seawall-go/seawall/internal/deadline"
-	"github.com/seawall-go/seawall/internal/serving"
+	"github.com/seawall-go/seawall/internal/inbound"
 )
 
 // An upload is a request's body. It stops the call's clock while it waits for the caller, and knows
@@ -79,7 +79,7 @@ func (u *upload) close(interrupt bool) error {
 	if again {
 		return nil
 	}
-	if body, ok := u.body.(*serving.Body); ok && interrupt {
+	if body, ok := u.body.(*inbound.Body); ok && interrupt {
 		body.Interrupt()
 	}
 	return u.body.Close()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/internal/deadline"
+	"github.com/seawall-go/seawall/internal/inbound"
 )
 
 var errPanicked = errors.New("the handler panicked")
@@ -20,6 +21,7 @@ type responseWriter struct {
 	parent   context.Context
 	call     *seawall.Call
 	lease    deadline.Lease
+	body     *inbound.Body
 	upload   *upload
 	answered bool
 	awaited  bool // the handler has returned, and its router is about to answer for it
@@ -40,6 +42,7 @@ func (w *responseWriter) answer(code int) {
 	default:
 		_ = w.end(&StatusError{code})
 	}
+	w.body.Keep()
 }
 
 func (w *responseWriter) end(err error) error {
@@ -73,6 +76,7 @@ func (w *responseWriter) close() {
 		_ = w.end(errPanicked)
 	}
 	if w.upload != nil {
+		w.body.Keep()
 		w.upload.Close()
 	}
 	if !w.awaited {
@@ -84,10 +88,10 @@ func (w *responseWriter) WriteHeader(code int) {
 	if w.refused {
 		return
 	}
-	w.ResponseWriter.WriteHeader(code)
 	if code >= http.StatusOK || code == http.StatusSwitchingProtocols {
 		w.answer(code)
 	}
+	w.ResponseWriter.WriteHeader(code)
 }
 
 func (w *responseWriter) Write(p []byte) (int, error) {

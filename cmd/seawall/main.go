@@ -35,6 +35,7 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
 	})
+	addGlobalFlags(root)
 	root.AddCommand(newDemoCommand())
 	root.AddCommand(newConfigCommand())
 	root.AddCommand(newProxyCommand())

@@ -1,17 +1,24 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"os/signal"
 	"slices"
+	"strings"
+	"sync"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/cmd/seawall/internal/proxy"
 	"github.com/seawall-go/seawall/config"
+	"github.com/seawall-go/seawall/internal/inbound"
 )
 
 func newProxyCommand() *cobra.Command {
@@ -20,15 +27,16 @@ func newProxyCommand() *cobra.Command {
 		Use:   "proxy {--upstream URL | --config FILE}",
 		Short: "Guard any HTTP service, with no code",
 		Long: `Proxy forwards HTTP requests to an upstream through a timeout, a bulkhead and a circuit breaker.
-Streams and WebSockets pass through. When it has to answer for itself, it sends:
+Streams, WebSockets, HTTP/2 and gRPC pass through. When it has to answer for itself, it sends:
 
   503  the circuit is open or the bulkhead is full, with Retry-After
+  429  the rate limit is reached, with Retry-After
   504  the upstream sent no headers in time
   502  the upstream cannot be reached
 
 A config file can change any setting, and add routes to more upstreams. It is reloaded whenever it
-changes. --timeout and --policy win over its defaults. Its entry for one command wins over them, and
-the log says so.
+changes, and on SIGHUP. --timeout and --policy win over its defaults. Its entry for one command wins
+over them, and the log says so.
 
 The admin address serves:
 
@@ -59,11 +67,20 @@ func runProxy(ctx context.Context, log *slog.Logger, flags *proxyFlags) error {
 	if _, err := eng.LogTransitions(context.WithoutCancel(ctx), nil); err != nil {
 		return err
 	}
-	p := proxy.New(eng, flags.own)
+	options := proxy.Options{Config: flags.own, Stalls: inbound.NewStalls(log)}
+	if flags.accessLog {
+		options.AccessLog = log
+	}
+	p := proxy.New(eng, options)
 	defer p.Close()
+	secure, err := flags.listenerTLS(log)
+	if err := cmp.Or(err, p.Check(flags.routes)); err != nil {
+		return err
+	}
 	if err := p.SetRoutes(flags.routes); err != nil {
 		return fmt.Errorf("--name: %w", errors.Unwrap(err))
 	}
+	reload := func() { log.Info("SIGHUP: there is no config file to reload") }
 	if flags.config != "" {
 		prepare := func(file *config.File) (func(), error) { return prepareRoutes(log, p, flags, file) }
 		watcher, err := config.Watch(eng, flags.config, &config.Options{Profiles: flags.profiles, Prepare: prepare})
@@ -71,9 +88,11 @@ func runProxy(ctx context.Context, log *slog.Logger, flags *proxyFlags) error {
 			return err
 		}
 		defer watcher.Close()
+		reload = func() { _ = watcher.Reload() } // which logs its error
 	} else {
 		logRoutes(log, flags.routes)
 	}
+	defer onHangup(reload)()
 
 	front, err := listen("--listen", flags.listen)
 	if err != nil {
@@ -95,10 +114,26 @@ func runProxy(ctx context.Context, log *slog.Logger, flags *proxyFlags) error {
 	}
 	defer leave()
 
-	defer context.AfterFunc(ctx, p.Drain)()
-	return serve(ctx, log,
-		site{name: "proxy", listener: front, handler: p, drain: flags.drain},
-		site{name: "admin", listener: admin, handler: adminHandler})
+	return serveWith(ctx, log, options.Stalls,
+		site{name: "proxy", listener: front, handler: p, tls: secure, delay: flags.delay, drain: flags.drain, draining: p.Drain},
+		site{name: "admin", listener: admin, handler: unreadyAfter(ctx, adminHandler)})
+}
+
+// onHangup calls reload at each SIGHUP, until stop.
+func onHangup(reload func()) (stop func()) {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	var running sync.WaitGroup
+	running.Go(func() {
+		for range hangups {
+			reload()
+		}
+	})
+	return func() {
+		signal.Stop(hangups)
+		close(hangups)
+		running.Wait()
+	}
 }
 
 // prepareRoutes checks a version of the config file against the flags, and returns how to apply it.
@@ -112,10 +147,13 @@ func prepareRoutes(log *slog.Logger, p *proxy.Proxy, flags *proxyFlags, file *co
 			if r.Name == own.Name {
 				return nil, fmt.Errorf("%s: route %q has the same name as --upstream's: rename it, or give --name", flags.config, r.Name)
 			}
-			if r.Host == "" && r.Prefix == "/" {
-				return nil, fmt.Errorf("%s: route %q takes every request, so --upstream would get none", flags.config, r.Name)
+			if r.Host == "" && strings.TrimSuffix(r.Prefix, "/") == strings.TrimSuffix(own.Prefix, "/") {
+				return nil, fmt.Errorf("%s: route %q takes every request under %s, so --upstream would get none", flags.config, r.Name, own.Prefix)
 			}
 		}
+	}
+	if err := p.Check(file.Routes); err != nil {
+		return nil, fmt.Errorf("%s: %w", flags.config, err)
 	}
 	return func() {
 		if err := p.SetRoutes(routes); err != nil {
@@ -141,7 +179,7 @@ func logRoutes(log *slog.Logger, routes []config.Route) {
 func warnOfIdleEntries(log *slog.Logger, file *config.File, routes []config.Route) {
 	routed := make(map[string]bool, len(routes))
 	for _, r := range routes {
-		routed[r.Name] = true
+		routed[r.Name], routed[r.Name+proxy.SideSuffix] = true, true
 	}
 	if idle := slices.DeleteFunc(file.Commands(), func(name string) bool { return routed[name] }); len(idle) > 0 {
 		log.Warn("the config file has settings for a command that is neither a route's name nor --name",

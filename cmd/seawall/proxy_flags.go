@@ -2,25 +2,30 @@ package main
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/cmd/seawall/internal/listener"
 	"github.com/seawall-go/seawall/config"
-	"github.com/seawall-go/seawall/internal/limit"
 )
 
 type proxyFlags struct {
 	upstream, name, listen, admin, timeout, policy, config string
+	cert, key, hostHeader, silence                         string
 
-	profiles []string
-	drain    time.Duration
-	nats     natsFlags
-	access   adminFlags
+	profiles, failures, unguarded []string
+	upstreamTLS                   config.UpstreamTLS
+	delay, drain                  time.Duration
+	accessLog                     bool
+	nats                          natsFlags
+	access                        adminFlags
 
 	// These are set by check.
 	own    seawall.Config // only what the user gave, so that the file's defaults can fill in the rest
@@ -38,6 +43,17 @@ func (f *proxyFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.policy, "policy", seawall.Standard.String(), "`rule` that opens the circuit: standard or adaptive")
 	flags.StringVar(&f.config, "config", "", "`file` of settings and routes: Seawall's YAML, or Hystrix's properties or YAML")
 	flags.StringSliceVar(&f.profiles, "profile", nil, "Spring `profiles` to choose in that file")
+	flags.StringSliceVar(&f.failures, "failures", nil, "`statuses` that count against the upstream, such as 429,5xx (default: 5xx but 501 and 505)")
+	flags.StringSliceVar(&f.unguarded, "unguarded", nil, "`prefixes` of paths that are never refused or counted, such as the service's /healthz")
+	flags.StringVar(&f.hostHeader, "host-header", "", "`whose` Host the upstream gets: client or upstream (default: client for an IP address or localhost)")
+	flags.StringVar(&f.silence, "silence", "", "longest `pause` in the body of an answer, or off (default: 3 timeouts, and at least 5s)")
+	flags.StringVar(&f.cert, "tls-cert", "", "certificate `file` with which to serve clients over TLS; reloaded when it changes")
+	flags.StringVar(&f.key, "tls-key", "", "`file` with that certificate's private key")
+	flags.StringVar(&f.upstreamTLS.CA, "upstream-ca", "", "`file` of the authorities that may sign the upstream's certificate (default: the system's)")
+	flags.StringVar(&f.upstreamTLS.Cert, "upstream-cert", "", "client certificate `file` for the upstream")
+	flags.StringVar(&f.upstreamTLS.Key, "upstream-key", "", "`file` with that certificate's private key")
+	flags.BoolVar(&f.accessLog, "access-log", false, "log every request")
+	flags.DurationVar(&f.delay, "shutdown-delay", 0, "`time` to go on accepting after SIGTERM, while /readyz fails")
 	flags.DurationVar(&f.drain, "drain", config.ProxyTimeout, "longest `wait` for requests to finish at shutdown")
 	f.access.add(cmd)
 	f.nats.add(cmd)
@@ -50,16 +66,25 @@ func (f *proxyFlags) check(cmd *cobra.Command) (err error) {
 		return errors.New("proxy needs --upstream URL, or --config FILE with routes (see 'seawall proxy --help')")
 	case given("config") && f.config == "":
 		return errors.New("--config is empty: give the path of a file")
-	case given("name") && !given("upstream"):
-		return errors.New("--name is for --upstream: routes have their names in the config file")
 	case given("profile") && f.config == "":
 		return errors.New("--profile needs --config")
 	case f.drain < 0:
 		return fmt.Errorf("--drain %v: it cannot be negative", f.drain)
+	case f.delay < 0:
+		return fmt.Errorf("--shutdown-delay %v: it cannot be negative", f.delay)
+	case (f.cert == "") != (f.key == ""):
+		return errors.New("--tls-cert and --tls-key go together")
+	case (f.upstreamTLS.Cert == "") != (f.upstreamTLS.Key == ""):
+		return errors.New("--upstream-cert and --upstream-key go together")
+	}
+	for _, flag := range []string{"name", "failures", "unguarded", "host-header", "silence", "upstream-ca", "upstream-cert"} {
+		if given(flag) && !given("upstream") {
+			return fmt.Errorf("--%s is for --upstream: routes have their own settings in the config file", flag)
+		}
 	}
 	if given("timeout") {
-		if f.own.Timeout, err = parseTimeout(f.timeout); err != nil {
-			return err
+		if f.own.Timeout, err = config.ParseWait(f.timeout); err != nil {
+			return fmt.Errorf("--timeout %q: %w", f.timeout, err)
 		}
 	}
 	if given("policy") {
@@ -68,22 +93,57 @@ func (f *proxyFlags) check(cmd *cobra.Command) (err error) {
 		}
 	}
 	if given("upstream") {
-		u, err := config.ParseUpstream(f.upstream)
-		if err != nil {
-			return fmt.Errorf("--upstream: %w", err)
-		}
-		f.routes = []config.Route{{Name: cmp.Or(f.name, strings.ToLower(u.Host)), Prefix: "/", Upstream: u}}
+		return f.checkUpstream(given)
 	}
 	return nil
 }
 
-func parseTimeout(text string) (time.Duration, error) {
-	if strings.EqualFold(text, "off") {
-		return seawall.Off, nil
+// checkUpstream makes the routes for --upstream.
+func (f *proxyFlags) checkUpstream(given func(flag string) bool) (err error) {
+	route := config.Route{Prefix: "/", TLS: f.upstreamTLS}
+	if route.Upstream, err = config.ParseUpstream(f.upstream); err != nil {
+		return fmt.Errorf("--upstream: %w", err)
 	}
-	timeout, err := time.ParseDuration(text)
-	if err != nil || timeout <= 0 || timeout > limit.MaxDuration {
-		return 0, fmt.Errorf("--timeout %q: want a time above zero with its unit, such as 500ms or 15s, or off", text)
+	route.Name = cmp.Or(f.name, strings.ToLower(route.Upstream.Host))
+	if route.TLS != (config.UpstreamTLS{}) && route.Upstream.Scheme != "https" {
+		return errors.New("--upstream-ca, --upstream-cert and --upstream-key need an https upstream")
 	}
-	return timeout, nil
+	if given("host-header") {
+		if route.HostHeader, err = config.ParseHostHeader(f.hostHeader); err != nil {
+			return fmt.Errorf("--host-header %q: %w", f.hostHeader, err)
+		}
+	}
+	if given("silence") {
+		if route.Silence, err = config.ParseWait(f.silence); err != nil {
+			return fmt.Errorf("--silence %q: %w", f.silence, err)
+		}
+	}
+	for _, item := range f.failures {
+		codes, err := config.ParseStatuses(strings.TrimSpace(item))
+		if err != nil {
+			return fmt.Errorf("--failures: %w", err)
+		}
+		route.Failures = append(route.Failures, codes...)
+	}
+	f.routes = []config.Route{route}
+	for _, prefix := range f.unguarded {
+		if err := config.CheckPrefix(prefix); err != nil {
+			return fmt.Errorf("--unguarded: %w", err)
+		}
+		route.Name, route.Prefix, route.Guard = f.routes[0].Name+" "+prefix, prefix, seawall.Off
+		f.routes = append(f.routes, route)
+	}
+	return nil
+}
+
+// listenerTLS is nil for a plain listener.
+func (f *proxyFlags) listenerTLS(log *slog.Logger) (*tls.Config, error) {
+	if f.cert == "" {
+		return nil, nil
+	}
+	certificate, err := listener.LoadCertificate(f.cert, f.key, log)
+	if err != nil {
+		return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+	}
+	return &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate.Get(), nil }}, nil
 }

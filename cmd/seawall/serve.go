@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -9,10 +10,14 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
-	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/seawall-go/seawall/cmd/seawall/internal/listener"
+	"github.com/seawall-go/seawall/internal/inbound"
+	"github.com/seawall-go/seawall/internal/limit"
 )
 
 // addressHelp ends the help of each flag that is passed to listen.
@@ -23,6 +28,8 @@ const (
 	idleTimeout       = 2 * time.Minute
 	// cancelGrace is how long handlers get to return once their contexts are canceled.
 	cancelGrace = time.Second
+	// reuseGrace is how long an idle connection may still bring a request once the listener has closed.
+	reuseGrace = 500 * time.Millisecond
 )
 
 // listen binds the address given with a flag, such as "--listen". An address with no host is on loopback.
@@ -39,19 +46,14 @@ func listen(flag, addr string) (net.Listener, error) {
 	if host == "" {
 		host = "127.0.0.1"
 	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(host, port))
+	bound, err := net.Listen("tcp", net.JoinHostPort(host, port))
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		err = op.Err // the rest repeats the address
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s %s: %w", flag, net.JoinHostPort(host, port), err)
 	}
-	return listener, nil
-}
-
-// newLogger logs to the command's standard error.
-func newLogger(cmd *cobra.Command) *slog.Logger {
-	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+	return bound, nil
 }
 
 // A site is one address and what is served there.
@@ -59,47 +61,122 @@ type site struct {
 	name     string
 	listener net.Listener
 	handler  http.Handler
-	// drain is how long requests may run on at shutdown before their contexts are canceled.
+	tls      *tls.Config // nil for plain HTTP
+	// delay is how long it goes on accepting at shutdown, for a load balancer to notice.
+	delay time.Duration
+	// drain is how long requests may run on after that before their contexts are canceled.
 	// Zero suits feeds, which never end by themselves.
 	drain time.Duration
+	// draining, unless nil, is called when the drain starts.
+	draining func()
 }
 
-// serve runs the sites until ctx ends, which is no error, or one of them fails. It closes their listeners.
+// serve runs the sites until ctx ends, which is no error, or one of them fails. It then shuts them down, one
+// after another, and closes their listeners.
 func serve(ctx context.Context, log *slog.Logger, sites ...site) error {
+	return serveWith(ctx, log, inbound.NewStalls(log), sites...)
+}
+
+// serveWith is serve for handlers that know of slow clients too.
+func serveWith(ctx context.Context, log *slog.Logger, stalls *inbound.Stalls, sites ...site) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for _, s := range sites {
-		log.Info("listening", "site", s.name, "url", "http://"+s.listener.Addr().String())
-		group.Go(func() error { return s.run(ctx, log) })
+	servers := make([]*server, len(sites))
+	for i, s := range sites {
+		servers[i] = newServer(ctx, log, stalls, s)
+		log.Info("listening", "site", s.name, "url", s.url())
+		group.Go(servers[i].run)
+	}
+	<-ctx.Done()
+	for _, s := range servers {
+		s.shutDown()
 	}
 	return group.Wait()
 }
 
-func (s site) run(ctx context.Context, log *slog.Logger) error {
-	requests, cancelRequests := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancelRequests() // also ends hijacked connections, which Shutdown does not know of
-	server := &http.Server{
-		Handler:           s.handler,
-		BaseContext:       func(net.Listener) context.Context { return requests },
+func (s site) url() string {
+	if s.tls != nil {
+		return "https://" + s.listener.Addr().String()
+	}
+	return "http://" + s.listener.Addr().String()
+}
+
+// A server is a site that is running.
+type server struct {
+	site
+	clients  *listener.Listener
+	http     *http.Server
+	requests context.Context
+	cancel   context.CancelFunc // of requests; also ends hijacked connections, which Shutdown does not know of
+	closing  atomic.Bool
+}
+
+func newServer(ctx context.Context, log *slog.Logger, stalls *inbound.Stalls, at site) *server {
+	s := &server{site: at, clients: listener.New(at.listener, stalls)}
+	s.requests, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	s.http = &http.Server{
+		Handler:           s,
+		TLSConfig:         at.tls,
+		BaseContext:       func(net.Listener) context.Context { return s.requests },
+		ConnState:         s.clients.ConnState,
 		ReadHeaderTimeout: readHeaderTimeout,
 		IdleTimeout:       idleTimeout,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		Protocols:         new(http.Protocols),
+		// One upload that the upstream does not read must not use up its connection's window.
+		HTTP2: &http.HTTP2Config{MaxConcurrentStreams: limit.Streams, MaxReceiveBufferPerStream: limit.StreamBytes, MaxReceiveBufferPerConnection: 15 * limit.StreamBytes},
 	}
-	defer server.Close()
+	s.http.Protocols.SetHTTP1(true)
+	s.http.Protocols.SetHTTP2(true)
+	s.http.Protocols.SetUnencryptedHTTP2(true)
+	return s
+}
 
-	stopped := make(chan error, 1)
-	go func() { stopped <- server.Serve(s.listener) }()
-	select {
-	case err := <-stopped:
-		return fmt.Errorf("serving %s: %w", s.name, err)
-	case <-ctx.Done():
+func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.ProtoMajor == 1 && s.closing.Load() {
+		w.Header().Set("Connection", "close")
 	}
+	s.handler.ServeHTTP(w, r)
+}
 
-	defer time.AfterFunc(s.drain, cancelRequests).Stop()
-	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.drain+cancelGrace)
+func (s *server) run() (err error) {
+	if s.tls != nil {
+		err = s.http.ServeTLS(s.clients, "", "")
+	} else {
+		err = s.http.Serve(s.clients)
+	}
+	if s.closing.Load() {
+		return nil
+	}
+	return fmt.Errorf("serving %s: %w", s.name, err)
+}
+
+// shutDown lets busy clients learn from an answer that their connection is closing. To close it between two
+// requests would lose the second.
+func (s *server) shutDown() {
+	defer s.http.Close() // cuts whatever is left
+	defer s.cancel()
+	s.closing.Store(true)
+	time.Sleep(s.delay)
+	s.clients.Close()
+	if s.draining != nil {
+		s.draining()
+	}
+	defer time.AfterFunc(s.drain, s.cancel).Stop()
+	patience, cancel := context.WithTimeout(context.WithoutCancel(s.requests), s.drain+cancelGrace)
 	defer cancel()
-	_ = server.Shutdown(patience) // Close cuts whatever is left
-	if err := <-stopped; !errors.Is(err, http.ErrServerClosed) {
-		return fmt.Errorf("serving %s: %w", s.name, err)
+	for end := time.Now().Add(min(s.drain, reuseGrace)); s.clients.Conns() > 0 && time.Now().Before(end); {
+		time.Sleep(reuseGrace / 50)
 	}
-	return nil
+	_ = s.http.Shutdown(patience)
+}
+
+// unreadyAfter makes /readyz fail once ctx has ended.
+func unreadyAfter(ctx context.Context, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/readyz" && ctx.Err() != nil {
+			http.Error(w, "shutting down", http.StatusServiceUnavailable)
+		} else {
+			next.ServeHTTP(w, r)
+		}
+	})
 }

@@ -17,8 +17,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/cmd/seawall/internal/listener"
 	"github.com/seawall-go/seawall/cmd/seawall/internal/proxy"
 	"github.com/seawall-go/seawall/config"
+	"github.com/seawall-go/seawall/internal/inbound"
+	"github.com/seawall-go/seawall/stream"
 )
 
 const patience = time.Minute // a timeout that no test should reach
@@ -37,12 +40,15 @@ type rig struct {
 // start serves the routes, in which UPSTREAM stands for the address of handler. With none, there is
 // one named "all".
 func start(t *testing.T, cfg seawall.Config, handler http.HandlerFunc, routes ...string) *rig {
-	r := &rig{t: t, upstream: httptest.NewServer(handler)}
+	r := &rig{t: t, upstream: httptest.NewUnstartedServer(handler)}
+	r.upstream.Config.Protocols = bothProtocols()
+	r.upstream.Start()
 	t.Cleanup(r.upstream.Close)
 	log := slog.New(slog.NewTextHandler(r, nil))
 	r.eng = seawall.New(&seawall.Options{Logger: log, Defaults: seawall.Config{Timeout: patience, Sleep: time.Hour}})
 	t.Cleanup(r.eng.Close)
-	r.Proxy = proxy.New(r.eng, cfg)
+	stalls := inbound.NewStalls(log)
+	r.Proxy = proxy.New(r.eng, proxy.Options{Config: cfg, Stalls: stalls})
 	t.Cleanup(r.Close)
 	if len(routes) == 0 {
 		routes = []string{"name: all, upstream: http://UPSTREAM"}
@@ -50,12 +56,34 @@ func start(t *testing.T, cfg seawall.Config, handler http.HandlerFunc, routes ..
 	require.NoError(t, r.SetRoutes(r.parse(routes...)))
 	r.front = httptest.NewUnstartedServer(r.Proxy)
 	r.front.Config.ErrorLog = slog.NewLogLogger(log.Handler(), slog.LevelError)
+	clients := listener.New(r.front.Listener, stalls)
+	r.front.Listener, r.front.Config.ConnState = clients, clients.ConnState
+	r.front.Config.Protocols = bothProtocols()
 	r.front.Start()
 	t.Cleanup(func() {
 		r.front.Close()
 		require.NotContains(t, r.logged(), "level=ERROR")
 	})
 	return r
+}
+
+func bothProtocols() *http.Protocols {
+	protocols := new(http.Protocols)
+	protocols.SetHTTP1(true)
+	protocols.SetUnencryptedHTTP2(true)
+	return protocols
+}
+
+// hijack takes over an upstream's connection, and writes text to it.
+func hijack(w http.ResponseWriter, text string) *net.TCPConn {
+	conn, _, _ := w.(http.Hijacker).Hijack()
+	_, _ = io.WriteString(conn, text)
+	return conn.(*net.TCPConn)
+}
+
+func (r *rig) total(command string, kind stream.Kind) int {
+	total := r.eng.Command(command).Snapshot().Total
+	return int(total.Of(kind))
 }
 
 func (r *rig) parse(routes ...string) []config.Route {

@@ -1,36 +1,55 @@
 // Package proxy is the reverse proxy behind "seawall proxy": routes, each guarded by a command.
+//
+// The table finds a request's route. An exchange then rewrites the request, sends it through the route's
+// [seawallhttp.Transport], and relays the answer.
 package proxy
 
 import (
+	"crypto/rand"
+	"fmt"
+	"log/slog"
 	"net/http"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/config"
+	"github.com/seawall-go/seawall/internal/inbound"
 	"github.com/seawall-go/seawall/internal/limit"
-	"github.com/seawall-go/seawall/internal/serving"
 )
+
+// Options configure a [Proxy].
+type Options struct {
+	// Config is what each route's command is defined with.
+	Config seawall.Config
+	// Stalls is shared with the listeners. It is required.
+	Stalls *inbound.Stalls
+	// AccessLog gets a record for each request. Default: none.
+	AccessLog *slog.Logger
+}
 
 // A Proxy is an [http.Handler] that forwards each request along its route. It is safe for concurrent use.
 type Proxy struct {
 	engine    *seawall.Engine
-	own       seawall.Config
-	transport *http.Transport
-	buffers   BufferPool
+	options   Options
+	id        string              // tells this proxy from others in a Via header
+	upstreams *upstreams          // of the routes that have no TLS settings
+	buffers   sync.Pool           // of *buffer
 	replays   *semaphore.Weighted // bytes of request bodies in memory
 	table     atomic.Pointer[table]
 	draining  chan struct{}
 }
 
-// New returns a proxy with no routes. Their commands will be defined in eng, each with the Config own.
-func New(eng *seawall.Engine, own seawall.Config) *Proxy {
+// New returns a proxy with no routes. Their commands will be defined in eng.
+func New(eng *seawall.Engine, options Options) *Proxy {
 	p := &Proxy{
-		engine: eng, own: own, transport: NewTransport(),
+		engine: eng, options: options, id: rand.Text(), upstreams: newUpstreams(options.Stalls, nil),
+		buffers: sync.Pool{New: func() any { return new(buffer) }},
 		replays: semaphore.NewWeighted(limit.TotalReplayBytes), draining: make(chan struct{}),
 	}
-	p.table.Store(new(table))
+	p.table.Store(newTable())
 	return p
 }
 
@@ -39,23 +58,37 @@ func New(eng *seawall.Engine, own seawall.Config) *Proxy {
 func (p *Proxy) SetRoutes(routes []config.Route) error {
 	old, next := p.table.Load(), newTable()
 	for _, r := range routes {
-		route, err := p.newRoute(r, old.commands[r.Name])
+		route, err := p.newRoute(r, old.named[r.Name])
 		if err != nil {
-			p.removeCommands(next, old)
+			p.retire(next, old)
 			return err
 		}
 		next.add(route)
 	}
 	p.table.Store(next)
-	p.removeCommands(old, next)
+	p.retire(old, next)
 	return nil
 }
 
-// removeCommands takes from's commands out of the engine, unless keep has them too.
-func (p *Proxy) removeCommands(from, keep *table) {
-	for name := range from.commands {
-		if keep.commands[name] == nil {
+// Check reports a route whose TLS files cannot be used.
+func (p *Proxy) Check(routes []config.Route) error {
+	for _, r := range routes {
+		if _, err := loadTLS(r.TLS, p.engine.Logger()); err != nil {
+			return fmt.Errorf("route %q: %w", r.Name, err)
+		}
+	}
+	return nil
+}
+
+// retire frees what from's routes hold, unless keep's hold it too.
+func (p *Proxy) retire(from, keep *table) {
+	for name, r := range from.named {
+		if kept := keep.named[name]; r.command != nil && (kept == nil || kept.command != r.command) {
 			p.engine.Remove(name)
+			r.sideline.remove()
+		}
+		if r.upstreams != p.upstreams {
+			r.upstreams.closeIdle()
 		}
 	}
 }
@@ -63,22 +96,38 @@ func (p *Proxy) removeCommands(from, keep *table) {
 // Drain ends the event streams, which would otherwise hold up a shutdown. Call it once.
 func (p *Proxy) Drain() { close(p.draining) }
 
-// Close closes the idle connections to upstreams.
-func (p *Proxy) Close() { p.transport.CloseIdleConnections() }
+// Close removes the routes, and closes the idle connections to upstreams.
+func (p *Proxy) Close() {
+	p.retire(p.table.Swap(newTable()), newTable())
+	p.upstreams.closeIdle()
+}
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	route := p.table.Load().match(r)
+	if p.options.AccessLog != nil {
+		logged := newLoggedWriter(w, r)
+		defer logged.log(p.options.AccessLog, route)
+		w = logged
+	}
+	x := &exchange{proxy: p, route: route, w: w, in: r, grpc: isGRPC(r)}
+	if r.ContentLength != 0 {
+		x.body = inbound.NewBody(w, r)
+	}
+	defer x.finish()
+
 	switch {
 	case r.Method == http.MethodConnect:
-		http.Error(w, "Not Implemented: this is not a forward proxy", http.StatusNotImplemented)
+		x.reject(http.StatusNotImplemented, "this is not a forward proxy")
 	case route == nil:
-		http.Error(w, "Not Found: no route matches", http.StatusNotFound)
+		x.reject(http.StatusNotFound, "no route matches")
 	case route.confined() && climbs(r.URL.Path):
-		http.Error(w, `Bad Request: the path has a ".." segment`, http.StatusBadRequest)
-	case r.ContentLength == 0:
-		route.ServeHTTP(w, r)
+		x.reject(http.StatusBadRequest, `the path has a ".." segment`)
+	case route.forwarded(r):
+		route.warn("the route is a loop: its upstream leads back to this proxy")
+		x.reject(http.StatusLoopDetected, "the route's upstream leads back to this proxy")
+	case !printable(upgradeOf(r.Header)):
+		x.reject(http.StatusBadRequest, "the Upgrade header is broken")
 	default:
-		p.serveUpload(route, w, r)
+		x.forward()
 	}
-	serving.SkipBody(w, r)
 }

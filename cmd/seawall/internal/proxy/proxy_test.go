@@ -76,7 +76,7 @@ func TestAnUpgradePassesThrough(t *testing.T) {
 func TestAnOfferOfHTTP2IsNotPassedOn(t *testing.T) {
 	r := start(t, seawall.Config{}, func(w http.ResponseWriter, req *http.Request) { _ = req.Header.Write(w) })
 	_, got := r.send("GET /", "", "Connection: Upgrade, HTTP2-Settings", "Upgrade: h2c", "HTTP2-Settings: AAMAAABk")
-	assert.Regexp(t, `^(X-Forwarded-.*\n)+$`, got)
+	assert.Regexp(t, `^((X-Forwarded-|Via).*\n)+$`, got)
 }
 
 func TestAnUploadAndItsResponseStreamAtOnce(t *testing.T) {
@@ -148,7 +148,7 @@ func TestOnlySafeRequestsWithSmallBodiesAreRetried(t *testing.T) {
 
 func TestTheProxysOwnAnswersDoNotWaitForAnUpload(t *testing.T) {
 	r := start(t, seawall.Config{Mode: seawall.ForcedOpen}, hang,
-		"name: a, prefix: /a, upstream: http://UPSTREAM", "name: b, prefix: /b, upstream: http://UPSTREAM, fallback: {body: b}")
+		"name: a, prefix: /a, upstream: http://UPSTREAM", "name: b, prefix: /b, upstream: http://UPSTREAM, fallback: {body: b, methods: post}")
 	for path, want := range map[string]int{"/a": 503, "/b": 200, "/c": 404, "/a/..": 400} {
 		for _, framing := range []string{"Content-Length: 99", "Transfer-Encoding: chunked"} {
 			resp, _ := r.send("POST "+path, "4\r\nhalf\r\n", framing)
@@ -214,9 +214,14 @@ func TestARedirectToTheUpstreamLeadsBackThroughTheProxy(t *testing.T) {
 		{"/", "http://SELF//other.test", ""},
 		{"/kept", "http://SELF/a", ""},
 		{"/cut", "http://SELF/v12", ""},
+		{"/cut", "http://SELF/cut/a", ""},
 	} {
 		resp, _ := r.send("GET "+c.path, "", "To: "+c.to)
-		unchanged := strings.ReplaceAll(c.to, "SELF", r.upstream.Listener.Addr().String())
+		unchanged := strings.ReplaceAll(c.to, "SELF", "front.test")
 		assert.Equal(t, cmp.Or(c.want, unchanged), resp.Header.Get("Location"))
+	}
+	for _, to := range []string{"https://SELF/a", "https://" + r.upstream.Listener.Addr().String() + "/a", "HTTPS://Front.test:443/a"} {
+		resp, _ := r.send("GET /", "", "To: "+to, "X-Forwarded-Proto: https")
+		assert.Equal(t, "/a", resp.Header.Get("Location"), to)
 	}
 }

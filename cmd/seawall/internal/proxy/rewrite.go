@@ -1,39 +1,92 @@
 package proxy
 
 import (
-	"net/http/httputil"
+	"net"
+	"net/http"
+	"net/textproto"
 	"net/url"
 	"strings"
+
+	"golang.org/x/net/http/httpguts"
 )
 
-// rewrite addresses a request to the upstream, and changes nothing else that it can avoid.
-func (r *route) rewrite(pr *httputil.ProxyRequest) {
-	in, out := pr.In, pr.Out
-	*out.URL, out.Host = r.target(in.URL), ""
-	if out.Body != nil {
-		// httputil's own wrapper would hide that the body is in memory, or can be interrupted.
-		out.Body, out.Trailer = in.Body, in.Trailer
+// rewrite addresses out to the upstream, and changes nothing else that it can avoid. To save a copy, it
+// edits the headers that out shares with the client's request.
+func (x *exchange) rewrite(out *http.Request) {
+	in, r, h := x.in, x.route, out.Header
+	x.url = r.target(in.URL)
+	out.URL, out.Close, out.RequestURI = &x.url, false, ""
+	if !r.keepHost {
+		out.Host = ""
 	}
-	if strings.Contains(strings.ToLower(out.Header.Get("Upgrade")), "h2c") {
-		// Some clients always offer this. Their later requests would tunnel past every route and command.
-		out.Header.Del("Upgrade")
-		out.Header.Del("Connection")
+
+	upgrade, trailers := upgradeOf(h), httpguts.HeaderValuesContainsToken(h["Te"], "trailers")
+	removeHopByHop(h)
+	if trailers {
+		h.Set("Te", "trailers")
 	}
-	if user := r.upstream.User; user != nil && out.Header.Get("Authorization") == "" {
+	// Some clients always offer h2c. Their later requests would tunnel past every route and command.
+	if upgrade != "" && !strings.Contains(strings.ToLower(upgrade), "h2c") {
+		h.Set("Connection", "Upgrade")
+		h.Set("Upgrade", upgrade)
+	}
+	if user := r.Upstream.User; user != nil && h.Get("Authorization") == "" {
 		password, _ := user.Password()
 		out.SetBasicAuth(user.Username(), password)
 	}
 
-	// A proxy in front of this one knows the original request better.
-	if chain, ok := in.Header["X-Forwarded-For"]; ok {
-		out.Header["X-Forwarded-For"] = chain
+	values := x.values[:]
+	set := func(name, value string) { values[0], h[name], values = value, values[:1:1], values[1:] }
+	extend := func(name, value string) {
+		if before := h[name]; len(before) > 0 {
+			value = strings.Join(before, ", ") + ", " + value
+		}
+		set(name, value)
 	}
-	pr.SetXForwarded()
-	for _, name := range [...]string{"Forwarded", "X-Forwarded-Host", "X-Forwarded-Proto"} {
-		if values, ok := in.Header[name]; ok {
-			out.Header[name] = values
+	scheme := "http"
+	if in.TLS != nil {
+		scheme = "https"
+	}
+	extend("X-Forwarded-For", addressOf(in))
+	extend("Via", strings.TrimPrefix(in.Proto, "HTTP/")+" "+r.via)
+	// A proxy in front of this one knows the original request better. The empty User-Agent keeps net/http's out.
+	for _, field := range [...][2]string{{"X-Forwarded-Host", in.Host}, {"X-Forwarded-Proto", scheme}, {"User-Agent", ""}} {
+		if h[field[0]] == nil {
+			set(field[0], field[1])
 		}
 	}
+}
+
+func addressOf(r *http.Request) string {
+	address, _, _ := net.SplitHostPort(r.RemoteAddr)
+	return address
+}
+
+// removeHopByHop removes the headers that are about one connection.
+func removeHopByHop(h http.Header) {
+	for _, value := range h["Connection"] {
+		for name := range strings.SplitSeq(value, ",") {
+			h.Del(textproto.TrimString(name))
+		}
+	}
+	for _, name := range [...]string{
+		"Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization", "Proxy-Connection",
+		"Te", "Trailer", "Transfer-Encoding", "Upgrade",
+	} {
+		delete(h, name)
+	}
+}
+
+// upgradeOf is the protocol that a request asks to switch to, if any.
+func upgradeOf(h http.Header) string {
+	if h["Upgrade"] == nil || !httpguts.HeaderValuesContainsToken(h["Connection"], "Upgrade") {
+		return ""
+	}
+	return h.Get("Upgrade")
+}
+
+func printable(text string) bool {
+	return !strings.ContainsFunc(text, func(c rune) bool { return c < ' ' || c > '~' })
 }
 
 // target is where the upstream serves in, with the path and query spelled as the client spelled them.
@@ -42,24 +95,24 @@ func (r *route) target(in *url.URL) url.URL {
 	if raw == "" {
 		raw = in.EscapedPath()
 	}
-	if r.strip {
+	if r.StripPrefix {
 		raw = skipDecoded(raw, len(r.prefix))
 	}
 	switch {
 	case raw == "":
-		raw = r.upstream.EscapedPath()
+		raw = r.Upstream.EscapedPath()
 	case raw[0] == '/':
 		raw = r.base + raw
 	default: // the prefix ended at an escaped slash
 		raw = r.base + "/" + raw
 	}
 
-	u := url.URL{Scheme: r.upstream.Scheme, Host: r.upstream.Host, RawPath: raw, RawQuery: in.RawQuery, ForceQuery: in.ForceQuery}
+	u := url.URL{Scheme: r.Upstream.Scheme, Host: r.Upstream.Host, RawPath: raw, RawQuery: in.RawQuery, ForceQuery: in.ForceQuery}
 	u.Path, _ = url.PathUnescape(raw) // both its parts have been parsed before
 	if in.RawPath != "" && !strings.HasPrefix(raw, "//") {
 		u.Opaque = raw // net/url ignores a RawPath with a character such as "|", and would turn its %2F into a slash
 	}
-	if query := r.upstream.RawQuery; query != "" && in.RawQuery != "" {
+	if query := r.Upstream.RawQuery; query != "" && in.RawQuery != "" {
 		u.RawQuery = query + "&" + in.RawQuery
 	} else if query != "" {
 		u.RawQuery = query
@@ -76,31 +129,4 @@ func skipDecoded(raw string, n int) string {
 		raw = raw[1:]
 	}
 	return raw
-}
-
-// relocate undoes target for a Location that names the upstream, which builds such URLs from the Host
-// that it is sent. A client that followed one would go around the proxy, or get nowhere.
-func (r *route) relocate(location string) (string, bool) {
-	if location == "" {
-		return "", false
-	}
-	rest, ok := cutSegments(location, r.upstream.Scheme+"://"+r.upstream.Host+r.base)
-	if !ok {
-		return "", false
-	}
-	prefix := (&url.URL{Path: r.prefix}).EscapedPath()
-	if r.strip {
-		rest = prefix + rest
-	}
-	if !strings.HasPrefix(rest, "/") {
-		rest = "/" + rest
-	}
-	_, ok = cutSegments(rest, prefix)
-	return rest, ok && !strings.HasPrefix(rest, "//") && !strings.HasPrefix(rest, `/\`) // those would name a host
-}
-
-// cutSegments is [strings.CutPrefix] for a prefix that must end where a segment of the URL does.
-func cutSegments(text, prefix string) (rest string, ok bool) {
-	rest, ok = strings.CutPrefix(text, prefix)
-	return rest, ok && (rest == "" || strings.ContainsAny(rest[:1], "/?#"))
 }

@@ -1,136 +1,138 @@
 package proxy
 
 import (
-	"errors"
-	"io"
-	"log/slog"
+	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"net/http"
-	"net/http/httputil"
+	"net/netip"
 	"net/url"
-	"strconv"
+	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/adapter/seawallhttp"
 	"github.com/seawall-go/seawall/config"
-	"github.com/seawall-go/seawall/internal/serving"
 )
 
-// flushInterval is how long part of a response of known length may wait for the rest. Event streams
-// and chunked responses never wait.
-const flushInterval = 20 * time.Millisecond
+// Unless a route says otherwise, a body may pause for this many timeouts, and always for minSilence. A slow
+// stream is more common than a slow start, so a tight timeout should not cut it.
+const (
+	silenceTimeouts = 3
+	minSilence      = 5 * time.Second
+)
 
-// A route forwards requests to one upstream, through one command.
+// A route forwards requests to one upstream.
 type route struct {
+	config.Route
 	place
-	strip    bool
-	upstream *url.URL
-	base     string // the upstream's escaped path, with no final slash
-	fallback *config.Response
-	command  *seawall.Command
-	reverse  httputil.ReverseProxy
-	proxy    *Proxy
-	logged   atomic.Int64 // the second in which an error was last logged
+	proxy     *Proxy
+	base      string // the upstream's escaped path, with no final slash
+	keepHost  bool
+	via       string // its name in the Via header
+	upstreams *upstreams
+	command   *seawall.Command // nil if the route is not guarded
+	sideline  *sideline        // the same
+	logging   rate.Sometimes
 }
 
-// newRoute defines a command for the route, unless it is given one.
-func (p *Proxy) newRoute(from config.Route, command *seawall.Command) (_ *route, err error) {
-	if command == nil {
-		if command, err = p.engine.Define(from.Name, p.own); err != nil {
-			return nil, err
-		}
-	}
+// newRoute takes over the command of old, which is the route that had its name, or nil.
+func (p *Proxy) newRoute(from config.Route, old *route) (_ *route, err error) {
 	prefix, err := url.PathUnescape(from.Prefix)
 	if err != nil {
 		prefix = from.Prefix // its percent sign means itself
 	}
+	// One request may rightly pass through two routes, so each has a name of its own.
+	via := sha256.Sum256([]byte(p.id + from.Name))
 	r := &route{
-		place: place{from.Host, strings.TrimSuffix(prefix, "/")}, strip: from.StripPrefix,
-		upstream: from.Upstream, base: strings.TrimSuffix(from.Upstream.EscapedPath(), "/"),
-		fallback: from.Fallback, command: command, proxy: p,
+		Route: from, place: place{from.Host, strings.TrimSuffix(prefix, "/")}, proxy: p,
+		base: strings.TrimSuffix(from.Upstream.EscapedPath(), "/"), keepHost: keepsHost(from),
+		via: fmt.Sprintf("seawall-%x", via[:5]), upstreams: p.upstreams, logging: rate.Sometimes{Interval: time.Second},
 	}
-	options := &seawallhttp.TransportOptions{Base: p.transport, Command: command}
-	if r.fallback != nil {
+	if from.TLS != (config.UpstreamTLS{}) {
+		secure, err := loadTLS(from.TLS, p.engine.Logger())
+		if err != nil {
+			return nil, err
+		}
+		r.upstreams = newUpstreams(p.options.Stalls, secure)
+	}
+	switch {
+	case from.Guard == seawall.Off:
+	case old != nil && old.command != nil:
+		r.command, r.sideline = old.command, old.sideline
+	default:
+		if r.command, err = p.engine.Define(from.Name, p.options.Config); err != nil {
+			return nil, err
+		}
+		r.sideline = newSideline(r.command)
+	}
+	return r, nil
+}
+
+// keepsHost reports whether the upstream gets the client's Host. One that is known only by its address
+// cannot be a virtual host, and may compare Host with Origin.
+func keepsHost(r config.Route) bool {
+	if r.HostHeader != "" {
+		return r.HostHeader == "client"
+	}
+	_, err := netip.ParseAddr(r.Upstream.Hostname())
+	return err == nil || strings.EqualFold(r.Upstream.Hostname(), "localhost")
+}
+
+// transport returns the way to the upstream for one exchange, through cmd unless that is nil.
+func (r *route) transport(x *exchange, cmd *seawall.Command) http.RoundTripper {
+	base := http.RoundTripper(r.upstreams)
+	if x.grpc {
+		base = &grpcTransport{base: base, trial: r.streamTrial()}
+	}
+	if cmd == nil {
+		return base
+	}
+	options := seawallhttp.TransportOptions{Base: base, Command: cmd, Failing: r.failing, Retryable: retryable}
+	if x.fallsBack() {
 		options.Fallback = r.fallBack
 	}
-	transport, err := seawallhttp.NewTransport(p.engine, options)
-	r.reverse = httputil.ReverseProxy{
-		Rewrite: r.rewrite, Transport: transport, ModifyResponse: r.prepare, ErrorHandler: r.refuse,
-		FlushInterval: flushInterval, BufferPool: &p.buffers,
-		ErrorLog: slog.NewLogLogger(p.engine.Logger().With("command", from.Name).Handler(), slog.LevelWarn),
+	guarded, _ := seawallhttp.NewTransport(r.proxy.engine, &options) // with a Command it cannot fail
+	return guarded
+}
+
+// failing leaves 429 out unless the route lists it, since one client's quota is no reason to refuse the rest.
+func (r *route) failing(code int) bool {
+	if r.Failures != nil {
+		return slices.Contains(r.Failures, code)
 	}
-	return r, err
+	return code != http.StatusTooManyRequests && seawallhttp.Failing(code)
 }
 
 // confined reports whether the route exposes only a part of its upstream.
 func (r *route) confined() bool { return r.prefix != "" || r.base != "" }
 
-func (r *route) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	w.Header()["Content-Type"] = nil // or net/http would guess one where the upstream gave none
-	r.reverse.ServeHTTP(w, req)
+// forwarded reports whether req has been through this route before.
+func (r *route) forwarded(req *http.Request) bool {
+	return slices.ContainsFunc(req.Header["Via"], func(via string) bool { return strings.Contains(via, r.via) })
 }
 
-// prepare sees each response before the client does.
-func (r *route) prepare(resp *http.Response) error {
-	if body, ok := resp.Request.Body.(*serving.Body); ok && !body.Complete() && resp.StatusCode != http.StatusSwitchingProtocols {
-		// To keep the connection, net/http would first read the rest of the upload and throw it away.
-		resp.Header.Set("Connection", "close")
+// settings are those of the route's command. An unguarded route has only a timeout, which bounds its pauses.
+func (r *route) settings() seawall.Config {
+	if r.command == nil {
+		return seawall.Config{Timeout: cmp.Or(r.proxy.options.Config.Timeout, config.ProxyTimeout)}
 	}
-	if location, ok := r.relocate(resp.Header.Get("Location")); ok {
-		resp.Header.Set("Location", location)
-	}
-	if strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
-		go r.closeOnDrain(resp.Body, resp.Request.Context().Done())
-	}
-	return nil
+	return r.command.Settings()
 }
 
-func (r *route) closeOnDrain(stream io.Closer, done <-chan struct{}) {
-	select {
-	case <-r.proxy.draining:
-		stream.Close()
-	case <-done:
+// silence is the longest pause in the body of an answer, or Off.
+func (r *route) silence() time.Duration {
+	timeout := r.settings().Timeout
+	if timeout == seawall.Off {
+		return cmp.Or(r.Silence, seawall.Off)
 	}
+	return cmp.Or(r.Silence, max(silenceTimeouts*timeout, minSilence))
 }
 
-func (r *route) fallBack(_ *http.Request, cause error) (*http.Response, error) {
-	r.logError(cause)
-	f := r.fallback
-	header := http.Header{"Content-Length": {strconv.Itoa(len(f.Body))}, "Cache-Control": {"no-store"}}
-	if f.Body != "" {
-		header.Set("Content-Type", "text/plain; charset=utf-8")
-	}
-	if f.Status == http.StatusServiceUnavailable {
-		header.Set("Retry-After", serving.RetryAfter(cause))
-	}
-	for name, value := range f.Headers {
-		header.Set(name, value)
-	}
-	return &http.Response{
-		StatusCode: f.Status, Header: header, ContentLength: int64(len(f.Body)), Body: io.NopCloser(strings.NewReader(f.Body)),
-	}, nil
-}
-
-func (r *route) refuse(w http.ResponseWriter, req *http.Request, err error) {
-	body, streamed := req.Body.(*serving.Body)
-	if streamed && body.Truncated() || strings.HasPrefix(err.Error(), "client tried to switch to invalid protocol") {
-		err = seawall.BadRequest(err) // httputil's error has no type
-	}
-	if req.Context().Err() == nil {
-		r.logError(err)
-	}
-	serving.Refuse(w, err)
-}
-
-// logError says why the upstream gave no response, once a second at most.
-func (r *route) logError(err error) {
-	_, answered := errors.AsType[*seawallhttp.StatusError](err)
-	if answered || errors.Is(err, seawall.ErrOpen) || seawall.IsBadRequest(err) {
-		return
-	}
-	if now := time.Now().Unix(); r.logged.Swap(now) != now {
-		r.proxy.engine.Logger().Warn("no response from the upstream", "command", r.command.Name(), "error", err)
-	}
+// warn logs once a second at most.
+func (r *route) warn(message string, args ...any) {
+	r.logging.Do(func() { r.proxy.engine.Logger().With("command", r.Name).Warn(message, args...) })
 }

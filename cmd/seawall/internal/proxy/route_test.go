@@ -72,7 +72,8 @@ func TestHeadersPassThroughAndNameTheClient(t *testing.T) {
 	r := start(t, seawall.Config{}, func(w http.ResponseWriter, r *http.Request) {
 		w.Header()["Content-Type"] = nil
 		w.Header()["Set-Cookie"] = []string{"a=1", "b=2"}
-		_ = r.Header.Write(w)
+		assert.Regexp(t, `^1\.1 seawall-\w+$`, r.Header.Get("Via"))
+		_ = r.Header.WriteSubset(w, map[string]bool{"Via": true})
 	})
 	resp, got := r.send("GET /", "", "Cookie: c", "Connection: Private", "Private: x")
 	assert.Equal(t, "Cookie: c\r\nX-Forwarded-For: 127.0.0.1\r\nX-Forwarded-Host: front.test\r\nX-Forwarded-Proto: http\r\n", got)

@@ -3,28 +3,26 @@ package proxy
 import (
 	"net/http"
 	"strings"
-
-	"github.com/seawall-go/seawall"
 )
 
 // A table finds a request's route, in a time that does not grow with their number. It never changes
 // once it is in use.
 type table struct {
-	routes   map[place]*route
-	commands map[string]*seawall.Command
-	longest  int  // of the prefixes
-	hosts    bool // some route names one
+	routes  map[place]*route
+	named   map[string]*route
+	longest int  // of the prefixes
+	hosts   bool // some route names one
 }
 
 // A place is what a route matches. The prefix has no final slash, and an empty host is any.
 type place struct{ host, prefix string }
 
 func newTable() *table {
-	return &table{routes: map[place]*route{}, commands: map[string]*seawall.Command{}}
+	return &table{routes: map[place]*route{}, named: map[string]*route{}}
 }
 
 func (t *table) add(r *route) {
-	t.routes[r.place], t.commands[r.command.Name()] = r, r.command
+	t.routes[r.place], t.named[r.Name] = r, r
 	t.longest, t.hosts = max(t.longest, len(r.prefix)), t.hosts || r.host != ""
 }
 

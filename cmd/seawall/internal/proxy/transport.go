@@ -2,67 +2,182 @@ package proxy
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
+	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/cmd/seawall/internal/listener"
+	"github.com/seawall-go/seawall/config"
+	"github.com/seawall-go/seawall/internal/inbound"
+	"github.com/seawall-go/seawall/internal/limit"
 )
 
-// NewTransport returns the kind of transport that a proxy reaches its upstreams with. It speaks only
-// HTTP/1.1, since HTTP/2 would fail some requests that clients may rightly send, such as most upgrades.
-func NewTransport() *http.Transport {
-	return &http.Transport{
-		DialContext:           dial,
-		TLSHandshakeTimeout:   10 * time.Second,
-		MaxIdleConnsPerHost:   seawall.Defaults().MaxConcurrent,
-		IdleConnTimeout:       90 * time.Second,
-		ExpectContinueTimeout: time.Second,
-		DisableCompression:    true, // encodings are between the client and the upstream
+const (
+	dialTime = 30 * time.Second
+	idleTime = 90 * time.Second
+	// answerTime is the longest that an upstreamConn holds back the error from a write.
+	answerTime = time.Second
+)
+
+// upstreams is an [http.RoundTripper] that picks the protocol for each request.
+type upstreams struct {
+	negotiated *http.Transport // HTTP/2 where TLS agrees on it, and otherwise HTTP/1.1
+	http1      *http.Transport // for upgrades, which HTTP/2 does not have
+	h2c        *http.Transport // for gRPC and h2c upstreams
+	hurried    sync.Map        // by host, a copy of negotiated for each that closes idle connections sooner
+}
+
+// newUpstreams verifies https upstreams against the system's roots if secure is nil.
+func newUpstreams(stalls *inbound.Stalls, secure *tls.Config) *upstreams {
+	dialer := net.Dialer{Timeout: dialTime}
+	transport := func(http1, http2, h2c bool) *http.Transport {
+		t := &http.Transport{
+			DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+				conn, err := listener.Open(stalls, func() (net.Conn, error) { return dialer.DialContext(ctx, network, address) })
+				if err != nil {
+					return nil, err
+				}
+				return &upstreamConn{Conn: conn, ended: make(chan struct{})}, nil
+			},
+			TLSClientConfig:       secure.Clone(),
+			TLSHandshakeTimeout:   10 * time.Second,
+			MaxIdleConnsPerHost:   seawall.Defaults().MaxConcurrent,
+			IdleConnTimeout:       idleTime,
+			ExpectContinueTimeout: time.Second,
+			DisableCompression:    true, // encodings are between the client and the upstream
+			Protocols:             new(http.Protocols),
+			// All requests share one HTTP/2 connection, so a dead one must be found. gRPC's servers hang up on a
+			// client that pings more often than every five minutes.
+			HTTP2: &http.HTTP2Config{SendPingTimeout: 6 * time.Minute, WriteByteTimeout: dialTime, MaxReceiveBufferPerStream: limit.StreamBytes},
+		}
+		t.Protocols.SetHTTP1(http1)
+		t.Protocols.SetHTTP2(http2)
+		t.Protocols.SetUnencryptedHTTP2(h2c)
+		return t
+	}
+	return &upstreams{negotiated: transport(true, true, false), http1: transport(true, false, false), h2c: transport(false, false, true)}
+}
+
+func (u *upstreams) RoundTrip(req *http.Request) (*http.Response, error) {
+	upgrade := req.Header["Upgrade"] != nil
+	h2c := req.URL.Scheme == "h2c" || req.URL.Scheme == "http" && isGRPC(req)
+	if req.URL.Scheme == "h2c" {
+		plain := *req.URL
+		plain.Scheme, req = "http", new(*req)
+		req.URL = &plain
+	}
+	switch {
+	case upgrade:
+		return u.http1.RoundTrip(req)
+	case h2c:
+		return u.h2c.RoundTrip(req)
+	}
+
+	transport := u.negotiated
+	if own, ok := u.hurried.Load(req.URL.Host); ok {
+		transport = own.(*http.Transport)
+	}
+	resp, err := transport.RoundTrip(req)
+	if err == nil {
+		if idle := idleTimeOf(resp.Header); idle < transport.IdleConnTimeout {
+			own := transport.Clone()
+			own.IdleConnTimeout, own.TLSNextProto = idle, nil // the clone must not share HTTP/2 connections
+			u.hurried.Store(req.URL.Host, own)
+		}
+	}
+	return resp, err
+}
+
+// idleTimeOf is how long an idle connection is safe to use, by the upstream's Keep-Alive header. A request
+// that crosses the upstream's close is lost, and a POST cannot be sent again.
+func idleTimeOf(h http.Header) time.Duration {
+	for _, value := range h["Keep-Alive"] {
+		for parameter := range strings.SplitSeq(value, ",") {
+			name, text, _ := strings.Cut(parameter, "=")
+			seconds, err := strconv.ParseUint(strings.Trim(text, `" `), 10, 16)
+			if err == nil && strings.EqualFold(strings.TrimSpace(name), "timeout") {
+				announced := time.Duration(seconds) * time.Second
+				return max(announced-time.Second, announced/2, time.Nanosecond)
+			}
+		}
+	}
+	return idleTime
+}
+
+func (u *upstreams) closeIdle() {
+	for _, t := range []*http.Transport{u.negotiated, u.http1, u.h2c} {
+		t.CloseIdleConnections()
+	}
+	for _, t := range u.hurried.Range {
+		t.(*http.Transport).CloseIdleConnections()
 	}
 }
 
-func dial(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: 30 * time.Second}).DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
+func loadTLS(files config.UpstreamTLS, log *slog.Logger) (*tls.Config, error) {
+	secure := new(tls.Config)
+	if files.CA != "" {
+		pem, err := os.ReadFile(files.CA)
+		if err != nil {
+			return nil, fmt.Errorf("the upstream's CA: %w", err)
+		}
+		if secure.RootCAs = x509.NewCertPool(); !secure.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("the upstream's CA: %s has no certificate in PEM form", files.CA)
+		}
 	}
-	return upstreamConn{conn}, nil
+	if files.Cert != "" {
+		own, err := listener.LoadCertificate(files.Cert, files.Key, log)
+		if err != nil {
+			return nil, fmt.Errorf("the certificate for the upstream: %w", err)
+		}
+		secure.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return own.Get(), nil }
+	}
+	return secure, nil
 }
-
-// answerTime is how long an upstreamConn holds back the error from a write.
-const answerTime = 100 * time.Millisecond
 
 // An upstreamConn lets an answer overtake a failed write. An upstream that refuses an upload, as with
 // 401 or 413, often hangs up without reading it, and net/http reports whichever it notices first. The
 // client would get 502, and could open the circuit with nothing but uploads that are too large.
-type upstreamConn struct{ net.Conn }
+type upstreamConn struct {
+	net.Conn
+	ending sync.Once
+	ended  chan struct{} // closed when there is no more to read
+}
 
-func (c upstreamConn) Write(p []byte) (int, error) {
-	n, err := c.Conn.Write(p)
-	if err != nil && !errors.Is(err, net.ErrClosed) {
-		time.Sleep(answerTime)
+func (c *upstreamConn) end() { c.ending.Do(func() { close(c.ended) }) }
+
+func (c *upstreamConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if err != nil {
+		c.end()
 	}
 	return n, err
 }
 
-// CloseWrite passes on the half-close of an upgraded connection.
-func (c upstreamConn) CloseWrite() error { return c.Conn.(*net.TCPConn).CloseWrite() }
-
-const bufferBytes = 32 << 10
-
-// A BufferPool saves httputil from allocating a buffer for each response.
-type BufferPool struct{ pool sync.Pool }
-
-// Get implements [net/http/httputil.BufferPool].
-func (b *BufferPool) Get() []byte {
-	if buffer, ok := b.pool.Get().(*[bufferBytes]byte); ok {
-		return buffer[:]
+func (c *upstreamConn) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+		select {
+		case <-c.ended:
+		case <-time.After(answerTime):
+		}
 	}
-	return make([]byte, bufferBytes)
+	return n, err
 }
 
-// Put implements [net/http/httputil.BufferPool].
-func (b *BufferPool) Put(buffer []byte) { b.pool.Put((*[bufferBytes]byte)(buffer)) }
+func (c *upstreamConn) Close() error {
+	c.end()
+	return c.Conn.Close()
+}
+
+// CloseWrite passes on the half-close of an upgraded connection.
+func (c *upstreamConn) CloseWrite() error { return c.Conn.(*net.TCPConn).CloseWrite() }

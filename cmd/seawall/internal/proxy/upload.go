@@ -2,51 +2,73 @@ package proxy
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"net/http"
-	"time"
 
-	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/adapter/seawallhttp"
+	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/internal/inbound"
 	"github.com/seawall-go/seawall/internal/limit"
-	"github.com/seawall-go/seawall/internal/serving"
 )
 
-// serveUpload forwards a request that has a body. The body streams through, unless a retry could need
-// it again.
-func (p *Proxy) serveUpload(route *route, w http.ResponseWriter, r *http.Request) {
-	in, size, settings := *r, r.ContentLength, route.command.Settings()
-	replay := settings.Attempts > 1 && size > 0 && size <= limit.ReplayBytes && seawallhttp.Idempotent(r)
-	if !replay || !p.replays.TryAcquire(size) {
-		in.Body = serving.NewBody(w, r.Body)
-		defer in.Body.Close()
-		route.ServeHTTP(w, &in)
-		return
+// smallBytes is the size up to which a body usually arrives in one piece.
+const smallBytes = 4 << 10
+
+var errBodySent = errors.New("the request's body cannot be sent again")
+
+// attachBody gives out its body. That streams through, unless a retry or hedge could need it again, or it is
+// small and arrives at once, in which case it can share a packet with the headers.
+func (x *exchange) attachBody(out *http.Request) error {
+	if x.body == nil {
+		out.Body = nil
+		return nil
+	}
+	size, settings := x.in.ContentLength, x.route.settings()
+	repeats := settings.Attempts > 1 || settings.Hedge > 0 || settings.HedgePercentile > 0
+	var wanted int64 // bytes to wait for
+	switch {
+	case size < 0 && x.in.Trailer == nil:
+		x.in.Trailer = http.Header{} // which net/http fills in, even with trailers that were not announced
+		out.Trailer = x.in.Trailer
+	case size < 0 || len(x.in.Trailer) > 0:
+		out.ContentLength = -1 // HTTP/1 has trailers only after chunks
+	case repeats && size <= limit.ReplayBytes && seawallhttp.Idempotent(x.in) && x.proxy.replays.TryAcquire(size):
+		x.held, wanted = size, size
+	case size <= smallBytes && x.in.Header["Expect"] == nil && x.route.command != nil && x.route.command.State() == breaker.Closed:
+		wanted = 1 // a refusal must not wait even for this
 	}
 
-	defer p.replays.Release(size)
-	data, err := readBody(w, r, settings.Timeout)
-	if err != nil {
-		serving.Refuse(w, seawall.BadRequest(err))
-		return
+	var start []byte
+	if wanted > 0 {
+		x.body.Watch(x.proxy.options.Stalls, "", settings.Timeout)
+		start = make([]byte, size)
+		n, err := io.ReadAtLeast(x.body, start, int(wanted))
+		if x.body.Unwatch(); err != nil {
+			return err
+		}
+		if start = start[:n]; int64(n) == size {
+			delete(out.Header, "Expect") // the client has had its answer to that
+			out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(start)), nil }
+			out.Body, _ = out.GetBody()
+			return nil
+		}
+		x.body.Unread(start)
 	}
-	in.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil }
-	in.Body, _ = in.GetBody()
-	route.ServeHTTP(w, &in)
+	out.Body = x.body
+	out.GetBody = func() (io.ReadCloser, error) { // for the attempt after a refused connection
+		if x.body.Started() {
+			return nil, errBodySent
+		}
+		return x.body, nil
+	}
+	return nil
 }
 
-// readBody gives up if the client sends nothing for a whole timeout.
-func readBody(w http.ResponseWriter, r *http.Request, timeout time.Duration) ([]byte, error) {
-	conn, data := http.NewResponseController(w), make([]byte, r.ContentLength)
-	for rest := data; len(rest) > 0; {
-		if timeout != seawall.Off {
-			_ = conn.SetReadDeadline(time.Now().Add(timeout)) // the proxy's own server supports it
-		}
-		n, err := io.ReadAtLeast(r.Body, rest, 1)
-		if err != nil {
-			return nil, err
-		}
-		rest = rest[n:]
-	}
-	return data, conn.SetReadDeadline(time.Time{})
+// streamed reports whether out's body comes straight from the client.
+func streamed(out *http.Request) bool {
+	_, ok := out.Body.(*inbound.Body)
+	return ok
 }
+
+func retryable(out *http.Request) bool { return !streamed(out) && seawallhttp.Idempotent(out) }

@@ -1,5 +1,4 @@
-// Package serving is what the HTTP middleware and the proxy both need on the client's side of a request.
-package serving
+package seawallhttp
 
 import (
 	"context"
@@ -13,11 +12,13 @@ import (
 	"github.com/seawall-go/seawall/breaker"
 )
 
-// Refuse answers a request whose call ended with err and no response. It tells the client only the
-// kind of trouble, since err may hold names and addresses that are not the client's business.
-func Refuse(w http.ResponseWriter, err error) {
+// WriteError answers a request whose call ended with err, as the middleware does: 503 for an open circuit
+// or a full bulkhead and 429 for a rate limit, both with Retry-After, 504 for a timeout, 400 for a bad
+// request, and otherwise 502. It tells the client only the kind of trouble, since err may hold names and
+// addresses that are not the client's business.
+func WriteError(w http.ResponseWriter, err error) {
 	code, why := explain(err)
-	if code == http.StatusServiceUnavailable {
+	if code == http.StatusServiceUnavailable || code == http.StatusTooManyRequests {
 		w.Header().Set("Retry-After", RetryAfter(err))
 	}
 	w.Header().Set("Cache-Control", "no-store")
@@ -27,6 +28,8 @@ func Refuse(w http.ResponseWriter, err error) {
 func explain(err error) (code int, why string) {
 	late := errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded)
 	switch {
+	case errors.Is(err, seawall.ErrLimited):
+		return http.StatusTooManyRequests, "rate limit reached"
 	case errors.Is(err, seawall.ErrShed), errors.Is(err, seawall.ErrRejected):
 		return http.StatusServiceUnavailable, "too many requests in flight"
 	case errors.Is(err, seawall.ErrOpen):
@@ -45,12 +48,18 @@ func explain(err error) (code int, why string) {
 	}
 }
 
-// RetryAfter is that header's value for a call that ended with err: the seconds to the next probe,
-// rounded up, or 1 if no probe is awaited.
+// RetryAfter is that header's value for a call that ended with err: the seconds until the circuit's next
+// probe or the rate limit's next turn, rounded up, and at least 1.
 func RetryAfter(err error) string {
+	type limited interface {
+		error
+		RetryAfter() time.Duration
+	}
 	wait := time.Second
 	if refusal, ok := errors.AsType[*breaker.Refusal](err); ok {
 		wait = max(wait, time.Until(refusal.NextProbe))
+	} else if refusal, ok := errors.AsType[limited](err); ok {
+		wait = max(wait, refusal.RetryAfter())
 	}
 	return strconv.FormatInt(int64((wait+time.Second-1)/time.Second), 10)
 }

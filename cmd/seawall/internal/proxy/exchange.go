@@ -1,0 +1,190 @@
+package proxy
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"net/http"
+	"net/http/httptrace"
+	"net/http/httputil"
+	"net/textproto"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/adapter/seawallhttp"
+	"github.com/seawall-go/seawall/internal/inbound"
+	"github.com/seawall-go/seawall/internal/limit"
+	"github.com/seawall-go/seawall/stream"
+)
+
+// An exchange is one request and its answer.
+type exchange struct {
+	proxy *Proxy
+	route *route // nil if none matches
+	w     http.ResponseWriter
+	in    *http.Request
+	body  *inbound.Body // nil if in has none
+	held  int64         // bytes taken from proxy.replays
+	grpc  bool
+
+	// These are parts of the upstream's request, kept here to save allocations.
+	url    url.URL
+	trace  httptrace.ClientTrace
+	values [5]string
+
+	mu       sync.Mutex // guards w against the goroutines of the transport and of timers, and the fields below
+	answered bool       // it is too late for a 1xx response
+	progress progress
+}
+
+// forward sends the request to the upstream, and its answer to the client.
+func (x *exchange) forward() {
+	x.trace.Got1xxResponse = x.inform
+	out := x.in.WithContext(httptrace.WithClientTrace(x.in.Context(), &x.trace))
+	x.rewrite(out)
+	if err := x.attachBody(out); err != nil {
+		x.refuse(err)
+		return
+	}
+
+	resp, err := x.roundTrip(out)
+	x.body.Unwatch() // it holds no slot now
+	x.mu.Lock()
+	x.answered = true
+	x.mu.Unlock()
+
+	switch cause := causeOf(resp, err); {
+	case cause == nil && resp.StatusCode == http.StatusSwitchingProtocols:
+		x.tunnel(resp)
+	case cause == nil:
+		x.relay(resp)
+	case err != nil || x.body.Broken() != nil:
+		x.refuse(cause)
+	default:
+		x.logError(cause)
+		x.body.Abandon()
+		x.relay(resp)
+	}
+}
+
+// roundTrip makes the call. If slow uploads have filled the bulkhead, it takes the slot of the slowest.
+func (x *exchange) roundTrip(out *http.Request) (*http.Response, error) {
+	r := x.route
+	if r.command == nil {
+		return r.transport(x, nil).RoundTrip(out)
+	}
+	began := time.Now()
+	cmd, err := r.sideline.choose(x.in, began)
+	if err != nil {
+		return x.refuseUnsent(err)
+	}
+	transport := r.transport(x, cmd)
+	for {
+		if streamed(out) {
+			x.body.Watch(x.proxy.options.Stalls, bulkheadOf(cmd), 0)
+		}
+		resp, err := transport.RoundTrip(out)
+		cause := causeOf(resp, err)
+		if errors.Is(cause, seawall.ErrRejected) && x.in.Context().Err() == nil && x.proxy.options.Stalls.Evict(bulkheadOf(cmd)) {
+			continue
+		}
+		r.sideline.report(x.in, began, x.judge(resp, cause, began), cause)
+		return resp, err
+	}
+}
+
+// refuseUnsent counts a refusal that the command did not make itself, and returns what the transport would.
+func (x *exchange) refuseUnsent(refusal error) (*http.Response, error) {
+	r := x.route
+	r.command.Record(stream.Record{Kind: stream.ShortCircuited})
+	if x.fallsBack() && r.settings().Fallbacks != seawall.Off {
+		r.command.Record(stream.Record{Kind: stream.FallbackSuccess})
+		return r.fallBack(x.in, refusal)
+	}
+	return nil, refusal
+}
+
+func bulkheadOf(cmd *seawall.Command) string { return cmp.Or(cmd.Settings().Bulkhead, cmd.Name()) }
+
+// inform passes on a 1xx response.
+func (x *exchange) inform(code int, header textproto.MIMEHeader) error {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	// net/http answers Expect itself, when the upstream's 100 lets the transport read the body.
+	expected := code == http.StatusContinue && x.body != nil && x.in.Header.Get("Expect") != ""
+	if x.answered || !x.in.ProtoAtLeast(1, 1) || expected && x.body.Started() {
+		return nil
+	}
+	removeHopByHop(http.Header(header))
+	h := x.w.Header()
+	final := maps.Clone(h)
+	clear(h)
+	maps.Copy(h, header)
+	x.w.WriteHeader(code)
+	clear(h)
+	maps.Copy(h, final)
+	return nil
+}
+
+// tunnel joins the client to an upstream that has agreed to switch protocols.
+func (x *exchange) tunnel(resp *http.Response) {
+	defer resp.Body.Close()
+	x.body.Keep()
+	x.w.Header().Del("Connection") // of a server that is shutting down
+	joiner := httputil.ReverseProxy{
+		Rewrite:      func(*httputil.ProxyRequest) {},
+		Transport:    sentTransport{resp},
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { x.refuse(err) },
+	}
+	joiner.ServeHTTP(x.w, x.in)
+}
+
+// A sentTransport is a transport whose request has been sent already.
+type sentTransport struct{ resp *http.Response }
+
+func (t sentTransport) RoundTrip(*http.Request) (*http.Response, error) { return t.resp, nil }
+
+// reject answers a request that no upstream will see.
+func (x *exchange) reject(status int, why string) {
+	x.body.Abandon()
+	if x.grpc {
+		rejectGRPC(x.w, status, why)
+	} else {
+		http.Error(x.w, http.StatusText(status)+": "+why, status)
+	}
+}
+
+// refuse answers a request whose call ended with err.
+func (x *exchange) refuse(err error) {
+	err = cmp.Or(seawall.BadRequest(x.body.Broken()), err)
+	x.logError(err)
+	x.body.Abandon()
+	if x.grpc {
+		refuseGRPC(x.w, err)
+	} else {
+		seawallhttp.WriteError(x.w, err)
+	}
+}
+
+// logError says why the upstream gave no response, unless that is plain from the counts or is the client's doing.
+func (x *exchange) logError(err error) {
+	_, status := errors.AsType[*seawallhttp.StatusError](err)
+	refused := errors.Is(err, seawall.ErrOpen) || errors.Is(err, seawall.ErrLimited)
+	if !status && !refused && !seawall.IsBadRequest(err) && x.in.Context().Err() == nil {
+		x.route.warn("no response from the upstream", "error", err)
+	}
+}
+
+// finish follows every exchange, also one that is cut short.
+func (x *exchange) finish() {
+	x.body.Abandon()
+	if x.held > 0 {
+		x.proxy.replays.Release(x.held)
+	}
+	if x.in.ProtoMajor > 1 {
+		// The server has the last bytes still to send, and HTTP/2 lets a client refuse them while it reads on.
+		_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(limit.WriteStall)) // ours supports it
+	}
+}

@@ -1,0 +1,58 @@
+package proxy
+
+import (
+	"net"
+	"net/url"
+	"strings"
+)
+
+// relocate undoes rewrite for a Location that names the upstream, which builds such URLs from the headers
+// that it is sent. A client that followed one would go around the proxy, or get nowhere.
+func (x *exchange) relocate(location string) (string, bool) {
+	r := x.route
+	scheme, rest, _ := strings.Cut(location, "://")
+	end := strings.IndexAny(rest+"/", "/?#")
+	if !x.namesUpstream(scheme, rest[:end]) {
+		return "", false
+	}
+	prefix := (&url.URL{Path: r.prefix}).EscapedPath()
+	if _, public := cutSegments(rest, x.in.Host+prefix); public && r.StripPrefix && prefix != "" {
+		return "", false // the upstream has been told its public URL
+	}
+	rest, ok := cutSegments(rest[end:], r.base)
+	if !ok {
+		return "", false
+	}
+	if r.StripPrefix {
+		rest = prefix + rest
+	}
+	if !strings.HasPrefix(rest, "/") {
+		rest = "/" + rest
+	}
+	_, ok = cutSegments(rest, prefix)
+	return rest, ok && !strings.HasPrefix(rest, "//") && !strings.HasPrefix(rest, `/\`) // those would name a host
+}
+
+// namesUpstream reports whether the upstream could take this for its own scheme and host. With any other
+// scheme it means to move the client, as from http to https.
+func (x *exchange) namesUpstream(scheme, host string) bool {
+	upstream := x.route.Upstream
+	forwarded, _, _ := strings.Cut(x.in.Header.Get("X-Forwarded-Proto"), ",")
+	if !strings.EqualFold(scheme, strings.Replace(upstream.Scheme, "h2c", "http", 1)) && !strings.EqualFold(scheme, forwarded) {
+		return false
+	}
+	same := func(other string) bool { return strings.EqualFold(withoutDefaultPort(host), withoutDefaultPort(other)) }
+	// nginx, for one, joins the name in Host to the port that it listens on.
+	mixed := net.JoinHostPort((&url.URL{Host: x.in.Host}).Hostname(), upstream.Port())
+	return same(upstream.Host) || x.route.keepHost && (same(x.in.Host) || same(mixed))
+}
+
+func withoutDefaultPort(host string) string {
+	return strings.TrimSuffix(strings.TrimSuffix(host, ":80"), ":443")
+}
+
+// cutSegments is [strings.CutPrefix] for a prefix that must end where a segment of the URL does.
+func cutSegments(text, prefix string) (rest string, ok bool) {
+	rest, ok = strings.CutPrefix(text, prefix)
+	return rest, ok && (rest == "" || strings.ContainsAny(rest[:1], "/?#"))
+}

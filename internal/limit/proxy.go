@@ -1,0 +1,24 @@
+package limit
+
+import "time"
+
+// Bounds on how long a client may keep a server waiting.
+const (
+	// WriteStall is how long a client may read nothing of an answer before it is cut off.
+	WriteStall = time.Minute
+	// A client that falls SlowClientLag behind a pace of SlowClientRate bytes a second is slow. It is cut
+	// off when another client needs its bulkhead slot or file descriptor.
+	SlowClientRate = 1000
+	SlowClientLag  = 500 * time.Millisecond
+)
+
+// FailingKeys is how many failing paths and clients the proxy remembers for one route. Past it, it
+// forgets those that have not been moved to the side command.
+const FailingKeys = 1024
+
+// Bounds on an HTTP/2 connection: the requests that a client may have open, and the bytes of a body that wait
+// in the proxy for the other side to read them.
+const (
+	Streams     = 1000
+	StreamBytes = 256 << 10
+)
