@@ -1,0 +1,2 @@
+zuul.semaphore.max-semaphores: 400
+hystrix.command.default.execution.isolation.thread.timeoutInMilliseconds: 8000
