@@ -172,7 +172,7 @@ func (r *report) document(roots []*yaml.Node) []pair {
 	if i < 0 {
 		return entries
 	}
-	if version, ok := r.scalar(entries[i]); ok && version != "1" {
+	if version, ok := r.scalar(entries[i]); ok && version != "1" && version != "1.0" {
 		r.fail(entries[i].line, "the version is %.20q, but this Seawall reads only version 1", version)
 		return nil
 	}

@@ -57,6 +57,8 @@ func (r *report) syntaxError(err error, text string) {
 			r.fail(i+1, "this line is indented with a tab, but YAML needs spaces")
 		case strings.HasPrefix(content, noBreakSpace) || strings.Contains(content, ":"+noBreakSpace):
 			r.fail(i+1, noBreakAdvice)
+		case strings.HasPrefix(content, "//"):
+			r.fail(i+1, `a comment must start with "#", not "//"`)
 		case bareInBrackets.MatchString(line):
 			r.fail(i+1, "between brackets or braces, a value with ${...} must be in quotes")
 		case strings.HasPrefix(line, "```"):

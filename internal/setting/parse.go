@@ -20,7 +20,7 @@ func parseAmount(v reflect.Value, kind Kind, text string) error {
 		v.SetFloat(n)
 		return err
 	}
-	parse := ParseCount
+	parse := parseWhole
 	if kind == Duration {
 		parse = parseDuration
 	}
@@ -43,6 +43,15 @@ func parseDuration(text string) (int64, error) {
 		return 0, fmt.Errorf("%.60q is not a duration with a unit, such as 250ms, 1.5s or 2m", text)
 	}
 	return int64(d), nil
+}
+
+// parseWhole also takes 3.0 and 1e+06, which is how programs that have only floats write whole numbers.
+// It does not take 1.000, which may be a thousand.
+func parseWhole(text string) (int64, error) {
+	if n, err := parseNumber(text); err == nil && (strings.HasSuffix(text, ".0") || strings.Contains(text, "e")) {
+		text = strconv.FormatFloat(n, 'f', -1, 64)
+	}
+	return ParseCount(text)
 }
 
 // ParseCount reads a whole number of at most 32 bits, whose digits may be grouped with underscores.

@@ -43,6 +43,8 @@ func TestEachKindReadsBackAsItIsWritten(t *testing.T) {
 		{"cache", "No", "off", sample{Cache: seawall.Off}},
 		{"cache", "true", "on", sample{Cache: seawall.On}},
 		{"min_calls", "1_000", "1000", sample{MinCalls: 1000}},
+		{"min_calls", "3.0", "3", sample{MinCalls: 3}},
+		{"min_calls", "1e+06", "1000000", sample{MinCalls: 1e6}},
 		{"min_calls", "0", "0", sample{MinCalls: seawall.Zero}},
 		{"hedge_percentile", "99.9 %", "99.9", sample{HedgePercentile: 99.9}},
 		{"hedge_percentile", "1e-7", "0.0000001", sample{HedgePercentile: 1e-7}},
