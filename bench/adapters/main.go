@@ -11,10 +11,15 @@ import (
 
 func main() {
 	profile := flag.String("cpuprofile", "", "write a profile to this `file`")
+	sockets := flag.Bool("sockets", false, "time the clients over loopback sockets instead")
 	flag.Parse()
 	if *profile != "" {
 		measure.Must(0, pprof.StartCPUProfile(measure.Must(os.Create(*profile))))
 		defer pprof.StopCPUProfile()
 	}
-	compareCalls()
+	if *sockets {
+		compareSockets()
+	} else {
+		compareCalls()
+	}
 }
