@@ -307,6 +307,12 @@ type discard struct{ http.ResponseWriter }
 
 func (discard) Write(p []byte) (int, error) { return len(p), nil }
 
+func scrapeAndDiscard(h http.Handler, header http.Header) {
+	r := httptest.NewRequest(http.MethodGet, "/metrics", nil)
+	r.Header = header
+	h.ServeHTTP(discard{httptest.NewRecorder()}, r)
+}
+
 func BenchmarkScrape(b *testing.B) {
 	for _, n := range []int{10, 1000, 10_000} {
 		eng := seawall.New(nil)
@@ -317,7 +323,7 @@ func BenchmarkScrape(b *testing.B) {
 			b.Run(fmt.Sprintf("%s/%d", name, n), func(b *testing.B) {
 				b.ReportAllocs()
 				for b.Loop() {
-					h.ServeHTTP(discard{httptest.NewRecorder()}, &http.Request{Header: header})
+					scrapeAndDiscard(h, header)
 				}
 			})
 		}

@@ -4,85 +4,93 @@ import (
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/seawall-go/seawall/bucket"
-	"github.com/seawall-go/seawall/feed"
 )
 
-// durations is the latency of each command, as a histogram that is both classic and native.
-func durations(name, help string) family {
-	// Prometheus's default bounds, and a few more at each end.
-	bounds := []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30}
-	lastBins := make([]int, len(bounds))
-	for i, bound := range bounds {
-		lastBins[i] = bucket.BinOf(bound)
-	}
-	schema, zeroThreshold := int32(bucket.Schema), bucket.UpperBound(bucket.MinBin)
+const numBounds = 15
 
-	filler := func(n int) func(*dto.Metric, *feed.Command, int) {
-		histograms, sums, counts := make(slab[dto.Histogram], n), make(slab[float64], n), make(slab[uint64], n*(len(bounds)+2))
-		buckets, lists := make(slab[dto.Bucket], n*len(bounds)), make(slab[*dto.Bucket], n*len(bounds))
-		cumulative := make([]uint64, len(bounds))
-		return func(m *dto.Metric, s *feed.Command, _ int) {
-			h := histograms.next()
-			h.SampleCount, h.SampleSum = counts.put(s.TotalLatency.Count()), sums.put(s.TotalLatency.Sum())
-
-			accumulate(cumulative, lastBins, s.TotalLatency)
-			h.Bucket = lists.take(len(bounds))
-			for i := range bounds {
-				h.Bucket[i] = buckets.next()
-				h.Bucket[i].UpperBound, h.Bucket[i].CumulativeCount = &bounds[i], counts.put(cumulative[i])
-			}
-
-			h.Schema, h.ZeroThreshold, h.ZeroCount = &schema, &zeroThreshold, counts.next()
-			setNative(h, s.TotalLatency)
-			m.Histogram = h
-		}
-	}
-	return perCommand().family(dto.MetricType_HISTOGRAM, name, help, split{}, filler)
+// classicBuckets are latencies in the buckets of a classic histogram.
+type classicBuckets struct {
+	bounds     [numBounds]float64
+	lastBins   [numBounds]int // the bin that holds each bound
+	cumulative [numBounds]uint64
 }
 
-// accumulate counts the values in or below each of lastBins. Taking in the whole bin that holds a bound
-// means that a latency exactly on the bound, as a timeout often is, never counts as above it.
-func accumulate(counts []uint64, lastBins []int, latency bucket.Histogram) {
+func newClassicBuckets() classicBuckets {
+	// Prometheus's default bounds, and a few more at each end.
+	c := classicBuckets{bounds: [...]float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30}}
+	for i, bound := range c.bounds {
+		c.lastBins[i] = bucket.BinOf(bound)
+	}
+	return c
+}
+
+// set counts the values in or below each bound's bin. Taking in that whole bin means that a latency
+// exactly on the bound, as a timeout often is, never counts as above it.
+func (c *classicBuckets) set(latency *bucket.Histogram) {
 	var seen uint64
 	i := 0
 	for bin, count := range latency.Bins() {
-		for ; i < len(lastBins) && lastBins[i] < bin; i++ {
-			counts[i] = seen
+		for ; i < numBounds && c.lastBins[i] < bin; i++ {
+			c.cumulative[i] = seen
 		}
 		seen += count
 	}
-	for ; i < len(lastBins); i++ {
-		counts[i] = seen
+	for ; i < numBounds; i++ {
+		c.cumulative[i] = seen
 	}
 }
 
-// setNative writes the bins, which are native buckets already, as spans and differences of counts.
-func setNative(h *dto.Histogram, latency bucket.Histogram) {
-	bins, runs, next := 0, 1, 0 // at least as many as are needed
-	for bin := range latency.Bins() {
-		if bins++; bin != next {
-			runs++
-		}
-		next = bin + 1
-	}
-	spans, offsets, lengths := make(slab[dto.BucketSpan], runs), make(slab[int32], runs), make(slab[uint32], runs)
-	h.PositiveSpan, h.PositiveDelta = make([]*dto.BucketSpan, 0, runs), make([]int64, 0, bins)
+// A histogram is both classic and native. Like a metric, it holds all that its message points to.
+type histogram struct {
+	dto.Histogram
+	classic      classicBuckets
+	buckets      [numBounds]dto.Bucket
+	count, zeros uint64
+	sum          float64
+	spans        []span
+}
 
-	var span *dto.BucketSpan
+// A span is a run of native buckets with no gap.
+type span struct {
+	dto.BucketSpan
+	offset int32
+	length uint32
+}
+
+func newHistogram() *histogram {
+	h := &histogram{classic: newClassicBuckets()}
+	h.SampleCount, h.SampleSum, h.ZeroCount = &h.count, &h.sum, &h.zeros
+	h.Schema, h.ZeroThreshold = new(int32(bucket.Schema)), new(bucket.UpperBound(bucket.MinBin))
+	h.Bucket = make([]*dto.Bucket, numBounds)
+	for i := range h.buckets {
+		b := &h.buckets[i]
+		h.Bucket[i], b.UpperBound, b.CumulativeCount = b, &h.classic.bounds[i], &h.classic.cumulative[i]
+	}
+	return h
+}
+
+// set writes the bins, which are native buckets already, as spans and differences of counts.
+func (h *histogram) set(latency *bucket.Histogram) {
+	h.classic.set(latency)
+	h.count, h.sum, h.zeros = latency.Count(), latency.Sum(), 0
+	h.spans, h.PositiveSpan, h.PositiveDelta = h.spans[:0], h.PositiveSpan[:0], h.PositiveDelta[:0]
 	var previous int64
-	next = 0
+	next := 0
 	for bin, count := range latency.Bins() {
 		if bin == bucket.MinBin {
-			*h.ZeroCount = count
+			h.zeros = count
 			continue
 		}
-		if span == nil || bin != next {
-			span = spans.next()
-			span.Offset, span.Length = offsets.put(int32(bin-next)), lengths.next()
-			h.PositiveSpan = append(h.PositiveSpan, span)
+		if len(h.spans) == 0 || bin != next {
+			h.spans = append(h.spans, span{offset: int32(bin - next)})
 		}
-		*span.Length++
+		h.spans[len(h.spans)-1].length++
 		h.PositiveDelta = append(h.PositiveDelta, int64(count)-previous)
 		previous, next = int64(count), bin+1
+	}
+	for i := range h.spans {
+		s := &h.spans[i]
+		s.Offset, s.Length = &s.offset, &s.length
+		h.PositiveSpan = append(h.PositiveSpan, &s.BucketSpan)
 	}
 }
