@@ -117,12 +117,9 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if hasBody(req.Body) && req.GetBody == nil || !t.options.Retryable(req) {
 		once = seawall.NoRetry[*http.Response]()
 	}
-	x := &exchange{transport: t, req: req, parent: req.Context()}
+	x := &exchange{transport: t, req: req, parent: deadline.Pausable(req.Context())}
 	if x.service = t.serviceOf(req); x.service != nil {
 		x.replicas = x.service.set.NewCall()
-	}
-	if hasBody(req.Body) || x.service != nil {
-		x.parent = deadline.Pausable(x.parent)
 	}
 	if t.options.Fallback != nil {
 		fallback = seawall.Fallback(x.fallBack)
