@@ -4,6 +4,7 @@ import (
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/seawall-go/seawall/bucket"
+	"github.com/seawall-go/seawall/internal/series"
 )
 
 const numBounds = 15
@@ -16,8 +17,7 @@ type classicBuckets struct {
 }
 
 func newClassicBuckets() classicBuckets {
-	// Prometheus's default bounds, and a few more at each end.
-	c := classicBuckets{bounds: [...]float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30}}
+	c := classicBuckets{bounds: [numBounds]float64(series.Bounds())}
 	for i, bound := range c.bounds {
 		c.lastBins[i] = bucket.BinOf(bound)
 	}
