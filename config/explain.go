@@ -125,13 +125,11 @@ func (f *File) explainRoute(route Route) Section {
 	if route.Fallback != nil {
 		fallback = fmt.Sprintf("status %d, %d bytes", route.Fallback.Status, len(route.Fallback.Body))
 	}
-	upstream := *route.Upstream
-	upstream.User, upstream.RawQuery = nil, "" // either may be a secret
 	return Section{"route " + route.Name, []Setting{
 		{"host", cmp.Or(route.Host, "-"), from},
 		{"prefix", route.Prefix, from},
 		{"strip_prefix", strconv.FormatBool(route.StripPrefix), from},
-		{"upstream", upstream.String(), from},
+		{"upstream", route.Hosts() + route.Upstream.EscapedPath(), from},
 		{"fallback", fallback, from},
 	}}
 }

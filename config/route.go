@@ -32,6 +32,10 @@ type Route struct {
 	// StripPrefix removes the prefix from the path that the upstream gets.
 	StripPrefix bool
 	Upstream    *url.URL
+	// Replicas are the hosts of all the upstreams, if there are several. Upstream is then the first.
+	Replicas []string
+	// DNS says that the replicas are the addresses of Upstream's name.
+	DNS bool
 	// Fallback answers when the upstream cannot. It may be nil.
 	Fallback *Response
 	// Failures are the statuses that count against the upstream. Nil means 5xx, except 501 and 505.
@@ -108,6 +112,8 @@ func (r *report) readRoute(item pair) Route {
 		switch p.key {
 		case "fallback":
 			route.Fallback = r.readResponse(p)
+		case "upstream":
+			r.readUpstreams(p, &route)
 		case "failures":
 			route.Failures = []int{}
 			r.readList(p, route.set)
@@ -162,8 +168,6 @@ func (route *Route) set(key, text string) (err error) {
 		var strip seawall.Switch
 		strip, err = parseSwitch(text)
 		route.StripPrefix = strip == seawall.On
-	case "upstream":
-		route.Upstream, err = ParseUpstream(text)
 	case "failures":
 		var codes []int
 		codes, err = ParseStatuses(text)

@@ -68,6 +68,9 @@ func (a *attempt) failOver(err error) { a.call.set.settle(a.takeVisit(false), st
 
 // Ended implements [deadline.Follower].
 func (a *attempt) Ended(kind stream.Kind, latency time.Duration, err error) {
+	if a.call.excused && kind.Has(stream.Failure|stream.Timeout) {
+		kind = stream.BadRequest
+	}
 	a.call.set.settle(a.takeVisit(true), kind, latency, err)
 }
 

@@ -17,7 +17,7 @@ import (
 // gets a replica that the call has not used, if there is one. When no replica can take the call, it is shed:
 // the error matches [seawall.ErrShed].
 func Do[T any](ctx context.Context, s *Set, fn func(ctx context.Context, address string) (T, error), options ...seawall.Option[T]) (T, error) {
-	call := s.NewCall()
+	call := s.NewCall(s.service)
 	return seawall.Do(deadline.Pausable(ctx), s.service, func(ctx context.Context) (v T, err error) {
 		err = call.Attempt(ctx, func(address string) (err error) {
 			v, err = fn(ctx, address)
@@ -53,7 +53,9 @@ func cutFailover(err error) (found bool, _ error) {
 // A Call remembers the replicas that one call has used, over all its attempts. It is for adapters that call
 // [seawall.Do] themselves, and is safe for concurrent use.
 type Call struct {
-	set *Set
+	set     *Set
+	command *seawall.Command
+	excused bool // its errors are not held against replicas
 
 	mu   sync.Mutex
 	used []*member
@@ -62,9 +64,10 @@ type Call struct {
 	firstAttempt attempt
 }
 
-// NewCall starts a call.
-func (s *Set) NewCall() *Call {
-	c := &Call{set: s}
+// NewCall starts a call that goes through cmd, which is usually the service's. If it is another, and its breaker
+// is disabled, the call's errors are taken to be the request's fault. That is for requests that fail everywhere.
+func (s *Set) NewCall(cmd *seawall.Command) *Call {
+	c := &Call{set: s, command: cmd, excused: cmd != s.service && cmd.State() == breaker.Disabled}
 	c.used = c.firstUsed[:0]
 	return c
 }
@@ -103,7 +106,7 @@ func (c *Call) Attempt(ctx context.Context, send func(address string) error) err
 		}
 	}
 
-	switch service := c.set.service.Name(); {
+	switch service := c.command.Name(); {
 	case lastErr != nil:
 		return lastErr
 	case len(c.set.roster.Load().all) == 0:

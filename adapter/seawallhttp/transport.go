@@ -118,14 +118,15 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		once = seawall.NoRetry[*http.Response]()
 	}
 	x := &exchange{transport: t, req: req, parent: deadline.Pausable(req.Context())}
+	cmd := t.Command(req)
 	if x.service = t.serviceOf(req); x.service != nil {
-		x.replicas = x.service.set.NewCall()
+		x.replicas = x.service.set.NewCall(cmd)
 	}
 	if t.options.Fallback != nil {
 		fallback = seawall.Fallback(x.fallBack)
 	}
 
-	resp, err := seawall.Do(x.parent, t.Command(req), x.attempt, seawall.Release(discard), once, fallback)
+	resp, err := seawall.Do(x.parent, cmd, x.attempt, seawall.Release(discard), once, fallback)
 	if req.Body != nil && !x.bodyTaken.Swap(true) {
 		req.Body.Close()
 	}

@@ -43,6 +43,8 @@ The admin address serves:
 ` + adminPaths,
 		Example: `  seawall proxy --upstream http://127.0.0.1:3000
   seawall proxy --upstream https://pay.internal --name pay --timeout 2s --policy adaptive
+  seawall proxy --upstream http://10.0.0.1:3000 --upstream http://10.0.0.2:3000 --name orders
+  seawall proxy --upstream dns+http://orders.internal:3000
   seawall proxy --config seawall.yaml --listen 0.0.0.0:8080`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 { // cobra.NoArgs would print it, and it may be a URL with a password
@@ -171,7 +173,7 @@ func prepareRoutes(log *slog.Logger, p *proxy.Proxy, flags *proxyFlags, file *co
 // logRoutes leaves out each upstream's credentials, and its path and query, which may hold a token.
 func logRoutes(log *slog.Logger, routes []config.Route) {
 	for _, r := range routes {
-		log.Info("route", "command", r.Name, "match", r.Host+r.Prefix, "upstream", r.Upstream.Scheme+"://"+r.Upstream.Host)
+		log.Info("route", "command", r.Name, "match", r.Host+r.Prefix, "upstream", r.Hosts())
 	}
 }
 
@@ -181,7 +183,11 @@ func warnOfIdleEntries(log *slog.Logger, file *config.File, routes []config.Rout
 	for _, r := range routes {
 		routed[r.Name], routed[r.Name+proxy.SideSuffix] = true, true
 	}
-	if idle := slices.DeleteFunc(file.Commands(), func(name string) bool { return routed[name] }); len(idle) > 0 {
+	used := func(name string) bool {
+		at := strings.LastIndexByte(name, '@') // in the name of a replica
+		return routed[name] || at >= 0 && routed[name[:at]]
+	}
+	if idle := slices.DeleteFunc(file.Commands(), used); len(idle) > 0 {
 		log.Warn("the config file has settings for a command that is neither a route's name nor --name",
 			"command", idle[0], "count", len(idle))
 	}

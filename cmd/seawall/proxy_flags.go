@@ -17,15 +17,15 @@ import (
 )
 
 type proxyFlags struct {
-	upstream, name, listen, admin, timeout, policy, config string
-	cert, key, hostHeader, silence                         string
+	name, listen, admin, timeout, policy, config string
+	cert, key, hostHeader, silence               string
 
-	profiles, failures, unguarded []string
-	upstreamTLS                   config.UpstreamTLS
-	delay, drain                  time.Duration
-	accessLog                     bool
-	nats                          natsFlags
-	access                        adminFlags
+	upstreams, profiles, failures, unguarded []string
+	upstreamTLS                              config.UpstreamTLS
+	delay, drain                             time.Duration
+	accessLog                                bool
+	nats                                     natsFlags
+	access                                   adminFlags
 
 	// These are set by check.
 	own    seawall.Config // only what the user gave, so that the file's defaults can fill in the rest
@@ -35,8 +35,8 @@ type proxyFlags struct {
 func (f *proxyFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&f.upstream, "upstream", "", "`URL` of the service to guard; it gets the requests that match no route")
-	flags.StringVar(&f.name, "name", "", "`name` of its command (default: the upstream's host)")
+	flags.StringArrayVar(&f.upstreams, "upstream", nil, "`URL` of the service to guard, for requests that match no route; repeat it for replicas, or write dns+URL for all of a name's addresses")
+	flags.StringVar(&f.name, "name", "", "`name` of its command (default: the first upstream's host)")
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8080", "`address` for clients; "+addressHelp)
 	flags.StringVar(&f.admin, "admin", defaultAdmin, "`address` of the dashboard and metrics, written as for --listen")
 	flags.StringVar(&f.timeout, "timeout", config.ProxyTimeout.String(), "longest `wait` for the upstream's headers, or off")
@@ -101,8 +101,10 @@ func (f *proxyFlags) check(cmd *cobra.Command) (err error) {
 // checkUpstream makes the routes for --upstream.
 func (f *proxyFlags) checkUpstream(given func(flag string) bool) (err error) {
 	route := config.Route{Prefix: "/", TLS: f.upstreamTLS}
-	if route.Upstream, err = config.ParseUpstream(f.upstream); err != nil {
-		return fmt.Errorf("--upstream: %w", err)
+	for _, upstream := range f.upstreams {
+		if err := route.AddUpstream(upstream); err != nil {
+			return fmt.Errorf("--upstream: %w", err)
+		}
 	}
 	route.Name = cmp.Or(f.name, strings.ToLower(route.Upstream.Host))
 	if route.TLS != (config.UpstreamTLS{}) && route.Upstream.Scheme != "https" {

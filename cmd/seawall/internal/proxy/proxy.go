@@ -5,9 +5,11 @@
 package proxy
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -28,6 +30,8 @@ type Options struct {
 	Stalls *inbound.Stalls
 	// AccessLog gets a record for each request. Default: none.
 	AccessLog *slog.Logger
+	// Resolver looks up the routes whose replicas come from DNS. Default: the system's.
+	Resolver *net.Resolver
 }
 
 // A Proxy is an [http.Handler] that forwards each request along its route. It is safe for concurrent use.
@@ -65,15 +69,20 @@ func (p *Proxy) SetRoutes(routes []config.Route) error {
 		}
 		next.add(route)
 	}
+	if err := connectReplicas(next, old); err != nil {
+		p.retire(next, old)
+		return err
+	}
 	p.table.Store(next)
 	p.retire(old, next)
 	return nil
 }
 
-// Check reports a route whose TLS files cannot be used.
+// Check reports a route whose TLS files or replicas cannot be used.
 func (p *Proxy) Check(routes []config.Route) error {
 	for _, r := range routes {
-		if _, err := loadTLS(r.TLS, p.engine.Logger()); err != nil {
+		_, err := loadTLS(r.TLS, p.engine.Logger())
+		if err = cmp.Or(err, checkReplicas(r)); err != nil {
 			return fmt.Errorf("route %q: %w", r.Name, err)
 		}
 	}
@@ -83,6 +92,7 @@ func (p *Proxy) Check(routes []config.Route) error {
 // retire frees what from's routes hold, unless keep's hold it too.
 func (p *Proxy) retire(from, keep *table) {
 	for name, r := range from.named {
+		r.closeReplicas(keep.named[name])
 		if kept := keep.named[name]; r.command != nil && (kept == nil || kept.command != r.command) {
 			p.engine.Remove(name)
 			r.sideline.remove()

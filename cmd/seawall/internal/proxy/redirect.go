@@ -3,6 +3,7 @@ package proxy
 import (
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -42,9 +43,11 @@ func (x *exchange) namesUpstream(scheme, host string) bool {
 		return false
 	}
 	same := func(other string) bool { return strings.EqualFold(withoutDefaultPort(host), withoutDefaultPort(other)) }
-	// nginx, for one, joins the name in Host to the port that it listens on.
-	mixed := net.JoinHostPort((&url.URL{Host: x.in.Host}).Hostname(), upstream.Port())
-	return same(upstream.Host) || x.route.keepHost && (same(x.in.Host) || same(mixed))
+	return slices.ContainsFunc(x.route.hosts(), func(own string) bool {
+		// nginx, for one, joins the name in Host to the port that it listens on.
+		mixed := net.JoinHostPort((&url.URL{Host: x.in.Host}).Hostname(), (&url.URL{Host: own}).Port())
+		return same(own) || x.route.keepHost && (same(x.in.Host) || same(mixed))
+	})
 }
 
 func withoutDefaultPort(host string) string {

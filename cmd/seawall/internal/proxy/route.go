@@ -16,6 +16,7 @@ import (
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/adapter/seawallhttp"
 	"github.com/seawall-go/seawall/config"
+	"github.com/seawall-go/seawall/replica"
 )
 
 // Unless a route says otherwise, a body may pause for this many timeouts, and always for minSilence. A slow
@@ -25,7 +26,7 @@ const (
 	minSilence      = 5 * time.Second
 )
 
-// A route forwards requests to one upstream.
+// A route forwards requests to one upstream, or to its replicas.
 type route struct {
 	config.Route
 	place
@@ -36,11 +37,15 @@ type route struct {
 	upstreams *upstreams
 	command   *seawall.Command // nil if the route is not guarded
 	sideline  *sideline        // the same
+	replicas  *replica.Set     // nil unless it has some
 	logging   rate.Sometimes
 }
 
 // newRoute takes over the command of old, which is the route that had its name, or nil.
 func (p *Proxy) newRoute(from config.Route, old *route) (_ *route, err error) {
+	if err := checkReplicas(from); err != nil {
+		return nil, fmt.Errorf("route %.40q: %w", from.Name, err)
+	}
 	prefix, err := url.PathUnescape(from.Prefix)
 	if err != nil {
 		prefix = from.Prefix // its percent sign means itself
@@ -52,10 +57,13 @@ func (p *Proxy) newRoute(from config.Route, old *route) (_ *route, err error) {
 		base: strings.TrimSuffix(from.Upstream.EscapedPath(), "/"), keepHost: keepsHost(from),
 		via: fmt.Sprintf("seawall-%x", via[:5]), upstreams: p.upstreams, logging: rate.Sometimes{Interval: time.Second},
 	}
-	if from.TLS != (config.UpstreamTLS{}) {
+	if from.TLS != (config.UpstreamTLS{}) || from.DNS {
 		secure, err := loadTLS(from.TLS, p.engine.Logger())
 		if err != nil {
 			return nil, err
+		}
+		if from.DNS {
+			secure.ServerName = from.Upstream.Hostname() // requests go to its addresses
 		}
 		r.upstreams = newUpstreams(p.options.Stalls, secure)
 	}
@@ -78,8 +86,11 @@ func keepsHost(r config.Route) bool {
 	if r.HostHeader != "" {
 		return r.HostHeader == "client"
 	}
-	_, err := netip.ParseAddr(r.Upstream.Hostname())
-	return err == nil || strings.EqualFold(r.Upstream.Hostname(), "localhost")
+	return !slices.ContainsFunc(hostsOf(r), func(host string) bool {
+		name := (&url.URL{Host: host}).Hostname()
+		_, err := netip.ParseAddr(name)
+		return err != nil && !strings.EqualFold(name, "localhost")
+	})
 }
 
 // transport returns the way to the upstream for one exchange, through cmd unless that is nil.
@@ -88,10 +99,14 @@ func (r *route) transport(x *exchange, cmd *seawall.Command) http.RoundTripper {
 	if x.grpc {
 		base = &grpcTransport{base: base, trial: r.streamTrial()}
 	}
-	if cmd == nil {
+	if cmd == nil && r.replicas == nil {
 		return base
 	}
 	options := seawallhttp.TransportOptions{Base: base, Command: cmd, Failing: r.failing, Retryable: retryable}
+	if r.replicas != nil {
+		options.Command = cmp.Or(cmd, r.replicas.Service())
+		options.Replicas = map[string]*replica.Set{r.Upstream.Host: r.replicas}
+	}
 	if x.fallsBack() {
 		options.Fallback = r.fallBack
 	}

@@ -1,0 +1,74 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/seawall-go/seawall/internal/limit"
+)
+
+// dnsPrefix comes before the scheme of an upstream whose replicas are the addresses of its name.
+const dnsPrefix = "dns+"
+
+// AddUpstream reads a URL as the route's upstream or, if it has one, as another replica. Like those of
+// [ParseUpstream], its errors never quote text.
+func (route *Route) AddUpstream(text string) error {
+	text, dns := strings.CutPrefix(strings.TrimSpace(text), dnsPrefix)
+	u, err := ParseUpstream(text)
+	switch {
+	case err != nil && strings.Count(text, "://") > 1, err == nil && strings.Contains(u.Host, ","):
+		return errors.New("give each replica's URL on its own: repeat --upstream, or write a list such as [URL, URL] in a file")
+	case err != nil:
+		return err
+	case route.Upstream == nil:
+		route.Upstream, route.DNS = u, dns
+		return nil
+	case dns || route.DNS:
+		return errors.New("a " + dnsPrefix + " URL must be the only upstream, since its addresses are the replicas")
+	case withoutHost(u) != withoutHost(route.Upstream):
+		return errors.New("replicas may differ only in host and port: give each the same scheme, credentials, path and query")
+	case len(route.Replicas) == limit.Replicas:
+		return fmt.Errorf("the limit is %d replicas", limit.Replicas)
+	}
+	if route.Replicas == nil {
+		route.Replicas = []string{strings.ToLower(route.Upstream.Host)}
+	}
+	if host := strings.ToLower(u.Host); !slices.Contains(route.Replicas, host) {
+		route.Replicas = append(route.Replicas, host)
+	}
+	return nil
+}
+
+func withoutHost(u *url.URL) string {
+	return u.Scheme + "://" + u.User.String() + "@" + strings.TrimSuffix(u.EscapedPath(), "/") + "?" + u.RawQuery
+}
+
+// readUpstreams reads one URL or a list. It does not split at commas, which a URL may hold.
+func (r *report) readUpstreams(p pair, route *Route) {
+	add := func(_, text string) error { return route.AddUpstream(text) }
+	if p.value.Kind != yaml.SequenceNode {
+		r.readScalar(p, add)
+		return
+	}
+	for _, item := range p.value.Content {
+		r.readScalar(pair{p.key, item.Line, target(item)}, add)
+	}
+}
+
+// Hosts describes where the route's requests go, with no credentials, path or query.
+func (route *Route) Hosts() string {
+	scheme := route.Upstream.Scheme + "://"
+	switch {
+	case route.DNS:
+		return dnsPrefix + scheme + route.Upstream.Host
+	case route.Replicas != nil:
+		return scheme + "{" + strings.Join(route.Replicas, ",") + "}"
+	default:
+		return scheme + route.Upstream.Host
+	}
+}
