@@ -26,6 +26,7 @@ type overview struct {
 	Worst       []string         `json:"worst,omitempty"`
 	LastChanged string           `json:"last_changed,omitempty"`
 	Rows        []row            `json:"rows"` // in the report's order
+	Overrides   []feed.Override  `json:"overrides,omitempty"`
 	Bulkheads   []feed.Bulkhead  `json:"bulkheads,omitempty"`
 	Collapsers  []feed.Collapser `json:"collapsers,omitempty"`
 	Targets     []feed.Target    `json:"targets,omitempty"`
@@ -68,6 +69,7 @@ func overviewOf(r *feed.Report) *overview {
 		if o.Rows[i] = rowOf(c); c.Condition.Level.Trouble() {
 			troubled = append(troubled, o.Rows[i])
 		}
+		o.Overrides = append(o.Overrides, c.Overrides...)
 		if c.Reason.Cause != "" && c.Since > lastChange {
 			o.LastChanged, lastChange = c.Name, c.Since
 		}

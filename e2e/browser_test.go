@@ -32,7 +32,16 @@ func openPage(t testing.TB, url string) *page {
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // as root it does not start otherwise
 	})
 	ctx, closeBrowser := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
-	ctx, closeTab := chromedp.NewContext(ctx)
+	t.Cleanup(closeBrowser)
+	return openTab(ctx, t, url)
+}
+
+// newTab opens another tab in the same browser.
+func (p *page) newTab(url string) *page { return openTab(p.ctx, p.t, url) }
+
+func openTab(browser context.Context, t testing.TB, url string) *page {
+	t.Helper()
+	ctx, closeTab := chromedp.NewContext(browser)
 
 	var console sync.WaitGroup
 	messages := chromedp.Console(ctx)
@@ -47,7 +56,6 @@ func openPage(t testing.TB, url string) *page {
 	})
 	t.Cleanup(func() {
 		closeTab()
-		closeBrowser()
 		console.Wait()
 	})
 

@@ -6,11 +6,14 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/dashboard"
 )
 
@@ -39,7 +42,18 @@ func TestTheFleetsPageFindsTheOddHostOut(t *testing.T) {
 	p.await(`!` + textOf("#commands") + `.includes("≈")`)
 	p.do(chromedp.Click(chromedp.CSS(tileOf("pay") + " a")))
 	p.awaitText("dialog[open] .badges", "2 closed1 open")
-	p.awaitText("dialog[open] table", oddHost)
+	p.await(`document.querySelectorAll(".members tbody tr").length === 3`)
+	p.awaitText(".members tbody tr", strings.TrimPrefix(urls[0], "http://")+" is open")
+
+	p.press(kb.Escape)
+	p.await(`location.hash === ""`)
+	evaluate[chromedp.Void](p, `cluster.focus(), history.back()`)
+	p.awaitText("#summary h2", "pay is open on 1 of 4 hosts")
+	assert.Empty(t, evaluate[string](p, "cluster.value"))
+
+	p.choose("#search", "ads")
+	p.do(chromedp.Click(chromedp.CSS("#notices button")))
+	p.await(`document.activeElement.id === "targets"`)
 
 	evaluate[chromedp.Void](p, `location.search = "cluster=nonesuch"`)
 	p.awaitText("#summary", "The cluster nonesuch may have gone")
@@ -58,4 +72,34 @@ func TestThePageOfOneJavaServiceShowsOnlyWhatItHas(t *testing.T) {
 	p.do(chromedp.Click(chromedp.CSS(tileOf("ChargeCard") + " a")))
 	p.awaitText("dialog[open] .settings", "min_calls20")
 	assert.NotContains(t, evaluate[string](p, textOf("dialog[open] .settings")), "backoff")
+	p.awaitText("dialog[open]", "≈ Estimated")
+}
+
+func TestADeadHostIsNeverGoodNews(t *testing.T) {
+	serve := func(eng *seawall.Engine) *httptest.Server {
+		server := httptest.NewServer(dashboard.Stream(eng))
+		t.Cleanup(server.Close)
+		return server
+	}
+	bad, good := shop(t), shop(t)
+	trip(t, bad.MustDefine("ledger", seawall.Config{Window: time.Hour}))
+	failing, healthy := serve(bad), serve(good)
+	fleet := startSeawall(t, "fleet", "--listen", "0", "--expiry", "3s", failing.URL+"/seawall.stream", healthy.URL+"/seawall.stream")
+	p := openPage(t, fleet.url("fleet"))
+	p.awaitText("#summary h2", "ledger is open")
+	p.awaitText("#summary", "On "+failing.Listener.Addr().String())
+	evaluate[chromedp.Void](p, `window.seen = new Set(), new MutationObserver(() => seen.add(summary.firstChild.className))`+
+		`.observe(summary, { subtree: true, attributes: true, characterData: true, childList: true })`)
+
+	bad.Close()
+	failing.Close()
+	p.awaitText("#summary", "When last heard, it was losing calls to ledger")
+	p.awaitText("#targets .card strong", "Connection refused")
+	good.Close()
+	healthy.Close()
+	p.await(tileNames + ".length === 0")
+	assert.Equal(t, []string{"summary down"}, evaluate[[]string](p, "[...seen]"))
+
+	p.do(chromedp.Navigate(startSeawall(t, "fleet", "--listen", "0", failing.URL).url("fleet")))
+	p.awaitText(".summary.down h2", "No target can be reached")
 }

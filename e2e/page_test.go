@@ -84,7 +84,7 @@ func TestTheDemosCircuitIsSeenToOpenAndCloseAndThePageOutlivesARestart(t *testin
 
 	assert.Zero(t, demo.stop())
 	p.awaitText("#summary h2", "Disconnected")
-	assert.Len(t, evaluate[[]string](p, tileNames), 8, "the last that was heard stays on show")
+	assert.Contains(t, evaluate[[]string](p, tileNames), "payments", "the last that was heard stays on show")
 
 	demo = startSeawall(t, "demo", "--listen", address)
 	p.awaitText("#connection", "Live")
@@ -103,8 +103,8 @@ func TestThePageSaysWhatIsInTroubleSinceWhenAndWhy(t *testing.T) {
 	trip(t, eng.Command("pay"))
 	require.Error(t, eng.Command("cart").Run(t.Context(), func(context.Context) error { return errors.New("down") }))
 	p.awaitTiles("pay cart ads")
-	assert.Regexp(t, `^Circuit pay is openSince \d\d:\d\d:\d\d \(\d+ s\): 19 of 20 calls failed\. Callers are getting errors\. `+
-		`Next probe in .+cart has 50% errors$`, evaluate[string](p, textOf(".verdict")))
+	assert.Regexp(t, `^Circuit pay is openSince \d\d:\d\d:\d\d \(\d+ s\): 19 of 20 calls failed \(.+\)\. Callers are getting errors\. `+
+		`Next probe in .+cart is losing 50% of calls$`, evaluate[string](p, textOf(".verdict")))
 	assert.Equal(t, "pay is open · Seawall", evaluate[string](p, "document.title"))
 
 	p.do(chromedp.Click(chromedp.CSS(tileOf("pay") + " a")))
@@ -152,8 +152,14 @@ func TestSearchSortAndGroupingSurviveAReload(t *testing.T) {
 	p.awaitTiles("shop cart pay")
 	p.do(chromedp.Reload())
 	p.awaitTiles("shop cart pay")
-	p.choose("#search", "nonesuch")
-	p.awaitText("#remark", "Nothing matches")
+	p.press("/nonesuch")
+	p.awaitText("#remark", "Nothing matches “nonesuch”")
+
+	evaluate[chromedp.Void](p, `location.hash = "sort=constructor&group=nonesuch"`)
+	p.awaitTiles("pay ads cart")
+	assert.Equal(t, []string{"worst", "none"}, evaluate[[]string](p, `[sort.value, group.value]`))
+	p.choose("#sort", "errors")
+	p.awaitTiles("pay ads cart")
 }
 
 func TestTheKeyboardReachesEverythingAndKeepsItsPlace(t *testing.T) {
@@ -188,6 +194,52 @@ func TestTilesStayPutUnderThePointer(t *testing.T) {
 	p.awaitTiles("pay ads cart")
 }
 
+func TestHeldTilesSayNothingFalse(t *testing.T) {
+	eng := shop(t)
+	p := openPage(t, servePage(t, eng)+"/#group=state")
+	p.awaitTiles("Closed ads cart pay")
+	hold := func() {
+		evaluate[bool](p, `document.querySelector("#commands .grid").dispatchEvent(new Event("pointermove"))`)
+	}
+	hold()
+	eng.Remove("ads")
+	p.await(textOf(".tile") + ` === "adsGone"`)
+
+	trip(t, eng.Command("pay"))
+	p.awaitTiles("Open pay Closed cart")
+
+	hold()
+	evaluate[chromedp.Void](p, `location.hash = "search=cart"`)
+	p.awaitTiles("cart")
+}
+
+func TestADetailLeavesNoHistoryAndOpensAtItsTop(t *testing.T) {
+	p := openPage(t, servePage(t, shop(t)))
+	p.do(chromedp.EmulateViewport(800, 500))
+	p.awaitTiles("ads cart pay")
+	first := evaluate[int](p, "navigation.currentEntry.index")
+	for _, name := range []string{"ads", "cart"} {
+		evaluate[chromedp.Void](p, fmt.Sprintf(`document.querySelector(%q).click()`, tileOf(name)+" a"))
+		p.awaitText("dialog[open]", "Settings in force")
+		assert.Zero(t, evaluate[int](p, "detail.scrollTop"))
+		assert.Equal(t, 300, evaluate[int](p, "detail.scrollTop = 300, detail.scrollTop"))
+		p.press(kb.Escape)
+		p.await(fmt.Sprint(`location.hash === "" && navigation.currentEntry.index === `, first))
+	}
+}
+
+func TestChartsGiveTheirValuesToKeyboardAndTouch(t *testing.T) {
+	p := openPage(t, servePage(t, shop(t))+"/#command=pay")
+	p.awaitText("dialog[open]", "Latency over the last 60 s")
+	evaluate[bool](p, `{ const plot = document.querySelector("#detail .plot"), box = plot.getBoundingClientRect(); `+
+		`plot.dispatchEvent(new PointerEvent("pointerdown", { bubbles: true, pointerType: "touch", clientX: box.left + 1 })) }`)
+	p.awaitText(".times", "Values at")
+	const slider = `document.querySelector(".timeline")`
+	evaluate[chromedp.Void](p, slider+".focus()")
+	p.press(kb.ArrowRight + kb.ArrowRight)
+	p.await(slider + `.ariaValueNow === "2"`)
+}
+
 func TestThePageFitsAPhoneAndFollowsTheTheme(t *testing.T) {
 	eng, long := shop(t), strings.Repeat("W", 256)
 	trip(t, eng.MustDefine(long, seawall.Config{Group: long}))
@@ -197,6 +249,8 @@ func TestThePageFitsAPhoneAndFollowsTheTheme(t *testing.T) {
 	p.choose("#group", "group")
 	overflow := func(element string) int { return evaluate[int](p, element+".scrollWidth - "+element+".clientWidth") }
 	assert.Zero(t, overflow("document.documentElement"))
+	assert.True(t, evaluate[bool](p, `[...document.querySelectorAll(".verdict h2 :is(span, a)")].every((e) => `+
+		`e.getBoundingClientRect().right <= document.querySelector(".verdict").getBoundingClientRect().right + 1)`), "the whole headline shows")
 
 	const background = "getComputedStyle(document.documentElement).backgroundColor"
 	light := evaluate[string](p, background)
@@ -217,8 +271,7 @@ func TestAConnectionThatFallsSilentIsMadeAgain(t *testing.T) {
 	h := dashboard.Handler(shop(t))
 	var stalled atomic.Bool
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasSuffix(r.URL.Path, ".stream") && !stalled.Swap(true) {
-			w.Header().Set("Content-Type", "text/event-stream")
+		if strings.HasSuffix(r.URL.Path, "page.json") && !stalled.Swap(true) {
 			assert.NoError(t, http.NewResponseController(w).Flush())
 			<-r.Context().Done()
 			return

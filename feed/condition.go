@@ -99,8 +99,10 @@ func (c *Command) condition() Condition {
 		return c.refusing()
 	case c.RampShare > 0:
 		return Condition{Warning, "recovering", "is recovering", "admitting " + percentText(100*c.RampShare) + " of calls", "", c.Since}
+	case c.LostPercent >= threshold && c.justClosed(threshold):
+		return Condition{Warning, "recovering", "is recovering", "its circuit has just closed", "", c.Since}
 	case c.LostPercent >= downPercent && c.RecentOffered >= minLost && recent < threshold:
-		return Condition{Warning, "recovering", "is recovering", c.lossText() + ", but the latest got answers", c.cause(), c.TroubleSince}
+		return Condition{Level: Warning, Problem: "recovering", What: "is recovering", Why: c.lossText() + ", but not the latest"}
 	case c.LostPercent >= downPercent && c.Lost >= minLost:
 		return c.losing(Down, c.LostPercent)
 	case recent >= recentDownPercent && c.RecentLost >= minLost:
@@ -123,14 +125,30 @@ func (c *Command) condition() Condition {
 	}
 }
 
+// justClosed holds if the window's losses are from before the circuit closed: the window still has the
+// circuit's refusals, and neither the errors since then nor the other ways to lose a call reach the threshold.
+func (c *Command) justClosed(threshold float64) bool {
+	n := c.Rolling.Of
+	others := n(stream.Shed|stream.Rejected|stream.Local) + n(stream.Canceled) - min(n(stream.Hedge), n(stream.Canceled))
+	return n(stream.ShortCircuited) > n(stream.Shed) && c.ErrorPercent < threshold && percent(others, c.Offered) < threshold
+}
+
 // refusing describes a circuit that is open, half-open or forced open.
 func (c *Command) refusing() Condition {
 	is := Condition{Level: Down, Problem: "open", What: "is open", Why: cmp.Or(c.Reason.Text, "it was open when first seen"), Since: c.Since}
 	switch {
 	case c.State == breaker.ForcedOpen:
 		is.Problem, is.What, is.Why = "forced_open", "is forced open", "a setting or an operator forced it"
+		for _, o := range c.Overrides {
+			if o.Settings["mode"] == "forced_open" {
+				is.Why = cmp.Or(o.Note, "an operator forced it")
+			}
+		}
 	case c.Trip != nil:
 		is.Why, is.Since = cmp.Or(c.Trip.Reason.Text, is.Why), c.Trip.Time
+		if c.ReplicaOf != "" && c.Trip.Reason.Cause == breaker.CustomRule {
+			is.Why = "it kept failing while other replicas answered"
+		}
 		if is.Cause = c.cause(); len(c.Trip.Causes) > 0 {
 			is.Cause = c.Trip.Causes[0].Text
 		}
@@ -168,10 +186,14 @@ func (c *Command) lossText() string {
 		{n(stream.Shed), "was shed to limit load", "were shed to limit load"},
 		{less(stream.ShortCircuited, stream.Shed), "was refused by the circuit", "were refused by the circuit"},
 	}, func(a, b loss) int { return cmp.Compare(a.count, b.count) })
-	if most.count >= c.Lost {
+	switch text := countText(c.Lost, c.Offered, "was lost", "were lost"); {
+	case most.count >= c.Lost:
 		return countText(c.Lost, c.Offered, most.one, most.many)
+	case 2*most.count > c.Lost:
+		return text + "; most " + most.many
+	default:
+		return text
 	}
-	return countText(c.Lost, c.Offered, "was lost", "were lost") + fmt.Sprintf(", of which %d %s", most.count, pick(most.count, most.one, most.many))
 }
 
 // cause is the commonest error of the present spell, unless errors explain few of the lost calls.

@@ -1,16 +1,16 @@
 // Bulkheads, collapsers and a fleet's targets.
 
-/** @import { Level } from "./condition.js" */
 /** @import { Child } from "./dom.js" */
 /** @import { Item } from "./grid.js" */
-/** @import { Bulkhead, Collapser, Target } from "./records.js" */
+/** @import { Bulkhead, Collapser, Level, Target } from "./records.js" */
+import { targetLevel } from "./condition.js";
 import { h } from "./dom.js";
 import * as format from "./format.js";
-import { badge, dotted, meter, stat, unit } from "./parts.js";
+import { badge, dotted, meter, stat, title, unit } from "./parts.js";
 
 /** @param {string} name @param {Level} level @param {Child} label @param {() => Child[]} body @returns {Item} */
 function card(name, level, label, body) {
-  return { key: name, class: `card ${level}`, stamp: level, head: () => h("header", "", h("h3", { title: name }, name), label), body };
+  return { key: name, class: `card ${level}`, stamp: level, head: () => h("header", "", title(name), label), body };
 }
 
 /** @param {Bulkhead} b */
@@ -39,20 +39,17 @@ export function collapserCard(c) {
   ]);
 }
 
-/** @param {Target} t @returns {Level} */
-export function targetLevel(t) {
-  if (t.state === "down" || t.state === "silent") return "down";
-  if (t.state === "duplicate" || t.reload_error) return "warning";
-  return t.state === "up" ? "good" : "idle";
-}
-
 /** @param {Target} t @param {number} now */
 export function targetCard(t, now) {
   const level = targetLevel(t);
   return card(t.name, level, badge(level, level, format.words(t.state)), () => {
     const skipped = Object.entries(t.skipped ?? {}).map(([why, n]) => `${format.count(n)} ${format.words(why).toLowerCase()}`);
-    const problem = t.error ?? (t.reload_error && `Config refused: ${t.reload_error}`);
-    const facts = dotted(t.cluster, t.kind, `for ${format.span(now - t.since)}`, skipped.length > 0 && `skipped ${skipped.join(", ")}`);
-    return [h("p", "caption", h("span", { title: facts }, facts), problem && h("strong", { title: problem }, problem))];
+    const facts = dotted(t.cluster, t.kind, `for ${format.span(now - t.since)}`, t.via && `via ${t.via}`, skipped.length > 0 && `skipped ${skipped.join(", ")}`);
+    const problem = t.error ? format.capital(format.lastClause(t.error)) : t.reload_error && "Its config was refused";
+    const more = dotted(t.failing && `Was losing calls to ${t.failing.join(", ")}`, t.error?.includes(": ") ? t.error : t.reload_error);
+    return [h("p", "caption",
+      problem && h("strong", { title: problem }, problem),
+      more && h("span", { class: "wraps", title: more }, more),
+      h("span", { title: facts }, facts))];
   });
 }

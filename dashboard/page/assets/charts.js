@@ -1,7 +1,7 @@
 // Draws a command's history. A plot is stretched to fit its box, so it holds no text.
 
-/** @import { Report } from "./feed.js" */
 /** @import { Point } from "./records.js" */
+/** @import { Report } from "./report.js" */
 import { h } from "./dom.js";
 import { TIME, countOf, outcomes, sum } from "./records.js";
 
@@ -12,17 +12,16 @@ const GROWTH_MS = 30_000;
 /** @typedef {{ time: number, point?: Point }} Step A step in which there were no calls has no point. */
 
 /**
- * A command's last seconds, as one step after another.
- * @param {Report} report @param {string} name @param {number} seconds
+ * A command's recent past, as one step after another.
+ * @param {Report} report @param {Point[]} history @param {number} ms
  * @returns {Step[]}
  */
-export function stepsOf(report, name, seconds) {
-  const step = 1000 * report.hello.history_step;
-  const points = new Map(report.pointsOf(name).map((point) => [point[TIME], point]));
-  const due = Math.floor(report.tick.time / step) * step;
-  const end = report.newest >= due ? due : due - step; // a step's points can come a tick after it ends
-  const known = GROWTH_MS * Math.max(Math.ceil((end - report.oldest + step) / GROWTH_MS), 1);
-  const length = Math.round(Math.min(1000 * seconds, known) / step);
+export function stepsOf(report, history, ms) {
+  const { step, began, newest } = report.overview.history;
+  const points = new Map(history.map((point) => [point[TIME], point]));
+  const end = newest || Math.floor(report.time / step) * step;
+  const known = GROWTH_MS * Math.max(Math.ceil((end - began) / GROWTH_MS), 1);
+  const length = Math.round(Math.min(ms, known) / step);
   return Array.from({ length }, (_, i) => {
     const time = end - (length - 1 - i) * step;
     return { time, point: points.get(time) };

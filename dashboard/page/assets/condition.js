@@ -1,115 +1,60 @@
-// Judges how a command is doing, and says since when and why.
+// Puts a command's condition into sentences. The server decides what the condition is.
 
-/** @import { Report } from "./feed.js" */
-/** @import { Command, OddHost, State } from "./records.js" */
+/** @import { Command, Host, Level, State, Target } from "./records.js" */
 import * as format from "./format.js";
-import { TIME, countOf, errorOutcomes, errorPercentOf, sum } from "./records.js";
-
-/** The levels, worst first. */
-export const levels = /** @type {const} */ (["down", "warning", "overruled", "good", "idle"]);
-/** @typedef {(typeof levels)[number]} Level */
-
-/** The share of errors or slow calls that is worth a warning, unless half the threshold is less. */
-const WARNING_PERCENT = 10;
 
 /** @type {Record<State, Level>} */
 export const stateLevels = {
-  closed: "good", open: "down", half_open: "down", forced_open: "down", forced_closed: "overruled", disabled: "overruled",
+  closed: "good", open: "down", half_open: "warning", forced_open: "down", forced_closed: "overruled", disabled: "overruled",
 };
-
-/** @param {Command} c @returns {Level} */
-export function levelOf(c) {
-  const level = stateLevels[c.state];
-  if (level === "down") return level;
-  if (hasErrors(c) || isSlow(c) || c.ramp_share || c.rolling?.shed || c.hosts?.odd?.length) return "warning";
-  return level === "good" && !c.rate && !c.in_flight ? "idle" : level;
-}
 
 /** @param {Level} level */
 export const isTrouble = (level) => level === "down" || level === "warning";
 
-/** @param {Command} c */
-const warningPercent = (c) => (c.error_threshold > 0 ? Math.min(WARNING_PERCENT, c.error_threshold / 2) : WARNING_PERCENT);
+/** @param {State} state */
+export const isRefusing = (state) => state === "open" || state === "half_open" || state === "forced_open";
 
-/** @param {Command} c */
-const hasErrors = (c) => (c.error_percent ?? 0) >= warningPercent(c);
-
-/** @param {Command} c */
-const isSlow = (c) => 100 * (c.slow ?? 0) >= WARNING_PERCENT * (c.calls || 1);
-
-/**
- * @typedef {object} Story
- * @property {string} what Follows the command's name: "is open".
- * @property {string} why
- * @property {number} [since] When it began, if that is known.
- * @property {boolean} [orEarlier] It had begun by then, which is as far back as the history goes.
- * @property {string} [next] What happens next.
- */
-
-/** What is wrong with a command, if anything is. @param {Command} c @param {Report} report @returns {Story | undefined} */
-export function storyOf(c, report) {
-  const where = c.hosts && c.hosts.open < c.hosts.reporting ? ` on ${c.hosts.open} of ${c.hosts.reporting} hosts` : "";
-  if (c.state === "forced_open") return { what: `is forced open${where}`, why: "a setting or an operator forced it", since: c.since };
-  if (stateLevels[c.state] === "down") {
-    const since = c.trip?.time ?? c.since;
-    const reason = (c.trip ?? c).reason?.text;
-    const why = reason ? reason + mostly(c, report, since) : "it was open when first seen";
-    return { what: `is ${c.state === "open" ? "open" : "half-open"}${where}`, why, since, next: nextStep(c, report.tick.time) };
-  }
-  if (hasErrors(c)) {
-    const why = `${format.count(c.errors)} of ${format.plural(c.calls ?? 0, "call")} failed${mostly(c, report)}`;
-    return { what: `has ${format.percent(c.error_percent ?? 0)} errors`, why, ...errorsBegan(c, report) };
-  }
-  if (c.ramp_share) return { what: "is recovering", why: `admitting ${format.percent(100 * c.ramp_share)} of calls`, since: c.since };
-  if (c.rolling?.shed) {
-    return { what: "is shedding load", why: `${format.plural(c.rolling.shed, "call")} shed${c.limit ? ` to keep to ${c.limit} in flight` : ""}` };
-  }
-  if (isSlow(c)) return { what: "is slow", why: `${format.count(c.slow)} of ${format.plural(c.calls ?? 0, "call")} were slow` };
-  if (c.hosts?.odd?.length) return { what: "has an odd host out", why: `one host ${oddity(c.hosts.odd[0])}` };
-  return undefined;
+/** A command's trouble as one paragraph: since when, why, what callers get, and what happens next. @param {Command} c @param {number} now */
+export function tell(c, now) {
+  const { since, why, cause } = c.condition;
+  const when = since ? `since ${format.clock(since, now)} (${format.span(now - since)}): ` : "";
+  const phrases = [when + why + (cause ? ` (${cause})` : ""), impactOf(c), nextStep(c, now)];
+  return phrases.flatMap((phrase) => (phrase ? `${format.capital(phrase)}.` : [])).join(" ");
 }
 
-/** What sets a host apart, to follow its name. @param {OddHost} odd */
-export function oddity(odd) {
-  if (odd.why === "state") return `is ${format.words(odd.state).toLowerCase()}`;
-  return odd.why === "errors" ? `has ${format.percent(odd.error_percent)} errors` : `has a p99 of ${format.latency(odd.p99)}`;
-}
-
-/** What the trouble means for callers. @param {Command} c */
-export function impactOf(c) {
+/** @param {Command} c */
+function impactOf(c) {
+  if (!c.offered) return "it has had no calls lately";
   if (c.rolling?.error_returned) return "callers are getting errors";
   return c.rolling?.fallback_success ? "fallbacks are answering" : undefined;
 }
 
-/** @param {Command} c @param {number} now */
-function nextStep(c, now) {
+/** What the circuit of a command in trouble will do. @param {Command} c @param {number} now */
+export function nextStep(c, now) {
   if (c.state === "half_open") return "probing now";
-  if (!c.next_probe) return undefined;
-  return c.next_probe > now ? `next probe in ${format.span(Math.max(c.next_probe - now, 1000))}` : "the next call probes";
+  if (c.next_probe) return c.next_probe > now ? `next probe in ${format.span(Math.max(c.next_probe - now, 1000))}` : "the next call probes";
+  if (c.state !== "closed" || !c.errors || c.error_threshold <= 0 || c.condition.problem !== "losing") return undefined;
+  const hosts = c.hosts?.reporting ?? 1;
+  if ((c.error_percent ?? 0) >= c.error_threshold && (c.calls ?? 0) < hosts * (c.min_calls ?? 0)) {
+    return `needs ${format.plural(c.min_calls ?? 0, "call")}${hosts > 1 ? " on a host" : ""} to open`;
+  }
+  return `opens at ${c.error_threshold}% errors`;
 }
 
-/**
- * Says if most errors were not plain failures. An open circuit's window empties, so this also looks at
- * the history from before it tripped.
- * @param {Command} c @param {Report} report
- */
-function mostly(c, report, tripped = Infinity) {
-  const points = report.pointsOf(c.name).filter((point) => point[TIME] > tripped - 1000 * c.window);
-  const [failures, timeouts, rejections] = errorOutcomes.map(
-    (outcome) => (c.rolling?.[outcome] ?? 0) + sum(points, (point) => countOf(point, outcome)),
-  );
-  if (timeouts > failures + rejections) return ", mostly timeouts";
-  return rejections > failures + timeouts ? ", mostly at a full bulkhead" : "";
+/** What is notable about a host, to follow its name. @param {Host} host */
+export function oddity(host) {
+  if (host.condition?.what) return host.condition.what;
+  if (host.why === "state") return `is ${format.words(host.state).toLowerCase()}`;
+  if (host.why === "errors") return `has ${format.percent(host.error_percent)} errors`;
+  return host.why === "latency" ? `has a p99 of ${format.latency(host.p99)}` : "";
 }
 
-/** When the latest run of errors began. @param {Command} c @param {Report} report */
-function errorsBegan(c, report) {
-  const points = report.pointsOf(c.name);
-  const bad = points.map((point) => errorPercentOf(point) >= warningPercent(c));
-  const last = bad.lastIndexOf(true);
-  const wellBefore = bad.lastIndexOf(false, last);
-  if (last < 0) return {};
-  const { history_step: step, history_length: length } = report.hello;
-  const since = points[wellBefore + 1][TIME] - 1000 * step;
-  return { since, orEarlier: wellBefore < 0 && report.tick.time - since >= 1000 * (length - 2 * step) };
+/** Whether a fleet no longer hears from a target. @param {Target} t */
+export const isLost = (t) => t.state === "down" || t.state === "silent";
+
+/** @param {Target} t @returns {Level} */
+export function targetLevel(t) {
+  if (isLost(t)) return "down";
+  if (t.state === "duplicate" || t.reload_error) return "warning";
+  return t.state === "up" ? "good" : "idle";
 }

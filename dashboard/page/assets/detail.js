@@ -1,101 +1,139 @@
 // All that is known of one command.
 
+/** @import { Controls } from "./controls.js" */
 /** @import { Child } from "./dom.js" */
-/** @import { Report } from "./feed.js" */
-/** @import { Command, Detail, Hosts, State } from "./records.js" */
-import { levelOf, oddity, storyOf } from "./condition.js";
+/** @import { Command, Detail, Whole } from "./records.js" */
+/** @import { Report } from "./report.js" */
+import { tell } from "./condition.js";
 import { h } from "./dom.js";
 import * as format from "./format.js";
-import { APPROXIMATE, commandBadge, concurrency, errorShare, icon, isLimited, name, percentile, stat, stateBadge, unit } from "./parts.js";
+import { hostsSection, replicasSection } from "./members.js";
+import { overrideNotice } from "./overrides.js";
+import {
+  APPROXIMATE, closeButton, commandBadge, concurrency, icon, isLimited, link, lostShare, name, percentile, section, stat, stateBadge, table, unit,
+} from "./parts.js";
 import { outcomes } from "./records.js";
-import { tell } from "./summary.js";
 import { timeline } from "./timeline.js";
 
-/** @param {string} commandName @param {Report} report @param {boolean} live @param {number | undefined} pointer */
-export function detail(commandName, report, live, pointer) {
-  const c = report.command.get(commandName);
-  const more = report.detail.get(commandName);
-  return h("div", `sheet ${c ? levelOf(c) : "idle"}`,
+/** @param {string} command @param {Report} report @param {boolean} live @param {number | undefined} cursor @param {Controls} controls */
+export function detail(command, report, live, cursor, controls) {
+  const whole = report.whole.get(command);
+  const c = whole?.command;
+  const absent = report.open === command ? "There is no such command now. It may have been removed, or evicted for being idle." : "Loading…";
+  return h("div", `sheet ${c?.condition.level ?? "idle"}`,
     h("header", "",
-      h("h2", { id: "detail-name" }, commandName),
-      c && commandBadge(c),
-      h("button", { type: "button", class: "icon-button", "aria-label": "Close", "data-close": "" }, icon("dismiss"))),
-    !live && h("p", "notice warning", icon("warning"), `Disconnected. This is from ${format.clock(report.tick.time, Date.now())}.`),
-    c ? [
-      story(c, report),
-      figures(c),
-      c.hosts && (report.tick.hosts ?? 0) > 1 && hosts(c.hosts),
-      timeline(c, report, pointer),
-      latencies(c),
-      h("div", "columns", transitions(c, more, report.tick.time), counts(c)),
-      more && settings(c, more),
-    ] : h("p", "story", "There is no such command now. It may have been removed, or evicted for being idle."));
+      h("h2", { id: "detail-name" }, command),
+      c && live && commandBadge(c.state, c.condition.level, c.hosts),
+      closeButton(),
+      !live && h("p", "notice warning", icon("warning"), `Disconnected. This is from ${format.clock(report.time, Date.now())}.`)),
+    whole ? h("div", "body", body(whole, report, cursor, controls)) : h("p", "story", absent));
 }
 
-/** @param {string} title @param {Child[]} content */
-const section = (title, ...content) => h("section", "", h("h3", "", title), content);
+/** @param {Whole} whole @param {Report} report @param {number | undefined} cursor @param {Controls} controls @returns {Child[]} */
+function body(whole, report, cursor, controls) {
+  const { command: c, detail: more } = whole;
+  const now = report.time;
+  const replicas = report.replicas.get(c.name);
+  return [
+    story(c, now),
+    c.overrides && h("div", "", c.overrides.map((o) => overrideNotice(o, now, controls.canLift(o), false))),
+    controls.form(whole),
+    figures(c),
+    causes(c, now),
+    trial(c),
+    replicas && replicasSection(replicas),
+    c.hosts && hostsSection(c.hosts, report.open === c.name ? report.hosts : []),
+    timeline(whole, report, cursor),
+    latencies(c),
+    h("div", "columns", transitions(c, more, now), counts(c)),
+    more && settings(c, more),
+  ];
+}
 
-/** @param {string[]} headings @param {Child[][]} rows */
-const table = (headings, rows) => h("table", "",
-  h("thead", "", h("tr", "", headings.map((heading) => h("th", { scope: "col" }, heading)))),
-  h("tbody", "", rows.map(([first, ...rest]) => h("tr", "", h("th", { scope: "row" }, first), rest.map((cell) => h("td", "", cell))))));
-
-/** @param {Command} c @param {Report} report */
-function story(c, report) {
-  const now = report.tick.time;
-  const trouble = storyOf(c, report);
-  if (trouble) return h("p", "story", tell(c, trouble, now));
+/** @param {Command} c @param {number} now */
+function story(c, now) {
   const since = c.since ? ` since ${format.clock(c.since, now)} (${format.span(now - c.since)})` : "";
-  return h("p", "story", `${format.words(c.state)}${since}${c.reason ? `: ${c.reason.text}` : ""}.`);
+  return h("p", "story",
+    c.replica_of && h("span", "", "A replica of ", link(c.replica_of), ". "),
+    c.condition.what
+      ? h("span", "", h("strong", "", `It ${c.condition.what}. `), tell(c, now))
+      : `${format.words(c.state)}${since}${c.reason ? `: ${c.reason.text}` : ""}.`);
 }
 
 /** @param {Command} c */
 function figures(c) {
+  const rule = c.error_threshold > 0 && `opens at ${c.error_threshold}%${c.min_calls ? ` of ${format.amount(c.min_calls)} or more` : ""}`;
+  /** @param {string | false} text */
+  const under = (text) => text && h("div", "aside", text);
   return h("dl", "totals",
-    stat("Rate", format.amount(c.rate), unit("/s")),
-    stat("Errors", errorShare(c), !!c.calls && unit(` of ${format.amount(c.calls)}`)),
-    stat(isLimited(c) ? "In flight, adaptive" : "In flight", ...concurrency(c)),
-    stat("Peak in flight", format.amount(c.max_in_flight), !!c.queued && unit(` ${format.amount(c.queued)} queued`)));
+    stat("Calls lost", lostShare(c), !!c.offered && unit(` of ${format.amount(c.offered)}`), under(`in the last ${format.period(c.window)}`)),
+    stat("Errors the circuit sees", c.calls ? format.percent(c.error_percent ?? 0) : format.NONE, !!c.calls && unit(` of ${format.amount(c.calls)}`), under(rule)),
+    stat("Rate", format.amount(c.rate), unit("/s"), under(!!c.rate_limit && `limited to ${format.amount(c.rate_limit)}/s`)),
+    stat(isLimited(c) ? "In flight, adaptive" : "In flight", ...concurrency(c),
+      under(`peak ${format.amount(c.max_in_flight)}${c.queued ? `, ${format.amount(c.queued)} queued` : ""}`)));
 }
 
-/** @param {Hosts} hosts */
-function hosts({ reporting, states, odd }) {
-  const present = /** @type {[State, number][]} */ (Object.entries(states));
-  return section(format.plural(reporting, "host"),
-    h("p", "badges", present.map(([state, n]) => stateBadge(state, `${format.count(n)} ${format.words(state).toLowerCase()}`))),
-    odd?.length
-      ? table(["Odd host out", "Calls", "Errors", "p50", "p99"], odd.map((o) => [
-        h("span", "", h("b", "", name(o.host)), ` ${oddity(o)}`),
-        format.count(o.calls), format.percent(o.error_percent), format.latency(o.p50), format.latency(o.p99),
-      ]))
-      : h("p", "aside", "No host stands out from the rest."));
+/** @param {Command} c @param {number} now */
+const causes = ({ causes }, now) => causes && h("section", "causes",
+  h("h3", "", "Recent causes"),
+  table(["Cause", "Count", "First", "Last"], causes.map(({ text, count, first, last }) => [
+    name(text), format.count(count), format.clock(first, now), `${format.span(now - last)} ago`,
+  ])));
+
+/** What a circuit that is forced closed would have done, so that its policy can be judged at no risk. @param {Command} c */
+function trial({ state, rolling = {}, total = {}, window }) {
+  if (state !== "forced_closed" && !total.would_refuse) return undefined;
+  /** @param {string} label @param {(refused: number, failed: number) => number} value */
+  const row = (label, value) => [label, ...[rolling, total].map((n) => format.count(value(n.would_refuse ?? 0, n.would_refuse_error ?? 0)))];
+  return section("What the circuit would have done while forced closed", table(["Calls", `Last ${format.period(window)}`, "Ever"], [
+    row("It would have refused", (refused) => refused),
+    row("Of those, failed anyway", (_, failed) => failed),
+    row("Of those, did not fail", (refused, failed) => Math.max(refused - failed, 0)),
+  ]));
 }
 
 /** @param {Command} c */
-function latencies({ latency }) {
+function latencies({ latency, latency_window: window }) {
   const keys = /** @type {const} */ (["min", "mean", "p50", "p75", "p90", "p95", "p99", "max"]);
-  return section("Latency percentiles",
+  return section(window ? `Latency over the last ${format.period(window)}` : "Latency percentiles",
     h("dl", "percentiles", keys.map((key) => stat(key, percentile(latency, key)))),
     latency?.approximate && h("p", "aside", `≈ ${APPROXIMATE}`));
 }
 
 /** @param {Command} c @param {Detail | undefined} more @param {number} now */
-function transitions(c, more, now) {
-  const probes = Object.entries(c.probes ?? {}).map(([result, n]) => `${format.count(n)} ${result}`);
+function transitions({ trip, probes = {} }, more, now) {
+  const recent = more?.transitions?.toReversed() ?? [];
+  // Failed probes soon push the trip out of the recent ones, and it is the one that says why.
+  const earlier = trip && !recent.some((t) => t.time === trip.time && t.to === trip.to);
+  const results = Object.entries(probes).map(([result, n]) => `${format.count(n)} ${result}`);
+  const rows = (earlier ? [...recent, trip] : recent).map((t) => h("li", earlier && t === trip ? "earlier" : "",
+    h("time", "", format.clock(t.time, now)),
+    stateBadge(t.to),
+    h("span", "", t.reason?.text, t.causes && ` (${t.causes[0].text})`, t.host && h("div", "aside", t.host))));
   return section("Recent transitions",
-    more?.transitions
-      ? h("ol", "transitions", more.transitions.toReversed().map((t) => h("li", "",
-        h("time", "", format.clock(t.time, now)), stateBadge(t.to), h("span", "", t.reason?.text, t.host && h("div", "aside", t.host)))))
-      : h("p", "aside", "None yet."),
-    probes.length > 0 && h("p", "aside", `Probes so far: ${probes.join(", ")}.`));
+    rows.length > 0 ? h("ol", "transitions", rows) : h("p", "aside", "None yet."),
+    results.length > 0 && h("p", "aside", `Probes so far: ${results.join(", ")}.`));
 }
 
+/** The kinds whose names do not explain themselves. @type {Partial<Record<string, string>>} */
+const kindLabels = {
+  limited: "Over the rate limit",
+  local: "Our own process's fault",
+  overrun: "Ran past its timeout",
+  would_refuse: "Would be refused",
+  would_refuse_error: "Would be refused, and failed",
+};
+
 /** Every outcome, and whatever else has happened. @param {Command} c */
-function counts({ rolling = {}, total = {}, window }) {
+function counts({ rolling = {}, total = {}, window, estimated }) {
   const kinds = new Set([...outcomes, ...Object.keys(total), ...Object.keys(rolling)]);
-  return section("Counts", table(["Event", `Last ${format.latency(window)}`, "Ever"], [...kinds].map((kind) => [
-    h("span", outcomes.includes(kind) ? `swatch ${kind}` : "", format.words(kind)), format.count(rolling[kind]), format.count(total[kind]),
-  ])));
+  return section("Counts",
+    table(["Event", `Last ${format.period(window)}`, "Ever"], [...kinds].map((kind) => [
+      h("span", outcomes.includes(kind) ? `swatch ${kind}` : "", kindLabels[kind] ?? format.words(kind)),
+      format.count(rolling[kind]),
+      (estimated && total[kind] ? "≈" : "") + format.count(total[kind]),
+    ])),
+    estimated && h("p", "aside", "≈ Estimated: Hystrix hosts send only rolling counts."));
 }
 
 /** The settings that a Hystrix host reports. It has none of the others, which the feed gives at their defaults. */
@@ -105,7 +143,8 @@ const hystrixSettings = [
 
 /** @param {Command} c @param {Detail} more */
 function settings(c, more) {
-  const shown = Object.entries(more.settings).filter(([key]) => !c.latency?.approximate || hystrixSettings.includes(key));
-  return section("Settings in force",
-    h("dl", "settings", shown.map(([key, value]) => stat(key, h("span", value === "off" ? "aside" : "", String(value))))));
+  const shown = Object.entries(more.settings).filter(([key]) => !(c.estimated || c.latency?.approximate) || hystrixSettings.includes(key));
+  const overridden = new Set(c.overrides?.flatMap((o) => Object.keys(o.settings)));
+  return section("Settings in force", h("dl", "settings", shown.map(([key, value]) =>
+    stat(key, overridden.has(key) ? h("b", { class: "overruled", title: "Overridden" }, icon("overruled"), String(value)) : h("span", value === "off" ? "aside" : "", String(value))))));
 }

@@ -44,6 +44,9 @@ export function span(ms) {
   return `${Math.floor(s / 86400)} days`;
 }
 
+/** The length of a window. @param {number} seconds */
+export const period = (seconds) => (seconds < 10 ? latency(seconds) : span(1000 * seconds));
+
 /** A time of day, with its date unless that is today. @param {number} time @param {number} now */
 export function clock(time, now) {
   const day = date.format(time);
@@ -52,6 +55,9 @@ export function clock(time, now) {
 
 /** @param {string} text */
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** The end of a chain of errors, which says what went wrong: "connection refused". @param {string} error */
+export const lastClause = (error) => error.split(": ").at(-1) ?? error;
 
 /** One of the feed's names as words: "Short-circuited", "Cache hit". @param {string} key */
 export const words = (key) => capital(key.replace(/^(half|short)_/, "$1-").replaceAll("_", " "));

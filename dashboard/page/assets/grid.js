@@ -2,7 +2,7 @@
 
 /** @import { Child } from "./dom.js" */
 import { arrange } from "./arrange.js";
-import { patch } from "./dom.js";
+import { h, patch } from "./dom.js";
 
 /**
  * @typedef {object} Item
@@ -10,7 +10,9 @@ import { patch } from "./dom.js";
  * @property {string} class
  * @property {() => Child} head All that is drawn of a card that is out of sight.
  * @property {string} stamp Changes when such a head needs drawing again.
- * @property {() => Child[]} body
+ * @property {() => Child[] | undefined} body Undefined if its record has not been sent.
+ * @property {string} [id] What to ask the server for, to get that record.
+ * @property {string} [heading] The one that it is under.
  *
  * @typedef {{ element: HTMLElement, item: Item, near: boolean, drawn?: string }} Cell
  */
@@ -19,6 +21,8 @@ import { patch } from "./dom.js";
 export const MAX_ITEMS = 2000;
 /** A grid this small is drawn whole, so that printing and the browser's own search find all of it. */
 const FEW_ITEMS = 48;
+/** The most records that the server sends for one request. */
+const MAX_WHOLE = 400;
 /** A pointer or focus that has rested this long was left there, and no longer holds the order. */
 const HOLD_MS = 30_000;
 
@@ -27,6 +31,7 @@ export class Grid {
   /** @type {WeakMap<Element, Cell>} */ #cellOf = new WeakMap();
   #heldUntil = 0;
   #element;
+  #onMissing;
   #observer = new IntersectionObserver((entries) => {
     for (const { target, isIntersecting } of entries) {
       const cell = this.#cellOf.get(target);
@@ -36,9 +41,10 @@ export class Grid {
     }
   }, { rootMargin: "400px" });
 
-  /** @param {HTMLElement} element */
-  constructor(element) {
+  /** @param {HTMLElement} element @param {() => void} onMissing Called when a card in sight lacks its record. */
+  constructor(element, onMissing) {
     this.#element = element;
+    this.#onMissing = onMissing;
     for (const type of ["pointermove", "keyup"]) element.addEventListener(type, () => (this.#heldUntil = performance.now() + HOLD_MS));
     for (const type of ["pointerleave", "focusout"]) element.addEventListener(type, () => this.release());
     element.addEventListener("keydown", (event) => this.#moveFocus(event));
@@ -51,16 +57,31 @@ export class Grid {
 
   /** Shows the items, and reports whether their order is being held back. @param {Item[]} items */
   show(items) {
-    const held = performance.now() < this.#heldUntil && this.#cells.size > 0;
-    const shown = items.slice(0, MAX_ITEMS);
+    const held = performance.now() < this.#heldUntil && this.#cells.size > 0 && !items.some((item) => this.#changesHeading(item));
+    const shown = held ? items : items.slice(0, MAX_ITEMS);
     if (!held) this.#arrange(shown);
-    for (const item of held ? items : shown) {
-      const cell = this.#cells.get(item.key);
-      if (!cell) continue;
-      cell.item = item;
+    const byKey = new Map(shown.map((item) => [item.key, item]));
+    for (const [key, cell] of this.#cells) {
+      cell.item = byKey.get(key) ?? gone(cell.item);
       this.#draw(cell);
     }
-    return held && [...this.#cells.keys()].some((key, i) => key !== items[i]?.key);
+    return held && (Math.min(items.length, MAX_ITEMS) !== this.#cells.size || [...this.#cells.keys()].some((key, i) => key !== items[i].key));
+  }
+
+  /** The ids of the items that are drawn in full. */
+  wanted() {
+    return [...this.#cells.values()].flatMap((cell) => (this.#isWhole(cell) && cell.item.id) || []).slice(0, MAX_WHOLE);
+  }
+
+  /** A card under the wrong heading would be false, so that ends a hold. @param {Item} item */
+  #changesHeading(item) {
+    const cell = this.#cells.get(item.key);
+    return !!cell && cell.item.heading !== item.heading;
+  }
+
+  /** @param {Cell} cell */
+  #isWhole(cell) {
+    return cell.near || this.#cells.size <= FEW_ITEMS;
   }
 
   /** @param {Item[]} items */
@@ -86,11 +107,13 @@ export class Grid {
   /** @param {Cell} cell */
   #draw(cell) {
     const { element, item } = cell;
-    const whole = cell.near || this.#cells.size <= FEW_ITEMS;
+    const whole = this.#isWhole(cell);
+    const body = whole && item.body();
     if (element.className !== item.class) element.className = item.class;
-    if (whole) patch(element, item.head(), ...item.body());
+    if (body) patch(element, item.head(), ...body);
     else if (cell.drawn !== item.stamp) patch(element, item.head());
-    cell.drawn = whole ? undefined : item.stamp;
+    cell.drawn = body ? undefined : item.stamp;
+    if (whole && !body) this.#onMissing();
   }
 
   /** Arrow keys, Home and End go from card to card. @param {KeyboardEvent} event */
@@ -115,6 +138,16 @@ export class Grid {
     next.closest(".card")?.scrollIntoView({ block: "nearest" });
   }
 }
+
+/** Keeps the place of an item that has left while the order is held, with none of its figures. @param {Item} item @returns {Item} */
+const gone = ({ key, class: was, heading }) => ({
+  key,
+  heading,
+  class: was.replace(/ (good|idle|overruled|warning|down)$/, " gone"),
+  stamp: "gone",
+  head: () => h("header", "", h("h3", "", key), h("span", "aside", "Gone")),
+  body: () => [],
+});
 
 /** @param {Element} link */
 const leftOf = (link) => link.closest(".card")?.getBoundingClientRect().left;

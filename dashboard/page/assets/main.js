@@ -1,67 +1,84 @@
-// Joins the feed, the controls and the views.
+// Joins the data, the user's choices and the views.
 
-/** @import { Report } from "./feed.js" */
 /** @import { View } from "./view.js" */
-import { detail } from "./detail.js";
-import { find, patch } from "./dom.js";
-import { follow } from "./feed.js";
+import { Controls } from "./controls.js";
+import { find } from "./dom.js";
 import { Overview } from "./overview.js";
+import { Poller } from "./poll.js";
+import { Report, emptyReport } from "./report.js";
+import { Sheet } from "./sheet.js";
 import { setUpTheme } from "./theme.js";
 import { commandOf, currentView, urlOf } from "./view.js";
 
-const overview = new Overview();
-const dialog = find("#detail", HTMLDialogElement);
-const controls = {
+let view = currentView();
+/** The last that was heard, which stays on show while the server cannot be reached. */
+let report = emptyReport();
+/** The status of the last request: 200 while the page is live, 0 for no answer, and undefined before the first. @type {number | undefined} */
+let status;
+
+const poller = new Poller(
+  () => ({ cluster: view.cluster, open: view.command, show: overview.wanted().join(".") }),
+  (data, query) => {
+    if (query.cluster !== view.cluster) return;
+    if (status !== 200) controls.discover(); // the server may have restarted with other flags
+    report = new Report(data, query.open, report);
+    status = 200;
+    draw();
+  },
+  (failure, query) => {
+    if (query.cluster !== view.cluster) return;
+    status = failure;
+    draw();
+  },
+);
+const hurry = () => status === 200 && poller.hurry();
+const overview = new Overview(hurry);
+const controls = new Controls(draw, hurry);
+const sheet = new Sheet(controls, closeDetail);
+const fields = {
+  cluster: find("#cluster", HTMLSelectElement),
   search: find("#search", HTMLInputElement),
   sort: find("#sort", HTMLSelectElement),
   group: find("#group", HTMLSelectElement),
 };
-const controlNames = /** @type {(keyof typeof controls)[]} */ (Object.keys(controls));
-const cluster = new URLSearchParams(location.search).get("cluster");
-
-let view = currentView();
-/** The last that was heard, which stays on show while the feed is lost. @type {Report | undefined} */
-let report;
-let live = false;
-/** How far along the detail's charts the pointer is. @type {number | undefined} */
-let pointer;
+const fieldNames = /** @type {(keyof typeof fields)[]} */ (Object.keys(fields));
 
 function draw() {
-  overview.draw(report, live, view, cluster);
-  drawDetail();
+  overview.draw(report, status, view, controls);
+  sheet.draw(view.command, report, status === 200);
+  controls.draw(report);
 }
 
-function drawDetail() {
-  if (!report || !view.command) return dialog.close();
-  patch(dialog, detail(view.command, report, live, pointer));
-  if (!dialog.open) dialog.showModal();
+/** @param {View} next */
+function show(next) {
+  const before = view;
+  view = next;
+  if (view.cluster !== before.cluster) [report, status] = [emptyReport(), undefined];
+  if (view.cluster !== before.cluster || (view.command && view.command !== before.command)) poller.hurry();
+  if (fieldNames.some((name) => view[name] !== before[name])) overview.release();
+  draw();
+  for (const name of fieldNames) if (fields[name].value !== view[name]) fields[name].value = view[name];
 }
 
-/** Only opening a detail is a step in the browser's history. @param {Partial<View>} change */
+/** Opening a detail and choosing a cluster are steps in the browser's history. @param {Partial<View>} change */
 function choose(change) {
-  view = { ...view, ...change };
-  history[change.command ? "pushState" : "replaceState"](null, "", urlOf(view));
-  if (change.command !== undefined) return drawDetail();
-  overview.release();
-  draw();
+  const next = { ...view, ...change };
+  const opens = !!next.command && !view.command;
+  if (opens || next.cluster !== view.cluster) history.pushState({ opens }, "", urlOf(next));
+  else history.replaceState(history.state, "", urlOf(next));
+  show(next);
 }
 
-function showChoices() {
-  for (const name of controlNames) controls[name].value = view[name];
+/** Takes back the step that opened the detail, if there was one, so that it leaves nothing in the history. */
+function closeDetail() {
+  if (!history.state?.opens) return choose({ command: "" });
+  show({ ...view, command: "" });
+  history.back();
 }
 
-for (const name of controlNames) controls[name].addEventListener("input", () => choose({ [name]: controls[name].value }));
-
-const clusters = find("#cluster", HTMLSelectElement);
-clusters.addEventListener("change", () => {
-  location.search = clusters.value && String(new URLSearchParams({ cluster: clusters.value }));
-});
-
-addEventListener("popstate", () => {
-  view = currentView();
-  showChoices();
-  draw();
-});
+for (const name of fieldNames) fields[name].addEventListener("input", () => choose({ [name]: fields[name].value }));
+addEventListener("popstate", () => show(currentView()));
+document.addEventListener("visibilitychange", () => document.hidden || poller.hurry());
 
 addEventListener("click", (event) => {
   if (!(event.target instanceof Element)) return;
@@ -71,45 +88,23 @@ addEventListener("click", (event) => {
     event.preventDefault(); // following the link would drop the search and the order
     choose({ command });
   }
-  if (event.target === dialog || event.target.closest("[data-close]")) dialog.close();
   const section = document.getElementById(event.target.closest("[data-section]")?.getAttribute("data-section") ?? "");
+  if (section && !event.target.closest("nav")) choose({ search: "" }); // a search may be hiding what a notice points to
   section?.scrollIntoView();
   section?.focus({ preventScroll: true });
 });
 
 addEventListener("keydown", (event) => {
-  if (event.key === "/" && event.target !== controls.search && !dialog.open) {
+  if (event.key === "/" && event.target !== fields.search && !document.querySelector("dialog[open]")) {
     event.preventDefault();
-    controls.search.focus();
-  } else if (event.target === controls.search && (event.key === "Enter" || event.key === "ArrowDown")) {
+    fields.search.focus();
+    fields.search.select();
+  } else if (event.target === fields.search && (event.key === "Enter" || event.key === "ArrowDown")) {
     event.preventDefault();
     /** @type {HTMLElement | null} */ (document.querySelector(".tile a"))?.focus();
   }
 });
 
-dialog.addEventListener("close", () => {
-  pointer = undefined;
-  if (view.command && !dialog.open) choose({ command: "" });
-});
-
-dialog.addEventListener("pointermove", (event) => {
-  const box = event.target instanceof Element ? event.target.closest(".plot")?.getBoundingClientRect() : undefined;
-  if (!box && pointer === undefined) return;
-  pointer = box && Math.max((event.clientX - box.left) / box.width, 0);
-  drawDetail();
-});
-
 setUpTheme(find("#theme", HTMLButtonElement));
-showChoices();
-follow(
-  cluster ? `seawall.stream?${new URLSearchParams({ cluster })}` : "seawall.stream",
-  (latest) => {
-    report = latest;
-    live = true;
-    draw();
-  },
-  () => {
-    live = false;
-    draw();
-  },
-);
+show(view);
+poller.hurry();

@@ -1,27 +1,32 @@
-// Draws everything but the detail view.
+// Draws everything but the dialogs.
 
-/** @import { Report } from "./feed.js" */
+/** @import { Controls } from "./controls.js" */
 /** @import { Item } from "./grid.js" */
-/** @import { Judged } from "./order.js" */
+/** @import { Row } from "./records.js" */
+/** @import { Report } from "./report.js" */
 /** @import { View } from "./view.js" */
-import { bulkheadCard, collapserCard, targetCard, targetLevel } from "./cards.js";
-import { isTrouble } from "./condition.js";
+import { bulkheadCard, collapserCard, targetCard } from "./cards.js";
+import { isTrouble, targetLevel } from "./condition.js";
 import { find, h, patch } from "./dom.js";
 import * as format from "./format.js";
 import { Grid, MAX_ITEMS } from "./grid.js";
-import { grouped, judge, matcher, sorted } from "./order.js";
+import { notices } from "./notices.js";
+import { grouped, matching, sorted } from "./order.js";
 import { name } from "./parts.js";
 import { outcomes } from "./records.js";
-import { disconnected, notices, summary, verdictOn } from "./summary.js";
+import { disconnected, summary, verdictOn } from "./summary.js";
 import { tile } from "./tile.js";
 
 /** @param {string} id */
 const part = (id) => find(`#${id}`, HTMLElement);
 
 export class Overview {
-  #grids = new Map(["commands", "bulkheads", "collapsers", "targets"].map((id) => [id, new Grid(find(`#${id} .grid`, HTMLElement))]));
+  #grids;
 
-  constructor() {
+  /** @param {() => void} onMissing Called when a tile in sight needs a record that has not been sent. */
+  constructor(onMissing) {
+    const ids = ["commands", "bulkheads", "collapsers", "targets"];
+    this.#grids = new Map(ids.map((id) => [id, new Grid(find(`#${id} .grid`, HTMLElement), onMissing)]));
     patch(part("legend"), ...outcomes.map((outcome) => h("li", outcome, format.words(outcome))));
   }
 
@@ -30,57 +35,62 @@ export class Overview {
     for (const grid of this.#grids.values()) grid.release();
   }
 
-  /** @param {Report | undefined} report @param {boolean} live @param {View} view @param {string | null} cluster */
-  draw(report, live, view, cluster) {
-    const judged = judge(report?.command.values() ?? []);
-    const verdict = report && live ? verdictOn(report, judged) : disconnected(report, cluster);
-    patch(part("summary"), summary(verdict, report, judged));
-    patch(part("announcement"), verdict.title);
-    patch(part("connection"), live ? "Live" : "Reconnecting");
-    document.title = verdict.level === "good" ? "Seawall" : `${verdict.title} · Seawall`;
-    document.body.classList.toggle("live", live);
-    document.body.classList.toggle("many-hosts", (report?.tick.hosts ?? 0) > 1);
-    if (!report) return;
-    patch(part("notices"), ...notices(report));
-    const { dropped } = report.tick;
-    patch(part("footnote"), !!dropped && `Slow subscribers have missed ${format.plural(dropped, "event")}. The counts here miss none.`);
-    drawClusters(report, cluster);
-    this.#drawSections(report, judged, view);
+  /** The ids of the commands whose tiles are drawn in full. */
+  wanted() {
+    return this.#grids.get("commands")?.wanted() ?? [];
   }
 
-  /** @param {Report} report @param {Judged[]} judged @param {View} view */
-  #drawSections(report, judged, view) {
-    const matches = matcher(view.search);
-    const found = judged.filter(({ command: c }) => matches(c.name, c.group, c.bulkhead, c.state, ...(c.hosts?.odd ?? []).map((o) => o.host)));
+  /** @param {Report} report @param {number | undefined} status Of the last request. @param {View} view @param {Controls} controls */
+  draw(report, status, view, controls) {
+    const live = status === 200;
+    const verdict = live ? verdictOn(report) : disconnected(report, status, view.cluster);
+    patch(part("summary"), summary(verdict, report));
+    patch(part("announcement"), verdict.title);
+    patch(part("connection"), live ? "Live" : status === undefined ? "Connecting" : "Reconnecting");
+    document.title = verdict.level === "good" ? "Seawall" : `${verdict.title} · Seawall`;
+    document.body.classList.toggle("live", live);
+    document.body.classList.toggle("many-hosts", report.manyHosts);
+    patch(part("notices"), ...notices(report, controls));
+    const { dropped } = report.overview;
+    patch(part("footnote"), !!dropped && `Slow subscribers have missed ${format.plural(dropped, "event")}. The counts here miss none.`);
+    drawClusters(report, view.cluster);
+    this.#drawSections(report, view);
+  }
+
+  /** @param {Report} report @param {View} view */
+  #drawSections(report, view) {
+    const { overview } = report;
+    /** @param {Row} row */
+    const textsOf = (row) => [row.name, row.group, row.bulkhead, row.state, row.cause, row.hosts?.join("\n")];
+    const found = matching(report.rows, view.search, (row) => textsOf(row).concat(report.replicas.get(row.name)?.flatMap(textsOf)));
     const tiles = [...grouped(sorted(found, view.sort), view.group)].flatMap(([title, members]) => [
       ...(title ? [heading(title, members)] : []),
-      ...members.map(({ command, level }) => tile(command, level, report)),
+      ...members.map((row) => tile(row, title, report)),
     ]);
-    const bulkheads = [...report.bulkhead.values()].filter((b) => matches(b.name));
-    const collapsers = [...report.collapser.values()].filter((c) => matches(c.name, c.command));
-    const targets = [...report.target.values()].filter((t) => matches(t.name, t.cluster, t.state)).sort(
+    const targets = matching(overview.targets, view.search, (t) => [t.name, t.cluster, t.state]).toSorted(
       (a, b) => Number(isTrouble(targetLevel(b))) - Number(isTrouble(targetLevel(a))));
 
     const sections = Object.entries({
       commands: tiles,
-      bulkheads: bulkheads.map(bulkheadCard),
-      collapsers: collapsers.map(collapserCard),
-      targets: targets.map((t) => targetCard(t, report.tick.time)),
+      bulkheads: matching(overview.bulkheads, view.search, (b) => [b.name]).map(bulkheadCard),
+      collapsers: matching(overview.collapsers, view.search, (c) => [c.name, c.command]).map(collapserCard),
+      targets: targets.map((t) => targetCard(t, report.time)),
     });
     let held = false;
     for (const [id, items] of sections) {
       part(id).hidden = items.length === 0;
       if (this.#grids.get(id)?.show(items)) held = true;
     }
+    const empty = overview.rows.length === 0 && !overview.targets;
     part("held").hidden = !held;
-    part("toolbar").hidden = judged.length + report.target.size === 0;
+    part("toolbar").hidden = empty;
     patch(part("sections"), ...sections.map(([id, items]) => items.length > 0 &&
       h("button", { type: "button", "data-section": id }, format.capital(id), h("b", "", format.count(id === "commands" ? found.length : items.length)))));
-    patch(part("remark"), remark(report, view, sections.map(([, items]) => items.length)));
+    patch(part("remark"), empty ? !!report.time && !overview.fleet && invitation() : remark(view, sections.map(([, items]) => items.length)));
   }
 }
 
-/** @param {string} title @param {Judged[]} members @returns {Item} */
+/** @param {string} title @param {Row[]} members @returns {Item} */
 function heading(title, members) {
   const troubled = members.filter(({ level }) => isTrouble(level)).length;
   const stamp = format.plural(members.length, "command") + (troubled ? `, ${format.count(troubled)} in trouble` : "");
@@ -93,26 +103,28 @@ function heading(title, members) {
   };
 }
 
-/** Explains why there is less to see than might be expected. @param {Report} report @param {View} view @param {number[]} sizes */
-function remark(report, view, sizes) {
+/** Explains why there is less to see than might be expected. @param {View} view @param {number[]} sizes */
+function remark(view, sizes) {
   const most = Math.max(...sizes);
   if (most > MAX_ITEMS) return h("p", "remark", `Only the first ${format.count(MAX_ITEMS)} are shown. Search to find the rest.`);
-  if (most > 0) return undefined;
-  if (report.command.size + report.target.size > 0) {
-    return h("div", "remark", h("h2", "", "Nothing matches “", name(view.search), "”"), h("p", "", "Search looks at names, groups, bulkheads and states."));
-  }
-  return !report.hello.fleet && h("div", "remark",
-    h("h2", "", "Guard a call to see it here"),
-    h("pre", "", 'users := eng.MustDefine("users", seawall.Config{})\nuser, err := seawall.Do(ctx, users, fetchUser)'),
-    h("p", "", "The HTTP and gRPC adapters define each command at its first request."));
+  return most === 0 && h("div", "remark",
+    h("h2", "", "Nothing matches “", name(view.search), "”"),
+    h("p", "", "Search looks at names, groups, bulkheads, states and causes."));
 }
 
-/** @param {Report} report @param {string | null} chosen */
-function drawClusters({ tick: { clusters = [] } }, chosen) {
+const invitation = () => h("div", "remark",
+  h("h2", "", "Guard a call to see it here"),
+  h("pre", "", 'users := eng.MustDefine("users", seawall.Config{})\nuser, err := seawall.Do(ctx, users, fetchUser)'),
+  h("p", "", "The HTTP and gRPC adapters define each command at its first request."));
+
+/** @param {Report} report @param {string} chosen */
+function drawClusters({ time, overview: { fleet, clusters = [] } }, chosen) {
   const select = find("#cluster", HTMLSelectElement);
-  part("clusters").hidden = clusters.length < 2 && !chosen;
-  if (select === document.activeElement) return; // its list may be open
+  const known = [...select.options].some((option) => option.value === chosen);
+  if (time) part("clusters").hidden = !fleet || (clusters.length < 2 && !chosen);
+  if (known && (!time || select === document.activeElement)) return; // its list may be open
   patch(select, h("option", { value: "" }, "All hosts"),
-    ...clusters.map((c) => h("option", { value: c.name }, `${c.name} (${format.count(c.hosts)})`)));
-  select.value = chosen ?? "";
+    ...clusters.map((c) => h("option", { value: c.name }, `${c.name} (${format.count(c.hosts)})`)),
+    !!chosen && !clusters.some((c) => c.name === chosen) && h("option", { value: chosen }, chosen));
+  select.value = chosen;
 }

@@ -1,11 +1,11 @@
 // The small pieces that several views share.
 
-/** @import { Level } from "./condition.js" */
 /** @import { Child } from "./dom.js" */
-/** @import { Command, Distribution, State } from "./records.js" */
-import { stateLevels } from "./condition.js";
+/** @import { Command, Distribution, Level, State } from "./records.js" */
+import { isTrouble, stateLevels } from "./condition.js";
 import { h } from "./dom.js";
 import * as format from "./format.js";
+import { linkTo } from "./view.js";
 
 const ring = "M8 1.75a6.25 6.25 0 1 0 0 12.5a6.25 6.25 0 1 0 0-12.5";
 const tick = `${ring}M5.4 8.2l1.8 1.8l3.4-3.8`;
@@ -29,14 +29,52 @@ export const icon = (name) => h("svg", { class: "icon", viewBox: "0 0 16 16", "a
 export const badge = (shape, level, text) => h("span", `badge ${level}`, icon(shape), text);
 
 /** @param {State} state */
-export const stateBadge = (state, text = format.words(state)) => badge(state, state === "half_open" ? "warning" : stateLevels[state], text);
+export const stateBadge = (state, text = format.words(state)) => badge(state, stateLevels[state], text);
 
-/** A command's state, and in a fleet how many hosts are refusing calls. @param {Command} c */
-export const commandBadge = (c) =>
-  stateBadge(c.state, c.hosts?.open && c.hosts.reporting > 1 ? `${c.hosts.open} of ${c.hosts.reporting} open` : undefined);
+/**
+ * A command's state, and in a fleet how many hosts are refusing calls. A closed circuit is no good news while
+ * calls are being lost, so it is then grey.
+ * @param {State} state @param {Level} level @param {Command["hosts"]} hosts
+ */
+export function commandBadge(state, level, hosts) {
+  if (state === "closed" && isTrouble(level)) return badge("idle", "idle", "Closed");
+  return stateBadge(state, hosts?.open && hosts.reporting > 1 ? `${hosts.open} of ${hosts.reporting} open` : undefined);
+}
+
+export const closeButton = () => h("button", { type: "button", class: "icon-button", "aria-label": "Close", "data-close": "" }, icon("dismiss"));
 
 /** Text from outside, kept from reordering the words around it. @param {string} text */
 export const name = (text) => h("bdi", "", text);
+
+/** How many characters at the end of a long name are always shown. */
+const TAIL = 12;
+
+/** A name that loses its middle where it does not fit, since names often differ only at the end. @param {string} text */
+export function clipped(text) {
+  const letters = [...text];
+  if (letters.length <= 2 * TAIL) return name(text);
+  return h("bdi", { class: "clipped", title: text }, h("span", "", letters.slice(0, -TAIL).join("")), h("span", "", letters.slice(-TAIL).join("")));
+}
+
+/** A longer name gets smaller type and two lines. */
+const SHORT_NAME = 20;
+
+/** A card's title, which may break before the slashes and dots of a path or a host's name. @param {string} text @param {string} [href] */
+export function title(text, href) {
+  const pieces = text.split(/(?=[/.#])/).flatMap((piece, i) => (i > 0 ? [h("wbr"), piece] : piece));
+  return h("h3", text.length > SHORT_NAME ? "long" : "", h(href ? "a" : "span", { href, title: text }, pieces));
+}
+
+/** A link to a command's detail. @param {string} command */
+export const link = (command) => h("a", { href: linkTo(command) }, clipped(command));
+
+/** @param {string} title @param {(Child | Child[])[]} content */
+export const section = (title, ...content) => h("section", "", h("h3", "", title), ...content);
+
+/** The first cell of each row is its heading. @param {string[]} headings @param {Child[][]} rows */
+export const table = (headings, rows) => h("table", "",
+  h("thead", "", h("tr", "", headings.map((heading) => h("th", { scope: "col" }, heading)))),
+  h("tbody", "", rows.map(([first, ...rest]) => h("tr", "", h("th", { scope: "row" }, first), rest.map((cell) => h("td", "", cell))))));
 
 /** A term and its value, for a dl. @param {string} term @param {Child[]} value */
 export const stat = (term, ...value) => h("div", "stat", h("dt", "", term), h("dd", "", value));
@@ -55,7 +93,7 @@ export function meter(share, mark) {
 }
 
 /** @param {Command} c */
-export const errorShare = (c) => (c.calls ? format.percent(c.error_percent ?? 0) : format.NONE);
+export const lostShare = (c) => (c.offered ? format.percent(c.lost_percent ?? 0) : format.NONE);
 
 /** Whether the adaptive limit is the one that binds. @param {Command} c */
 export const isLimited = (c) => !!c.limit && (c.max_concurrent < 0 || c.limit < c.max_concurrent);

@@ -1,26 +1,29 @@
-// The types of the feed's records, which docs/feeds.md describes. A field that is zero is left out.
+// The types of what page.json holds. Most are the feed's records, which docs/feeds.md describes. A field
+// that is zero is left out.
 
 /**
  * @typedef {"closed" | "open" | "half_open" | "forced_open" | "forced_closed" | "disabled"} State
+ * @typedef {"idle" | "good" | "overruled" | "warning" | "down"} Level
  * @typedef {Partial<Record<string, number>>} Counts
  * @typedef {{ cause: string, text: string }} Reason
- * @typedef {{ time: number, from: State, to: State, reason?: Reason, host?: string }} Transition
+ * @typedef {{ text: string, count: number, first: number, last: number }} Cause
+ * @typedef {{ time: number, from: State, to: State, reason?: Reason, causes?: Cause[], host?: string }} Transition
  * @typedef {Record<"mean" | "min" | "p25" | "p50" | "p75" | "p90" | "p95" | "p99" | "p995" | "max", number>
  *   & { approximate?: boolean }} Distribution
+ * @typedef {{ level: Level, problem?: string, what?: string, why?: string, cause?: string, since?: number }} Condition
+ * @typedef {{ command: string, settings: Record<string, string>, note?: string, set: number, expires?: number,
+ *   fleet?: boolean, host?: string, unmatched?: boolean }} Override
  *
- * @typedef {{ fleet?: boolean, interval: number, history_step: number, history_length: number }} Hello
- * @typedef {{ time: number, dropped?: number, reloads?: { last?: number, error?: string },
- *   hosts?: number, clusters?: { name: string, hosts: number }[] }} Tick
- *
- * @typedef {{ name: string, group?: string, defined?: number,
+ * @typedef {{ name: string, group?: string, replica_of?: string, condition: Condition,
+ *   offered?: number, lost?: number, lost_percent?: number, causes?: Cause[], overrides?: Override[],
  *   state: State, since?: number, reason?: Reason, trip?: Transition, next_probe?: number, ramp_share?: number,
- *   probes?: Counts, window: number, calls?: number, errors?: number, slow?: number,
- *   error_percent?: number, error_threshold: number, rate?: number, rolling?: Counts, total?: Counts,
- *   latency?: Distribution, in_flight?: number, max_in_flight?: number, queued?: number,
- *   max_concurrent: number, limit?: number, bulkhead?: string, hosts?: Hosts }} Command
- * @typedef {{ reporting: number, open: number, states: Partial<Record<State, number>>, odd?: OddHost[] }} Hosts
- * @typedef {{ host: string, why: "state" | "errors" | "latency", state: State, calls: number,
- *   error_percent: number, p50: number, p99: number }} OddHost
+ *   probes?: Counts, window: number, calls?: number, errors?: number, error_percent?: number,
+ *   error_threshold: number, min_calls?: number, rate?: number, rolling?: Counts, total?: Counts, estimated?: boolean,
+ *   latency?: Distribution, latency_window?: number, in_flight?: number, max_in_flight?: number, queued?: number,
+ *   max_concurrent: number, limit?: number, rate_limit?: number, bulkhead?: string, hosts?: Hosts }} Command
+ * @typedef {{ reporting: number, open: number, states: Partial<Record<State, number>>, odd?: Host[], worst?: Host }} Hosts
+ * @typedef {{ host: string, why?: "state" | "errors" | "latency", state: State, condition?: Condition,
+ *   rate?: number, lost_percent?: number, error_percent: number, p50: number, p99: number }} Host
  * @typedef {{ name: string, settings: Record<string, string | number>, transitions?: Transition[] }} Detail
  *
  * @typedef {{ name: string, max_concurrent: number, queue: number, in_flight?: number, max_in_flight?: number,
@@ -28,19 +31,29 @@
  * @typedef {{ name: string, command?: string, calls?: number, batches?: number, cache_hits?: number,
  *   sizes?: Distribution, batch_size: number, batch_delay: number }} Collapser
  * @typedef {{ name: string, cluster: string, kind?: string, since: number, error?: string, reload_error?: string,
- *   state: "connecting" | "up" | "down" | "silent" | "duplicate", skipped?: Counts }} Target
+ *   state: "connecting" | "up" | "down" | "silent" | "duplicate", skipped?: Counts, via?: string, failing?: string[] }} Target
  *
- * @typedef {number[]} Point A step of history: its time, a count for each outcome, and three latencies.
+ * @typedef {{ name: string, id: string, level: Level, state: State, rank?: number, rate?: number, lost_percent?: number,
+ *   p99?: number, group?: string, bulkhead?: string, replica_of?: string, cause?: string, hosts?: string[] }} Row
+ *   A command in brief.
+ * @typedef {{ time: number, dropped?: number, reloads?: { error?: string }, targets_error?: string,
+ *   fleet?: boolean, hosts?: number, clusters?: { name: string, hosts: number }[],
+ *   history: { step: number, length: number, began: number, newest: number },
+ *   rate: number, offered: number, lost: number, worst?: string[], last_changed?: string, rows: Row[],
+ *   overrides?: Override[], bulkheads?: Bulkhead[], collapsers?: Collapser[], targets?: Target[] }} Overview
+ * @typedef {{ command: Command, detail?: Detail, points: Point[] }} Whole All that is known of a command.
+ * @typedef {{ overview: Overview, records: (Whole | null)[], hosts: Host[] | null }} PageData
+ *
+ * @typedef {number[]} Point A step of history: its time, a count for each outcome, three latencies, and the
+ *   count of retries and hedges.
  */
 
 /** The outcomes, in the order of their counts in a point. */
 export const outcomes = ["success", "failure", "timeout", "rejected", "short_circuited", "bad_request", "canceled"];
 
-/** The outcomes that count against a dependency. */
-export const errorOutcomes = ["failure", "timeout", "rejected"];
-
 /** Where the rest of a point's values are. */
 export const TIME = 0, MEAN = 8, P50 = 9, P99 = 10;
+const REPEATS = 11;
 
 /** @param {Point} point @param {string} outcome */
 export const countOf = (point, outcome) => point[1 + outcomes.indexOf(outcome)];
@@ -52,8 +65,8 @@ export function sum(items, value) {
   return total;
 }
 
-/** The share of a point's judged calls that were errors, or NaN if it has none. @param {Point} point */
-export function errorPercentOf(point) {
-  const errors = sum(errorOutcomes, (outcome) => countOf(point, outcome));
-  return (100 * errors) / (errors + countOf(point, "success"));
+/** The share of a point's calls that got no answer, or NaN if it has none. @param {Point} point */
+export function lostPercentOf(point) {
+  const calls = sum(outcomes, (outcome) => countOf(point, outcome)) - point[REPEATS];
+  return calls > 0 ? (100 * Math.max(calls - countOf(point, "success") - countOf(point, "bad_request"), 0)) / calls : NaN;
 }

@@ -1,114 +1,112 @@
 // The top of the page: what is in trouble, since when and why.
 
-/** @import { Level, Story } from "./condition.js" */
 /** @import { Child } from "./dom.js" */
-/** @import { Report } from "./feed.js" */
-/** @import { Judged } from "./order.js" */
-/** @import { Command } from "./records.js" */
-import { targetLevel } from "./cards.js";
-import { impactOf, isTrouble, storyOf } from "./condition.js";
+/** @import { Command, Level, Target } from "./records.js" */
+/** @import { Report } from "./report.js" */
+import { isLost, isRefusing, isTrouble, tell } from "./condition.js";
 import { h } from "./dom.js";
 import * as format from "./format.js";
-import { sorted } from "./order.js";
-import { dotted, icon, name, stat, unit } from "./parts.js";
-import { sum } from "./records.js";
-import { linkTo } from "./view.js";
-
-/** How many more commands in trouble are named after the worst. */
-const OTHERS = 3;
+import { clipped, dotted, icon, link, name, stat, unit } from "./parts.js";
 
 /** @typedef {{ level: Level, title: string, headline?: Child[], lines: Child[][] }} Verdict */
 
-/** @param {Report} report @param {Judged[]} judged @returns {Verdict} */
-export function verdictOn(report, judged) {
-  const now = report.tick.time;
-  const [worst, ...others] = sorted(judged.filter(({ level }) => isTrouble(level)), "worst");
-  const story = worst && storyOf(worst.command, report);
-  if (story) {
-    return {
-      level: worst.level,
-      title: `${worst.command.name} ${worst.level === "down" ? "is open" : "needs attention"}`,
-      headline: [worst.level === "down" && "Circuit ", link(worst.command), ` ${story.what}`],
-      lines: [[tell(worst.command, story, now)], alsoInTrouble(others, report)],
-    };
+/** A host that has stopped reporting may be the one in trouble, so it is never good news. @param {Report} report @returns {Verdict} */
+export function verdictOn(report) {
+  const { rows, worst = [], targets = [] } = report.overview;
+  const troubled = worst.flatMap((name) => report.whole.get(name)?.command ?? []);
+  const lost = targets.filter(isLost);
+  const failing = lost.find((t) => t.failing);
+  if (failing && troubled[0]?.condition.level !== "down") return lostTarget(failing, "down", report, troubled);
+  if (troubled.length > 0) return commandInTrouble(troubled, report);
+  if (lost.length > 0 && rows.length === 0 && !targets.some((t) => t.state === "up" && t.cluster)) {
+    return { ...lostTarget(lost[0], "down", report, []), title: "No target can be reached", headline: undefined };
   }
-  if (judged.length === 0) {
-    const hint = report.hello.fleet ? "No host has reported a command." : "Connected. Commands appear here as soon as they are defined.";
-    return { level: "idle", title: "No commands yet", lines: [[hint]] };
-  }
-  const overruled = judged.filter(({ level }) => level === "overruled").length;
-  const last = judged.map(({ command }) => command).reduce((a, b) => (changed(b) > changed(a) ? b : a));
+  if (lost.length > 0) return lostTarget(lost[0], "warning", report, []);
+  if (rows.length > 0) return allWell(report);
+  const hint = report.overview.fleet ? "No host has reported a command." : "Connected. Commands appear here as soon as they are defined.";
+  return { level: "idle", title: "No commands yet", lines: [[hint]] };
+}
+
+/** @param {Command[]} troubled @param {Report} report @returns {Verdict} */
+function commandInTrouble([worst, ...others], report) {
+  const { level, what, problem } = worst.condition;
+  const host = report.overview.hosts !== 1 && worst.hosts?.worst?.host;
+  const prefix = worst.replica_of ? "Replica " : problem?.endsWith("open") && "Circuit ";
+  const rest = report.overview.rows.filter((row) => isTrouble(row.level)).length - 1;
+  return {
+    level,
+    title: `${worst.name} ${what}`,
+    headline: [prefix, link(worst.name), ` ${what}`],
+    lines: [
+      [tell(worst, report.time)],
+      [host && h("span", "", worst.hosts?.reporting === 1 ? "On " : "Worst on ", clipped(report.briefly(host)), ". "), ...alsoInTrouble(others, rest, report)],
+    ],
+  };
+}
+
+/** @param {Target} t @param {Level} level @param {Report} report @param {Command[]} troubled @returns {Verdict} */
+function lostTarget(t, level, report, troubled) {
+  const what = t.failing ? "was lost while it was failing" : t.state === "down" ? "cannot be read" : "has stopped reporting";
+  const when = `Since ${format.clock(t.since, report.time)} (${format.span(report.time - t.since)})`;
+  return {
+    level,
+    title: `${report.briefly(t.name)} ${what}`,
+    headline: [clipped(report.briefly(t.name)), ` ${what}`],
+    lines: [
+      [when, t.error && `: ${format.lastClause(t.error)}`, ". ", t.failing ? `When last heard, it was losing calls to ${t.failing.join(", ")}.` : "Its calls are not in these figures."],
+      report.rows.length > 0 ? alsoInTrouble(troubled, report.overview.rows.filter((row) => isTrouble(row.level)).length, report) : [],
+    ],
+  };
+}
+
+/** @param {Report} report @returns {Verdict} */
+function allWell(report) {
+  const overruled = report.rows.filter(({ level }) => level === "overruled").length;
+  const last = report.whole.get(report.overview.last_changed ?? "")?.command;
   return {
     level: "good",
     title: overruled ? "No circuit is open" : "All circuits are closed",
     lines: [
-      [dotted(`${format.plural(judged.length, "command")}, none in trouble`, overruled > 0 && `${overruled} forced closed or disabled`)],
-      changed(last) ? ["Last change: ", link(last), `, ${format.words(last.state).toLowerCase()} ${format.span(now - changed(last))} ago`] : [],
+      [dotted(`${format.plural(report.rows.length, "command")}, none in trouble`, overruled > 0 && `${overruled} forced closed or disabled`)],
+      last?.since ? ["Last change: ", link(last.name), `, ${format.words(last.state).toLowerCase()} ${format.span(report.time - last.since)} ago`] : [],
     ],
   };
 }
 
-/** @param {Report | undefined} report The last that was heard. @param {string | null} cluster @returns {Verdict} */
-export function disconnected(report, cluster) {
-  const advice = "The server may be down or restarting, or have too many clients. Trying again every second.";
-  return {
-    level: "idle",
-    title: "Disconnected",
-    lines: [
-      [report ? `What you see is from ${format.clock(report.tick.time, Date.now())}, and is no longer live.` : "The feed cannot be reached."],
-      cluster ? ["The cluster ", name(cluster), " may have gone. ", h("a", { href: "./" }, "Show all hosts")] : [advice],
-    ],
-  };
+/** @param {Report} report The last that was heard. @param {number | undefined} status @param {string} cluster @returns {Verdict} */
+export function disconnected(report, status, cluster) {
+  if (status === undefined) return { level: "idle", title: "Connecting", lines: [] };
+  const age = report.time ? `What you see is from ${format.clock(report.time, Date.now())}, and is no longer live.` : "";
+  if (status === 404 && cluster) {
+    return {
+      level: "idle",
+      title: "No such cluster",
+      lines: [["The cluster ", name(cluster), " may have gone. ", age], [h("a", { href: "./" }, "Show all hosts")]],
+    };
+  }
+  const why = status && status !== 200 ? `The server answers with status ${status}.` : "The server may be down or restarting.";
+  return { level: "idle", title: "Disconnected", lines: [[age || "The server cannot be reached."], [`${why} Trying again every second.`]] };
 }
 
-/** A story as one line. @param {Command} c @param {Story} story @param {number} now */
-export function tell(c, { since, orEarlier, why, next }, now) {
-  const when = since === undefined ? "" : `since ${format.clock(since, now)} ${orEarlier ? "or earlier" : `(${format.span(now - since)})`}: `;
-  return [when + why, impactOf(c), next].flatMap((phrase) => (phrase ? `${format.capital(phrase)}.` : [])).join(" ");
-}
-
-/** @param {Command} c */
-const changed = (c) => (c.reason && c.since) || 0;
-
-/** @param {Command} c */
-const link = (c) => h("a", { href: linkTo(c.name) }, name(c.name));
-
-/** @param {Judged[]} others @param {Report} report @returns {Child[]} */
-function alsoInTrouble(others, report) {
-  if (others.length === 0) return ["No other command is in trouble."];
+/** @param {Command[]} named @param {number} count Of all that are in trouble. @param {Report} report @returns {Child[]} */
+function alsoInTrouble(named, count, report) {
+  if (count === 0) return [report.overview.targets?.some(isLost) ? "Nothing else is in trouble on the hosts that report." : "No other command is in trouble."];
   return [
-    others.length > 1 && h("span", "more", `${format.count(others.length)} more:`),
-    ...others.slice(0, OTHERS).map(({ command, level }) =>
-      h("span", `also ${level}`, icon(level), link(command), ` ${storyOf(command, report)?.what}`)),
-    others.length > OTHERS && "…",
+    count > 1 && h("span", "more", `${format.count(count)} more:`),
+    ...named.map((c) => h("span", `also ${c.condition.level}`, icon(c.condition.level), link(c.name), ` ${c.condition.what}`)),
+    count > named.length && "…",
   ];
 }
 
-/** @param {Verdict} verdict @param {Report | undefined} report @param {Judged[]} judged */
-export function summary({ level, title, headline, lines }, report, judged) {
-  const commands = judged.map(({ command }) => command);
-  const open = judged.filter((j) => j.level === "down").length;
+/** @param {Verdict} verdict @param {Report} report */
+export function summary({ level, title, headline, lines }, { rows, overview }) {
+  const open = rows.filter((row) => isRefusing(row.state)).length;
   return h("div", `summary ${level}`,
     h("div", "emblem", icon(level)),
     h("div", "verdict", h("h2", "", headline ?? title), lines.map((line) => h("p", "", line))),
-    commands.length > 0 && h("dl", "totals",
-      stat("Rate", format.amount(sum(commands, (c) => c.rate)), unit("/s")),
-      stat("Errors", format.percent((100 * sum(commands, (c) => c.errors)) / sum(commands, (c) => c.calls))),
-      stat("Open", format.count(open), unit(`/${format.count(commands.length)}`)),
-      report?.hello.fleet && stat("Hosts", format.count(report.tick.hosts))));
-}
-
-/** Trouble that belongs to no one command. @param {Report} report */
-export function notices({ tick, target }) {
-  /** @param {Child[]} text */
-  const notice = (...text) => h("p", "notice warning", icon("warning"), h("span", "", text));
-  const unwell = [...target.values()].filter((t) => isTrouble(targetLevel(t)));
-  const [first] = unwell;
-  return [
-    tick.reloads?.error && notice(h("strong", "", "The config was refused, so the last good settings hold. "), name(tick.reloads.error)),
-    first && notice(
-      h("strong", "", `${unwell.length} of ${format.plural(target.size, "target")} ${unwell.length === 1 ? "needs" : "need"} attention. `),
-      name(first.name), first.state === "up" ? " refused its config. " : ` is ${first.state === "duplicate" ? "a " : ""}${first.state}. `,
-      h("button", { type: "button", "data-section": "targets" }, "Show targets")),
-  ];
+    rows.length > 0 && h("dl", "totals",
+      stat("Calls lost", format.percent((100 * overview.lost) / overview.offered)),
+      stat("Rate", format.amount(overview.rate), unit("/s")),
+      stat("Open", format.count(open), unit(`/${format.count(rows.length)}`)),
+      overview.fleet && stat("Hosts", format.count(overview.hosts))));
 }

@@ -1,77 +1,105 @@
 // A command at a glance.
 
-/** @import { Level } from "./condition.js" */
-/** @import { Report } from "./feed.js" */
+/** @import { Child } from "./dom.js" */
 /** @import { Item } from "./grid.js" */
-/** @import { Command, Hosts } from "./records.js" */
+/** @import { Command, Hosts, Row, Whole } from "./records.js" */
+/** @import { Report } from "./report.js" */
 import { bars, busiest, plot, rule, stepsOf } from "./charts.js";
-import { oddity, storyOf } from "./condition.js";
+import { isTrouble, nextStep, oddity } from "./condition.js";
 import { h } from "./dom.js";
 import * as format from "./format.js";
-import { commandBadge, concurrency, dotted, errorShare, icon, meter, name, percentile, stat, unit } from "./parts.js";
+import { remaining } from "./overrides.js";
+import { clipped, commandBadge, concurrency, dotted, icon, lostShare, meter, percentile, stat, title, unit } from "./parts.js";
 import { linkTo } from "./view.js";
 
-const HISTORY_SECONDS = 60;
-/** A longer name gets smaller type and two lines. */
-const SHORT_NAME = 20;
+const HISTORY_MS = 60_000;
+/** The most replicas that get a mark each. */
+const MARKS = 12;
 
-/** @param {Command} c @param {Level} level @param {Report} report @returns {Item} */
-export function tile(c, level, report) {
+/** @param {Row} row @param {string} heading @param {Report} report @returns {Item} */
+export function tile({ name, id, level, state }, heading, report) {
+  const whole = report.whole.get(name);
   return {
-    key: c.name,
+    key: name,
+    id,
+    heading,
     class: `card tile ${level}`,
-    stamp: `${c.state} ${c.hosts?.open}`,
-    head: () => h("header", "",
-      h("h3", c.name.length > SHORT_NAME ? "long" : "", h("a", { href: linkTo(c.name), title: c.name }, breakable(c.name))),
-      commandBadge(c)),
-    body: () => {
-      const steps = stepsOf(report, c.name, HISTORY_SECONDS);
-      const trips = c.error_threshold > 0;
-      return [
-        caption(c, level, report),
-        h("dl", "figures",
-          stat("Rate", format.amount(c.rate), unit("/s")),
-          stat(trips ? `Errors · trips at ${c.error_threshold}%` : "Errors",
-            h("span", "", errorShare(c)), meter((c.error_percent ?? 0) / 100, trips ? c.error_threshold / 100 : undefined))),
-        plot(steps, "Recent outcomes", rule(steps, "axis", 0), ...bars(steps, busiest(steps))),
-        h("dl", "latencies",
-          stat("p50", percentile(c.latency, "p50")),
-          stat("p90", percentile(c.latency, "p90")),
-          stat("p99", percentile(c.latency, "p99")),
-          stat("In flight", ...concurrency(c))),
-        c.hosts && (report.tick.hosts ?? 0) > 1 && hosts(c.hosts),
-      ];
-    },
+    stamp: state + level,
+    head: () => h("header", "", title(name, linkTo(name)), commandBadge(state, level, whole?.command.hosts)),
+    body: () => whole && body(whole, report),
   };
 }
 
-/** Lets a line break before the slashes and dots of a path or a host's name. @param {string} text */
-const breakable = (text) => text.split(/(?=[/.#])/).flatMap((piece, i) => (i > 0 ? [h("wbr"), piece] : piece));
-
-/** What is wrong or, if nothing is, what the command is. @param {Command} c @param {Level} level @param {Report} report */
-function caption(c, level, report) {
-  const now = report.tick.time;
-  const story = storyOf(c, report);
-  if (story) {
-    const when = story.since !== undefined && `for ${story.orEarlier ? "at least " : ""}${format.span(now - story.since)}`;
-    return h("p", "caption",
-      h("strong", { title: story.why }, level === "warning" && icon("warning"), format.capital(story.why)),
-      h("span", "", format.capital(dotted(when, story.next))));
-  }
-  const settings = report.detail.get(c.name)?.settings;
-  const traits = dotted(
-    c.group,
-    settings?.policy === "adaptive" && "adaptive",
-    Number(settings?.attempts) > 1 && "retries",
-    c.bulkhead && `bulkhead ${c.bulkhead}`,
-  );
-  const since = !!c.since && `${format.words(c.state)} for ${format.span(now - c.since)}`;
-  return h("p", "caption", traits && h("span", "", traits), h("span", "", format.capital(dotted(since, level === "idle" && "no recent calls"))));
+/** @param {Whole} whole @param {Report} report @returns {Child[]} */
+function body(whole, report) {
+  const c = whole.command;
+  const steps = stepsOf(report, whole.points, HISTORY_MS);
+  return [
+    caption(whole, report),
+    h("dl", "figures",
+      stat("Calls lost", h("span", "", lostShare(c)), meter((c.lost_percent ?? 0) / 100)),
+      stat("Rate", format.amount(c.rate), unit("/s"))),
+    plot(steps, "Recent outcomes", rule(steps, "axis", 0), ...bars(steps, busiest(steps))),
+    h("dl", { class: "latencies", title: c.latency_window && `Percentiles are of the last ${format.period(c.latency_window)}` },
+      stat(c.latency_window ? `p50 (${format.period(c.latency_window)})` : "p50", percentile(c.latency, "p50")),
+      stat("p90", percentile(c.latency, "p90")),
+      stat("p99", percentile(c.latency, "p99")),
+      stat("In flight", ...concurrency(c))),
+    c.hosts && report.manyHosts && hosts(c.hosts, report),
+  ];
 }
 
-/** @param {Hosts} hosts */
-function hosts({ reporting, open, odd }) {
-  return h("p", "hosts", odd?.length
-    ? [h("span", "", "Odd one:"), name(odd[0].host), h("span", "", oddity(odd[0]))]
+/** Three lines on what is wrong or, if nothing is, on what the command is and does. @param {Whole} whole @param {Report} report */
+function caption({ command: c, detail }, report) {
+  const now = report.time;
+  const { level, why, cause, since } = c.condition;
+  const replicas = report.replicas.get(c.name);
+  const override = c.overrides?.at(-1);
+  const overridden = override && `override: ${remaining(override, now)}`;
+  if (why) {
+    const lead = cause ?? format.capital(why);
+    return h("p", "caption",
+      h("strong", { class: cause ? "" : "wraps", title: lead }, level === "warning" && icon("warning"), lead),
+      cause && h("span", { title: why }, format.capital(why)),
+      h("span", "", format.capital(dotted(!!since && `for ${format.span(now - since)}`, overridden ?? nextStep(c, now)))));
+  }
+  const traits = dotted(
+    c.group,
+    detail?.settings.policy === "adaptive" && "adaptive",
+    !!c.rate_limit && `at most ${format.amount(c.rate_limit)}/s`,
+    c.bulkhead && `bulkhead ${c.bulkhead}`,
+  );
+  const state = overridden ?? dotted(!!c.since && `${format.words(c.state)} for ${format.span(now - c.since)}`, level === "idle" && "no recent calls");
+  return h("p", "caption",
+    traits && h("span", "", traits),
+    replicas ? replicaMarks(replicas) : h("span", "", activity(c)),
+    h("span", "", format.capital(state)));
+}
+
+/** What has happened in the window beside the outcomes. @param {Command} c */
+function activity({ state, rolling = {} }) {
+  const { retry = 0, hedge = 0, limited = 0, local = 0, would_refuse = 0, would_refuse_error = 0 } = rolling;
+  if (state === "forced_closed" && would_refuse) return `Would have refused ${format.amount(would_refuse)}; ${format.amount(would_refuse_error)} did fail`;
+  return dotted(
+    retry > 0 && format.plural(retry, "retry", "retries"),
+    hedge > 0 && format.plural(hedge, "hedge"),
+    limited > 0 && `${format.count(limited)} over the rate limit`,
+    local > 0 && format.plural(local, "local failure"),
+  );
+}
+
+/** @param {Row[]} replicas */
+function replicaMarks(replicas) {
+  const troubled = replicas.filter((r) => isTrouble(r.level)).length;
+  return h("span", `replicas ${troubled ? "warning" : ""}`,
+    replicas.length <= MARKS && h("span", { class: "marks", "aria-hidden": "true" }, replicas.map((r) => h("i", r.level))),
+    troubled ? `${troubled} of ${format.plural(replicas.length, "replica")} in trouble` : format.plural(replicas.length, "replica"));
+}
+
+/** @param {Hosts} hosts @param {Report} report */
+function hosts({ reporting, open, odd, worst }, report) {
+  const host = worst ?? odd?.[0];
+  return h("p", "hosts", host
+    ? [clipped(report.briefly(host.host)), h("span", "", oddity(host))]
     : `${format.plural(reporting, "host")}, ${open ? format.count(open) : "none"} open`);
 }

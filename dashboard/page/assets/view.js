@@ -1,20 +1,33 @@
-// What the user has chosen to see. It lives in the URL's fragment, so that a view can be shared.
+// What the user has chosen to see. It lives in the URL, so that a view can be shared.
 
-const defaults = { search: "", sort: "worst", group: "none", command: "" };
+import { groupings, orders } from "./order.js";
+
+const defaults = { cluster: "", search: "", sort: "worst", group: "none", command: "" };
 /** @typedef {typeof defaults} View */
 
-/** @returns {View} */
-export const currentView = () => ({ ...defaults, ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))) });
+/** The cluster is in the query, as on the feeds. The rest is in the fragment. */
+const fragmentKeys = /** @type {const} */ (["search", "sort", "group", "command"]);
+
+/** An order or grouping that does not exist gives the default. @returns {View} */
+export function currentView() {
+  const view = { ...defaults, ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))) };
+  view.cluster = new URLSearchParams(location.search).get("cluster") ?? "";
+  if (!Object.hasOwn(orders, view.sort)) view.sort = defaults.sort;
+  if (!Object.hasOwn(groupings, view.group)) view.group = defaults.group;
+  return view;
+}
 
 /** @param {View} view */
 export function urlOf(view) {
-  const keys = /** @type {(keyof View)[]} */ (Object.keys(defaults));
-  const fragment = new URLSearchParams(keys.filter((key) => view[key] !== defaults[key]).map((key) => [key, view[key]]));
-  return fragment.size > 0 ? `#${fragment}` : location.pathname + location.search;
+  const url = new URL(location.href);
+  if (view.cluster) url.searchParams.set("cluster", view.cluster);
+  else url.searchParams.delete("cluster");
+  url.hash = String(new URLSearchParams(fragmentKeys.filter((key) => view[key] !== defaults[key]).map((key) => [key, view[key]])));
+  return url;
 }
 
 /** The link to a command's detail. @param {string} command */
-export const linkTo = (command) => urlOf({ ...defaults, command });
+export const linkTo = (command) => `#${new URLSearchParams({ command })}`;
 
 /** The command that a link leads to, if it is one of linkTo's. @param {HTMLAnchorElement} link */
 export const commandOf = (link) => new URLSearchParams(link.hash.slice(1)).get("command");

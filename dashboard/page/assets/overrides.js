@@ -1,0 +1,68 @@
+// How overrides look: one in force, the list of all, and the form that sets one.
+
+/** @import { Child } from "./dom.js" */
+/** @import { Override, Whole } from "./records.js" */
+import { h } from "./dom.js";
+import * as format from "./format.js";
+import { closeButton, dotted, icon, link, name } from "./parts.js";
+
+/** What the form can do: the label of each action's button, and what it means for callers. */
+const actions = {
+  forced_open: ["Force open", "Every call is refused at once, and gets its fallback if it has one."],
+  forced_closed: ["Force closed", "Every call is let through. The page shows what the circuit would have refused."],
+  setting: ["Change a setting", "Write the value as in a config file, such as 2s, 50 or off."],
+};
+/** @typedef {keyof typeof actions} Action */
+
+/** An override's settings in words: "forced open, timeout 2s". @param {Override} o */
+const describe = (o) =>
+  Object.entries(o.settings).map(([key, value]) => (key === "mode" && value !== "auto" ? format.words(value).toLowerCase() : `${key} ${value}`)).join(", ");
+
+/** @param {Override} o @param {number} now */
+export function remaining(o, now) {
+  if (!o.expires) return "no expiry";
+  const ms = o.expires - now;
+  return `${format.span(ms < 120_000 ? ms : ms + 30_000)} left`; // the nearest minute, so that a new 10m does not read as 9
+}
+
+/** @param {Override} o @param {number} now @param {boolean} liftable @param {boolean} named Whether to say which command it is for. */
+export function overrideNotice(o, now, liftable, named) {
+  const where = o.host ? `on ${o.host}` : o.fleet && "for the whole fleet";
+  return h("p", "notice override overruled", icon("overruled"),
+    h("span", "",
+      h("strong", "", named ? [o.unmatched ? name(o.command) : link(o.command), ": "] : "Overridden: ", name(describe(o))),
+      o.note && h("span", "", " ", h("q", "", name(o.note))), " ",
+      h("span", "aside", dotted(remaining(o, now), where, o.unmatched && "no command has this name"))),
+    liftable && h("button", { type: "button", class: "button", "data-lift": o.command }, "Lift"));
+}
+
+/** @param {Override[]} overrides @param {number} now @param {(o: Override) => boolean} canLift @param {string} error */
+export const overrideList = (overrides, now, canLift, error) => h("div", "panel",
+  h("header", "", h("h2", { id: "overrides-title" }, "Overrides"), closeButton()),
+  error && h("p", { class: "problem down", role: "alert" }, error),
+  overrides.map((o) => overrideNotice(o, now, canLift(o), true)),
+  overrides.length === 0 && !error && h("p", "aside", "There are none. To set one, choose a command's tile."));
+
+/** @param {string} label @param {Child[]} inputs */
+const field = (label, ...inputs) => h("label", `field ${label.toLowerCase()}`, h("span", "", label), inputs);
+
+/**
+ * The buttons of a command's detail, and the form of the action that has been chosen.
+ * @param {Whole} whole
+ * @param {{ action?: Action, busy: boolean, error: string, fleet: boolean, replaces: boolean }} state
+ */
+export function overrideForm({ command: c, detail }, { action, busy, error, fleet, replaces }) {
+  const keys = Object.entries(detail?.settings ?? {}).flatMap(([key, value]) => (value === "custom" ? [] : key));
+  return h("div", "controls",
+    h("div", "actions", Object.entries(actions).map(([key, [label]]) =>
+      h("button", { type: "button", class: "button", "data-action": key, "aria-pressed": String(key === action) }, label))),
+    action && h("form", { "data-command": c.name, autocomplete: "off" },
+      h("p", "aside", actions[action][1], fleet && " It applies to every instance.", replaces && " The present override's other settings stay, with this time and note."),
+      action === "setting" && h("div", "pair",
+        field("Setting", h("select", { name: "key" }, keys.map((key) => h("option", { value: key, selected: key === "timeout" ? "" : undefined }, key)))),
+        field("Value", h("input", { name: "value", required: "", spellcheck: "false" }))),
+      field("For", h("input", { name: "for", value: "10m", placeholder: "until lifted", spellcheck: "false", title: "Such as 90s, 10m or 2h. Empty means until it is lifted." })),
+      field("Note", h("input", { name: "note", maxlength: 200, placeholder: "optional" })),
+      h("button", { type: "submit", class: "button primary", disabled: busy ? "" : undefined }, action === "setting" ? "Apply" : actions[action][0])),
+    error && h("p", { class: "problem down", role: "alert" }, error));
+}

@@ -1,0 +1,65 @@
+// The dialog that shows one command's detail, and the cursor on its charts.
+
+/** @import { Controls } from "./controls.js" */
+import { detail } from "./detail.js";
+import { find, patch } from "./dom.js";
+import { emptyReport } from "./report.js";
+
+export class Sheet {
+  #dialog = find("#detail", HTMLDialogElement);
+  #controls;
+  #command = "";
+  #report = emptyReport();
+  #live = false;
+  /** How far along the charts the cursor is, from 0 to 1. @type {number | undefined} */
+  #cursor;
+
+  /** @param {Controls} controls @param {() => void} onClose Called when the user closes it. */
+  constructor(controls, onClose) {
+    this.#controls = controls;
+    const dialog = this.#dialog;
+    dialog.addEventListener("close", () => this.#command && !dialog.open && onClose());
+    dialog.addEventListener("click", ({ target }) => {
+      if (target === dialog || (target instanceof Element && target.closest("[data-close]"))) onClose();
+    });
+    for (const type of /** @type {const} */ (["pointermove", "pointerdown"])) dialog.addEventListener(type, (event) => this.#point(event));
+    dialog.addEventListener("keydown", (event) => this.#step(event));
+  }
+
+  /** @param {string} command "" closes it. @param {import("./report.js").Report} report @param {boolean} live */
+  draw(command, report, live) {
+    const fresh = command !== this.#command;
+    [this.#command, this.#report, this.#live] = [command, report, live];
+    if (fresh) {
+      this.#cursor = undefined;
+      this.#controls.resetForm();
+    }
+    if (!command || !report.time) return this.#dialog.close();
+    this.#patch();
+    if (!this.#dialog.open) this.#dialog.showModal();
+    if (fresh) this.#dialog.scrollTop = 0;
+  }
+
+  #patch() {
+    patch(this.#dialog, detail(this.#command, this.#report, this.#live, this.#cursor, this.#controls));
+  }
+
+  /** @param {PointerEvent} event */
+  #point(event) {
+    const box = event.target instanceof Element ? event.target.closest(".plot")?.getBoundingClientRect() : undefined;
+    if (!box && this.#cursor === undefined) return;
+    this.#cursor = box && Math.max((event.clientX - box.left) / box.width, 0);
+    this.#patch();
+  }
+
+  /** The arrow keys, Home and End move the cursor. @param {KeyboardEvent} event */
+  #step(event) {
+    if (!(event.target instanceof Element) || event.target.role !== "slider" || event.altKey || event.metaKey) return;
+    const [at, last] = [Number(event.target.ariaValueNow), Number(event.target.ariaValueMax)];
+    const to = { ArrowLeft: Math.max(at - 1, 0), ArrowRight: Math.min(at + 1, last), Home: 0, End: last }[event.key];
+    if (to === undefined) return;
+    event.preventDefault();
+    this.#cursor = (to + 0.5) / (last + 1);
+    this.#patch();
+  }
+}
