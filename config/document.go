@@ -1,6 +1,7 @@
 package config
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -78,4 +79,16 @@ func (d *document) condition() property {
 
 func (d *document) hasHystrix() bool {
 	return slices.ContainsFunc(d.properties, func(p property) bool { return strings.HasPrefix(p.key, hystrixPrefix) })
+}
+
+func allProperties(documents []*document) iter.Seq[property] {
+	return func(yield func(property) bool) {
+		for _, d := range documents {
+			for _, p := range d.properties {
+				if !yield(p) {
+					return
+				}
+			}
+		}
+	}
 }

@@ -107,8 +107,10 @@ func onIf(on bool) seawall.Switch {
 }
 
 func (h *hystrix) Command(name string, defaults, own seawall.Config) seawall.Config {
-	gateway, _ := h.zuul.layer(name)
-	inCode := overCommand(inTerms(own), terms{Config: gateway})
+	inCode := inTerms(own)
+	if gateway, origins := h.zuul.layer(name); origins != nil {
+		inCode.Config = inCode.Over(gateway)
+	}
 	t := h.commands.stack(name, overCommand(inTerms(defaults), hystrixDefaults()), inCode, overCommand)
 	cfg := t.Config
 	if t.timed == seawall.Off {

@@ -21,11 +21,13 @@ type scope struct {
 }
 
 func newScope(documents []*document) *scope {
-	s := &scope{documents: documents, exact: map[string]property{}, asked: map[string]bool{}, variables: map[string]bool{}}
+	size := 0
 	for _, d := range documents {
-		for _, p := range d.properties {
-			s.exact[p.key] = p
-		}
+		size += len(d.properties)
+	}
+	s := &scope{documents: documents, exact: make(map[string]property, size), asked: map[string]bool{}, variables: map[string]bool{}}
+	for p := range allProperties(documents) {
+		s.exact[p.key] = p
 	}
 	return s
 }
@@ -41,10 +43,8 @@ func (s *scope) property(key string) (property, bool) {
 	}
 	if s.relaxed == nil {
 		s.relaxed = make(map[string]property, len(s.exact))
-		for _, d := range s.documents {
-			for _, p := range d.properties {
-				s.relaxed[suggest.Plain(p.key)] = p
-			}
+		for p := range allProperties(s.documents) {
+			s.relaxed[suggest.Plain(p.key)] = p
 		}
 	}
 	if other, ok := s.relaxed[suggest.Plain(key)]; ok && other.document != exact.document {

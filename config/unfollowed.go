@@ -1,6 +1,7 @@
 package config
 
 import (
+	"iter"
 	"os"
 	"slices"
 	"strings"
@@ -50,9 +51,9 @@ var outsideSettings = []outsideSetting{
 func squash(key string) string { return strings.ReplaceAll(suggest.Plain(key), ".", "") }
 
 // outsideSettingsIn returns the first property of each outside setting that matters.
-func outsideSettingsIn(properties []property, values *scope) map[outsideSetting]property {
+func outsideSettingsIn(properties iter.Seq[property], values *scope) map[outsideSetting]property {
 	found, disabled := map[outsideSetting]property{}, map[outsideSetting]bool{}
-	for _, p := range properties {
+	for p := range properties {
 		if strings.HasPrefix(p.key, hystrixPrefix) {
 			continue
 		}
@@ -104,7 +105,7 @@ func (r *report) warnOfUnfollowed(values *scope, folder *folder, kinds []kind) {
 			r.warn(0, "the environment variable %.300s is not followed: only a placeholder reads the environment", name)
 		}
 	}
-	for s, p := range outsideSettingsIn(environment, values) {
+	for s, p := range outsideSettingsIn(slices.Values(environment), values) {
 		r.warn(0, "the environment variable %.300s is not followed: %s", p.key, s.effect)
 	}
 }
@@ -113,7 +114,7 @@ func (r *report) warnOfUnfollowed(values *scope, folder *folder, kinds []kind) {
 func keyThatMatters(documents []*document, values *scope) string {
 	properties := allProperties(documents)
 	outside := outsideSettingsIn(properties, values)
-	for _, p := range properties {
+	for p := range properties {
 		key := suggest.Plain(p.key)
 		if strings.HasPrefix(key, hystrixPrefix) || strings.HasPrefix(key, "spring.profiles.") || isZuulKey(squash(key)) || values.asked[key] {
 			return p.key
@@ -130,13 +131,6 @@ func keyThatMatters(documents []*document, values *scope) string {
 func (k kind) hasSquashed(key string) bool {
 	return strings.HasPrefix(key, squash(k.prefix)) &&
 		slices.ContainsFunc(k.table, func(known knownProperty) bool { return strings.HasSuffix(key, squash(known.name)) })
-}
-
-func allProperties(documents []*document) (properties []property) {
-	for _, d := range documents {
-		properties = append(properties, d.properties...)
-	}
-	return properties
 }
 
 // warnOfNoHystrix names the profiles under which there would be some Hystrix properties.
