@@ -59,7 +59,7 @@ func (r *report) choose(main []*document, chosen []string, folder *folder) (appl
 		p.activate(property{value: "default"})
 	}
 
-	for i := 0; i < len(p.documents); i++ { // it grows if a document includes a profile
+	for i := 0; i < len(p.documents); i++ { //nolint:intrange // it grows if a document includes a profile
 		d := p.documents[i]
 		if !p.applies(d) {
 			skipped = append(skipped, d)

@@ -222,7 +222,7 @@ func TestWhatHystrixIgnoresIsIgnored(t *testing.T) {
 	assert.Equal(t, seawall.Goroutine, settings(t, file, "lower").Isolation, "Hystrix takes its built-in default, not the file's")
 	require.Len(t, file.Warnings, 1)
 
-	for _, name := range []string{"Default", "defualt", "db*"} {
+	for _, name := range []string{"Default", "defaults", "db*"} {
 		assert.Len(t, properties(t, "command."+name+"."+timeoutKey+"=5").Warnings, 1, name)
 	}
 }
