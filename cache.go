@@ -29,22 +29,22 @@ func Cached[T any, K comparable](
 	k := call[T]{cmd: c, do: fn}
 	k.apply(options)
 	k.set |= shared
-	start := c.bus.Now()
+	start := c.now()
 	got, hit, err := scope.Share(ctx, s, scope.Key{Owner: c, Name: key}, scope.Work[answer[T]]{Do: k.share, Ended: k.sharedEnded})
 	if err == nil {
 		if hit {
-			c.note(stream.CacheHit)
+			c.note(ctx, stream.CacheHit)
 		}
 		return got.value, nil
 	}
 
 	// End as Do would have, had this caller made the call alone.
 	a := attempt{cmd: c, settings: c.settings.Load(), parent: ctx, record: stream.Record{Kind: got.outcome}}
-	if a.record.Latency = c.bus.Now() - start; errors.Is(err, flight.ErrGoexit) {
+	if a.record.Latency = c.now() - start; errors.Is(err, flight.ErrGoexit) {
 		a.record.Kind = stream.Failure
-	} else if got.outcome == 0 && a.outOfTime() {
+	} else if got.outcome == 0 && !a.canceled() && a.waitedTooLong(deadline.Clock{}) {
 		a.record.Kind = stream.Timeout
-		err = a.explain(err, deadline.Result{})
+		err = a.explain(err, deadline.Clock{})
 	}
 	return k.fallBack(&a, got.value, err)
 }

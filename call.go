@@ -8,7 +8,8 @@ import (
 )
 
 // Do calls fn through the command, and returns what fn or the fallback returned. The context that fn
-// gets ends at the timeout, and when fn returns. With Timeout Off it is ctx itself.
+// gets ends at the timeout. It also ends when fn returns, unless the result is still open, as rows, a
+// transaction or an HTTP response are. With Timeout Off it is ctx itself.
 func Do[T any](ctx context.Context, c *Command, fn func(context.Context) (T, error), options ...Option[T]) (T, error) {
 	k := call[T]{cmd: c, do: fn}
 	k.apply(options)
@@ -40,6 +41,7 @@ type Option[T any] struct {
 	fallback func(context.Context, error) (T, error)
 	value    T
 	release  func(T)
+	retryIf  func(error) bool
 	set      uint8
 }
 
@@ -66,8 +68,12 @@ func FallbackValue[T any](v T) Option[T] { return Option[T]{value: v, set: hasFa
 // with an error is not a result.
 func Release[T any](fn func(T)) Option[T] { return Option[T]{release: fn} }
 
-// NoRetry limits the call to one attempt, for work that is not safe to repeat.
+// NoRetry limits the call to one attempt, with no hedge, for work that is not safe to repeat.
 func NoRetry[T any]() Option[T] { return Option[T]{set: noRetry} }
+
+// RetryIf limits retries to the errors that fn accepts, and rules out a hedge. It is for work that is safe
+// to repeat only after some failures, such as a write whose connection was refused.
+func RetryIf[T any](fn func(error) bool) Option[T] { return Option[T]{retryIf: fn} }
 
 // A call is a function and its options. It has both forms of function, because wrapping one in the
 // other would allocate.
@@ -87,6 +93,9 @@ func (k *call[T]) apply(options []Option[T]) {
 		if o.release != nil {
 			k.release = o.release
 		}
+		if o.retryIf != nil {
+			k.retryIf = o.retryIf
+		}
 		k.set |= o.set
 	}
 }
@@ -94,9 +103,13 @@ func (k *call[T]) apply(options []Option[T]) {
 // execute is the call path below the request cache. It also returns how the last attempt ended.
 func (k *call[T]) execute(ctx context.Context) (v T, outcome stream.Kind, err error) {
 	s := k.cmd.settings.Load()
-	retries := s.Attempts > 1 && k.set&noRetry == 0
+	retries, hedges := s.Attempts > 1 && k.set&noRetry == 0, k.hedges(s)
 	var a attempt // a literal would be built aside and then copied
-	a.cmd, a.settings, a.parent, a.final = k.cmd, s, ctx, !retries && k.set&(hasFallback|shared) == 0
+	a.cmd, a.settings, a.parent = k.cmd, s, ctx
+	a.final, a.ownContext = !retries && k.set&(hasFallback|shared) == 0, hedges
+	if retries || hedges {
+		k.cmd.retries.earn(s)
+	}
 	if err = a.begin(); err == nil {
 		v, err = k.try(&a)
 	}
@@ -111,11 +124,12 @@ func (k *call[T]) execute(ctx context.Context) (v T, outcome stream.Kind, err er
 
 // try runs the function in an attempt that has begun, and ends the attempt.
 func (k *call[T]) try(a *attempt) (T, error) {
-	if a.settings.Isolation == Goroutine {
-		return k.isolate(a)
+	if a.settings.Isolation == Goroutine || k.hedges(a.settings) {
+		return k.race(a)
 	}
 	defer a.abort()
 	v, err := k.invoke(a.context())
+	a.open = k.do != nil && a.ownContext && isOpen(v)
 	return v, a.end(err)
 }
 

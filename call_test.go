@@ -27,7 +27,6 @@ func TestEachEndingHasItsOutcomeAndFallback(t *testing.T) {
 	classify := func(err error) stream.Kind {
 		return map[error]stream.Kind{errMissing: stream.Success, errInvalid: stream.BadRequest}[err]
 	}
-	returning := func(err error) func(context.Context) error { return func(context.Context) error { return err } }
 	for _, c := range []struct {
 		name     string
 		patience time.Duration

@@ -3,9 +3,12 @@ package seawall_test
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -40,7 +43,7 @@ func TestTripHasNoLag(t *testing.T) {
 func TestTripHasNoLagOnceSuccessesHaveLeftTheWindow(t *testing.T) {
 	withCommand(t, seawall.Config{Window: 50 * ms, Buckets: 50}.Over(bare), func(r rig) {
 		r.repeat(1000, succeed)
-		r.repeat(1, fail)
+		require.NoError(r.T, r.Configure(r.Settings())) // which judges them, and so allows a thousand errors
 		time.Sleep(60 * ms)
 		r.repeat(19, fail)
 		r.is(breaker.Closed)
@@ -226,6 +229,7 @@ func TestCustomRuleSeesPercentilesAndMayCallBackOrPanic(t *testing.T) {
 		assert.Contains(r.T, r.log.String(), "bad rule")
 		r.repeat(1, func(context.Context) error { time.Sleep(400 * ms); return nil })
 		time.Sleep(500 * ms)
+		synctest.Wait()
 		assert.Equal(r.T, breaker.CustomRule, r.Status().Breaker.Reason.Cause)
 	})
 }
@@ -241,4 +245,112 @@ func TestProbeThatHangsAdmitsNoSecondAtItsTimeout(t *testing.T) {
 			_ = release(nil)
 		})
 	}
+}
+
+func TestTripRuleMayForceItsCommand(t *testing.T) {
+	withCommand(t, seawall.Config{}, func(r rig) {
+		require.NoError(r.T, r.Configure(seawall.Config{Trip: func(health.Snapshot) bool { return r.Force(seawall.ForcedOpen) != nil }}))
+		r.repeat(1, fail)
+		r.is(breaker.ForcedOpen)
+		time.Sleep(time.Minute)
+	})
+}
+
+func TestTripRuleThatBlocksHoldsUpNothing(t *testing.T) {
+	stuck := func(r rig) seawall.Config {
+		return seawall.Config{Trip: func(health.Snapshot) bool { <-r.Context().Done(); return false }}
+	}
+	withCommand(t, seawall.Config{}, func(r rig) {
+		require.NoError(r.T, r.Configure(stuck(r)))
+		var snapshots atomic.Int32
+		subscribe(r, r.eng.MustDefine("other", seawall.Config{}).Snapshots(), func(health.Snapshot) { snapshots.Add(1) })
+		r.repeat(1, succeed)
+		time.Sleep(10*time.Second + ms)
+		assert.EqualValues(r.T, 20, snapshots.Load())
+		r.trip()
+		r.eng.Close()
+	})
+}
+
+func TestCommandThatIsCalledInsideItselfRecovers(t *testing.T) {
+	for _, policy := range []seawall.Policy{seawall.Standard, seawall.Adaptive} {
+		withCommand(t, seawall.Config{Policy: policy}, func(r rig) {
+			r.trip()
+			time.Sleep(5 * time.Second)
+			for range 10 {
+				require.NoError(r.T, r.Run(r.Context(), func(ctx context.Context) error {
+					return r.Run(ctx, func(ctx context.Context) error { return r.Run(ctx, succeed) })
+				}))
+			}
+			r.is(breaker.Closed)
+
+			r.repeat(100, fail)
+			r.is(breaker.Open)
+			time.Sleep(5 * time.Second)
+			r.repeat(20, func(context.Context) error { return r.Run(context.Background(), succeed) })
+			r.is(breaker.Closed)
+		})
+	}
+}
+
+func TestWindowOfCallsAgreesWithAListOfThem(t *testing.T) {
+	for seed := range uint64(100) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		size, percent := 1+random.IntN(40), 30+random.IntN(60)
+		withCommand(t, seawall.Config{WindowCalls: size, ErrorPercent: percent}, func(r rig) {
+			var failed []bool
+			for n := 0; r.State() == breaker.Closed; n++ {
+				time.Sleep(time.Duration(random.IntN(3)) * 20 * time.Second)
+				failed = append(failed, random.IntN(100) < n)
+				r.repeat(1, map[bool]func(context.Context) error{true: fail, false: succeed}[failed[n]])
+				last := failed[max(len(failed)-size, 0):]
+				errors := len(slices.DeleteFunc(slices.Clone(last), func(f bool) bool { return !f }))
+				require.Equal(r.T, len(last) >= min(size, 20) && 100*errors >= percent*len(last), r.State() == breaker.Open, "seed %d", seed)
+			}
+			time.Sleep(5 * time.Second)
+			r.repeat(1, succeed)
+			assert.Equal(r.T, health.Tally{Calls: 1}, r.Snapshot().Tally)
+		})
+	}
+}
+
+func TestForcedClosedCountsWhatTheCircuitWouldHaveRefused(t *testing.T) {
+	withCommand(t, seawall.Config{Mode: seawall.ForcedClosed}, func(r rig) {
+		r.repeat(30, fail)
+		r.repeat(5, succeed)
+		time.Sleep(5 * time.Second)
+		r.repeat(100, succeed) // the first is the probe, which would have closed the circuit
+		assert.Equal(r.T, []int{15, 10, 135}, []int{r.total(stream.WouldRefuse), r.total(stream.WouldRefuseError), r.total(stream.Executed)})
+		assert.Empty(r.T, r.Status().Breaker.Recent)
+		require.NoError(r.T, r.Force(seawall.Auto))
+		r.is(breaker.Closed)
+	})
+}
+
+func TestCircuitSleepsForAsLongAsItsErrorsAsk(t *testing.T) {
+	for _, policy := range []seawall.Policy{seawall.Standard, seawall.Adaptive} {
+		for asked, want := range map[time.Duration]time.Duration{time.Second: time.Second, time.Minute: time.Minute, time.Hour: 5 * time.Minute} {
+			withCommand(t, seawall.Config{Policy: policy}, func(r rig) {
+				r.repeat(20, func(context.Context) error { return fmt.Errorf("get: %w", seawall.RetryAfter(errDown, asked)) })
+				assert.Equal(r.T, want, time.Until(r.Status().Breaker.NextProbe))
+				time.Sleep(want)
+				r.repeat(1, fail)
+				assert.LessOrEqual(r.T, time.Until(r.Status().Breaker.NextProbe), 5*time.Second)
+			})
+		}
+	}
+}
+
+func TestResetClosesTheCircuitAndKeepsTheCounts(t *testing.T) {
+	withCommand(t, seawall.Config{}, func(r rig) {
+		r.repeat(19, fail)
+		r.Reset()
+		r.repeat(19, fail)
+		r.is(breaker.Closed)
+		r.repeat(1, fail)
+		r.is(breaker.Open)
+		r.Reset()
+		r.is(breaker.Closed)
+		assert.Equal(r.T, 39, r.total(stream.Failure))
+	})
 }

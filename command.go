@@ -1,7 +1,7 @@
 package seawall
 
 import (
-	"runtime/debug"
+	"context"
 	"sync/atomic"
 	"time"
 
@@ -11,30 +11,33 @@ import (
 	"github.com/seawall-go/seawall/stream"
 )
 
+// Feeds are the streams of an [Engine] or of one [Command]: Events, Buckets, Snapshots and Transitions.
+type Feeds = breaker.Feeds
+
 // A Command guards the calls to one thing that can fail on its own. Its feeds cover it alone.
 type Command struct {
 	Feeds
+	engine   *Engine
+	name     string
 	settings atomic.Pointer[settings]
-	bus      *stream.Bus
 	breaker  *breaker.Breaker
-	health   *health.Tracker
 	slots    *bulkhead.Bulkhead
+	rate     atomic.Pointer[rateLimit]  // nil without a Rate
+	hedging  atomic.Pointer[percentile] // nil without a HedgePercentile
 	defined  time.Time
 	own      *Config // the layer from code; guarded by engine.mu
 
-	abandoned atomic.Int32  // calls that hold a slot although they have overrun, or their caller has left
-	paused    atomic.Int32  // calls that are waiting for their own caller
+	parked    atomic.Int32  // see health.Load
 	fallbacks atomic.Int32  // running, if they are limited
 	recorded  atomic.Uint32 // calls that ran elsewhere, and so took no slot
-	retries   retryBudget
 	removed   atomic.Bool
+	retries   retryBudget
+	logged    [numNotices]atomic.Int32
 }
 
 func newCommand(e *Engine, name string, own *Config, s *settings) *Command {
-	c := &Command{Feeds: Feeds{engine: e, name: name}, bus: e.monitor.Bus, slots: new(bulkhead.Bulkhead), own: own}
-	c.defined = time.Now()
-	c.breaker = breaker.New(name, c.rules(s), func(t breaker.Transition) { e.transitions.Publish(name, t) })
-	c.health = e.monitor.Track(name, s.windows(), c.breaker, c.load)
+	c := &Command{Feeds: e.group.Feeds(name), engine: e, name: name, slots: new(bulkhead.Bulkhead), own: own, defined: time.Now()}
+	c.breaker = breaker.New(name, c.rules(s), e.group)
 	c.adopt(s)
 	return c
 }
@@ -45,62 +48,58 @@ func (c *Command) Name() string { return c.name }
 // Engine is the engine that the command belongs to.
 func (c *Command) Engine() *Engine { return c.engine }
 
-// Settings returns the settings in force. Nothing in them is inherited, so a zero is really zero.
+// Settings returns the settings in force. Nothing in them is inherited, so a zero is really zero, and
+// stays so if they are passed to [Command.Configure].
 func (c *Command) Settings() Config { return c.settings.Load().Config }
 
 // State is the state of the command's breaker.
 func (c *Command) State() breaker.State { return c.breaker.State() }
 
 // Snapshot is the command's health now, with every call that has ended.
-func (c *Command) Snapshot() health.Snapshot { return c.health.Snapshot() }
+func (c *Command) Snapshot() health.Snapshot { return c.breaker.Snapshot(nil) }
+
+// Reset closes the circuit and has it forget the calls so far, as a recovery does. The counts stay.
+func (c *Command) Reset() { c.breaker.Reset() }
 
 // Record counts something that happened without passing through the command, such as an outcome seen
 // in a log. Outcomes move the circuit as those of calls do: once an open one has slept, the next
 // serves as its probe. At and Generation are filled in.
 func (c *Command) Record(r stream.Record) {
 	s := c.settings.Load()
-	r.Kind, r.At, r.Latency = r.Kind&stream.AllKinds, 0, max(r.Latency, 0)
-	r.Kind |= s.slow(r.Kind, r.Latency)
+	r.Kind, r.At, r.Latency, r.Running = r.Kind&stream.AllKinds, 0, max(r.Latency, 0), false
 	if r.Kind.Has(stream.Executed) {
-		r.At = c.bus.Now()
+		r.At = c.now()
 		c.recorded.Add(1)
+	}
+	if r.Cause = shorten(r.Cause); r.Cause == "" && r.Err != nil {
+		r.Cause = c.describe(s, r.Err, inspect(r.Err).cause)
 	}
 	var ticket *breaker.Ticket
 	if r.Kind.Has(stream.Outcomes) {
-		ticket, _ = c.breaker.Admit()
-		r.Generation = c.breaker.Generation()
+		ticket, _ = c.breaker.Admit(alreadyOver{context.Background()})
+	} else {
+		r.Latency = 0
 	}
-	if c.publish(c.bus.Lane(), ticket, &r) {
-		c.health.Emit()
-	}
+	s.weigh(&r)
+	c.breaker.Report(ticket, &r)
 }
 
-// publish tells the breaker of an outcome, if it admitted the call, and puts the record on the bus. It
-// runs no user code, and reports whether health must now emit a snapshot.
-func (c *Command) publish(lane int, ticket *breaker.Ticket, r *stream.Record) (emit bool) {
-	if ticket != nil {
-		r.Generation = c.breaker.Report(ticket, r.Kind)
-	}
-	return c.health.Publish(lane, r) || ticket != nil && ticket.Probe()
-}
+// alreadyOver is the context of a call that has ended, which no policy should hold.
+type alreadyOver struct{ context.Context }
+
+func (alreadyOver) Err() error { return context.Canceled }
+
+// now reads the engine's clock, which is monotonic and cheaper than [time.Now].
+func (c *Command) now() time.Duration { return time.Since(c.engine.epoch) }
 
 // note counts something that is not an outcome.
-func (c *Command) note(kinds stream.Kind) { c.health.Record(stream.Record{Kind: kinds}) }
+func (c *Command) note(ctx context.Context, kinds stream.Kind) {
+	r := stream.Record{Kind: kinds}
+	c.breaker.Report(nil, &r)
+	c.engine.runHooks(ctx, c, &r)
+}
 
 func (c *Command) load() (_ health.Load, started uint32) {
 	held := int(c.slots.Held())
-	return health.Load{InFlight: held, Parked: min(int(c.abandoned.Load()+c.paused.Load()), held)}, c.slots.Taken() + c.recorded.Load()
-}
-
-// logPanic is for a panic that would otherwise vanish, or lose its stack.
-func (c *Command) logPanic(where string, value any, stack string) {
-	c.engine.Logger().Error("seawall: panic in "+where, "command", c.name, "panic", value, "stack", stack)
-}
-
-// contain keeps a panic in user code from reaching a goroutine that has nothing to do with it. It
-// must be deferred.
-func (c *Command) contain(where string) {
-	if p := recover(); p != nil {
-		c.logPanic(where, p, string(debug.Stack()))
-	}
+	return health.Load{InFlight: held, Parked: min(max(int(c.parked.Load()), 0), held)}, c.slots.Taken() + c.recorded.Load()
 }

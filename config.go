@@ -12,8 +12,8 @@ import (
 
 // A zero field in a [Config] inherits its value, so these stand in for what zero might otherwise mean.
 const (
-	Off  = -1 // no timeout, no limit, no such rule
-	Zero = -2 // really zero, as in a sleep of no time
+	Off  = breaker.Off  // no timeout, no limit, no such rule
+	Zero = breaker.Zero // really zero, as in a sleep of no time
 )
 
 // Config is one layer of a command's settings. A zero field inherits from the layer below. Each
@@ -141,8 +141,8 @@ func Defaults() Config {
 	return Config{
 		Policy: Standard, Mode: Auto,
 		Timeout: rules.Timeout, Isolation: Inline, MaxConcurrent: 1000, Queue: Off,
-		Window: 10 * time.Second, Buckets: 10, LatencyWindow: time.Minute, LatencyBuckets: 6,
-		SnapshotInterval: 500 * time.Millisecond,
+		Window: rules.Window, Buckets: rules.Buckets, LatencyWindow: rules.LatencyWindow, LatencyBuckets: rules.LatencyBuckets,
+		SnapshotInterval: rules.SnapshotInterval,
 		MinCalls:         rules.MinCalls, ErrorPercent: rules.ErrorPercent, SlowCall: Off, SlowPercent: 50, Streak: Off,
 		Sleep: rules.Sleep, MaxSleep: Off, Probes: rules.Probes, ProbeSuccesses: rules.ProbeSuccesses, Ramp: Off,
 		Attempts: 1, Backoff: 50 * time.Millisecond, MaxBackoff: 2 * time.Second, RetryPercent: 10,

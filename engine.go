@@ -10,12 +10,13 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
+	"weak"
 
 	"github.com/seawall-go/seawall/breaker"
-	"github.com/seawall-go/seawall/health"
+	"github.com/seawall-go/seawall/internal/bulkhead"
 	"github.com/seawall-go/seawall/internal/deadline"
 	"github.com/seawall-go/seawall/internal/limit"
-	"github.com/seawall-go/seawall/stream"
 )
 
 // Options configure an [Engine]. The zero value is fine.
@@ -33,24 +34,25 @@ type Options struct {
 // every command.
 type Engine struct {
 	Feeds
-	options     Options
-	instance    string
-	monitor     *health.Monitor
-	transitions *stream.Topic[breaker.Transition]
-	deadlines   *deadline.Watch[watched]
-	hooks       atomic.Pointer[[]*hook] // nil if there are none; copied on write
+	options   Options
+	instance  string
+	group     *breaker.Group
+	epoch     time.Time // when the clock of records reads zero
+	deadlines *deadline.Watch[watched]
+	hooks     atomic.Pointer[[]*hook] // nil if there are none; copied on write
 
-	mu        sync.Mutex
-	commands  map[string]*Command
-	sorted    []*Command         // nil when stale; replaced, never changed
-	families  map[family]*Config // the keyed commands that may yet be made, which a reload must suit too
-	removals  uint64
-	sweeping  map[*Keyed]bool // those whose timers are set
-	bulkheads map[string]*sharedBulkhead
-	source    Source
-	overrides overrideTable
-	reloads   Reloads
-	latest    struct {
+	mu               sync.Mutex
+	commands         map[string]*Command
+	sorted           []*Command         // nil when stale; replaced, never changed
+	families         map[family]*Config // the keyed commands that may yet be made, which a reload must suit too
+	removals         uint64
+	sweeping         map[*Keyed]bool // those whose timers are set
+	bulkheads        map[string]weak.Pointer[bulkhead.Bulkhead]
+	sweepBulkheadsAt int // the size at which to look for dead ones
+	source           Source
+	overrides        overrideTable
+	reloads          Reloads
+	latest           struct {
 		own      *Config
 		settings *settings
 	} // see reuse
@@ -62,7 +64,7 @@ type Engine struct {
 func New(options *Options) *Engine {
 	e := &Engine{
 		commands:  map[string]*Command{},
-		bulkheads: map[string]*sharedBulkhead{},
+		bulkheads: map[string]weak.Pointer[bulkhead.Bulkhead]{},
 		families:  map[family]*Config{},
 		sweeping:  map[*Keyed]bool{},
 		source:    codeOnly{},
@@ -73,10 +75,9 @@ func New(options *Options) *Engine {
 		e.options.Bulkheads = maps.Clone(options.Bulkheads)
 	}
 	e.options.Logger = cmp.Or(e.options.Logger, slog.Default())
-	e.monitor = health.NewMonitor(e.options.Logger)
-	e.transitions = stream.NewTopic[breaker.Transition](e.monitor.Hub)
-	e.deadlines = deadline.NewWatch[watched](e.monitor.Bus.Start(), e.monitor.Bus.Lanes())
-	e.Feeds = Feeds{engine: e}
+	e.group = breaker.NewGroup(e.options.Logger)
+	e.Feeds, e.epoch = e.group.Feeds(""), e.group.Epoch()
+	e.deadlines = deadline.NewWatch[watched](e.epoch)
 	return e
 }
 
@@ -89,12 +90,9 @@ func (e *Engine) Close() {
 	for k := range e.sweeping {
 		k.sweeper.Stop()
 	}
-	for _, c := range e.commands {
-		c.breaker.Close()
-	}
 	e.mu.Unlock()
 	e.deadlines.Close()
-	e.monitor.Close()
+	e.group.Close()
 }
 
 // Logger is the logger from the engine's options.
@@ -170,9 +168,6 @@ func (e *Engine) define(name string, cfg *Config) (*Command, error) {
 		return nil, err
 	}
 	c := newCommand(e, name, reuse(&e.latest.own, cfg), s)
-	if e.closed {
-		c.breaker.Close()
-	}
 	e.commands[name], e.sorted = c, nil
 	return c, nil
 }
@@ -181,9 +176,7 @@ func (e *Engine) define(name string, cfg *Config) (*Command, error) {
 func (e *Engine) remove(c *Command) {
 	delete(e.commands, c.name)
 	e.sorted = nil
-	e.share(c.settings.Load().Bulkhead, -1)
 	e.removals++
 	c.removed.Store(true)
-	c.health.Close()
 	c.breaker.Close()
 }

@@ -66,7 +66,7 @@ func TestListenersMayReadForceBlockOrPanic(t *testing.T) {
 			"half_open to closed: 1 of 1 probes passed", "closed to forced_open: the mode was changed",
 		}, seen)
 		assert.Contains(r.T, r.log.String(),
-			`level=WARN msg="circuit open" command=c from=closed to=open cause=error_rate reason="20 of 20 calls failed"`)
+			`level=WARN msg="circuit open" command=c from=closed to=open cause=error_rate reason="20 of 20 calls failed" error=error`)
 	})
 }
 
@@ -221,13 +221,66 @@ func TestCallsAreStillGuardedAfterClose(t *testing.T) {
 	})
 }
 
-func TestSharedBulkheadGoesWithItsLastCommand(t *testing.T) {
+func TestSharedLimitHoldsWhenItsLastUserIsRemovedAndDefinedAgain(t *testing.T) {
 	withCommand(t, seawall.Config{Bulkhead: "shared"}, func(r rig) {
-		r.eng.MustDefine("other", seawall.Config{Bulkhead: "shared"})
-		require.NoError(r.T, r.Configure(seawall.Config{}))
-		assert.Equal(r.T, 1, r.eng.SharedBulkheads())
-		r.eng.Remove("other")
-		require.NoError(r.T, r.eng.Override("later", seawall.Config{Bulkhead: "shared"}))
-		assert.Zero(r.T, r.eng.SharedBulkheads())
+		running := []func(error) error{r.hold(), r.hold(), r.hold()}
+		r.eng.Remove("c")
+		runtime.GC()
+		r.Command = r.eng.MustDefine("c", seawall.Config{Bulkhead: "shared"})
+		assert.Equal(r.T, 3, r.Status().Bulkhead.InFlight)
+		for _, release := range running {
+			require.NoError(r.T, release(nil))
+		}
 	})
+}
+
+func TestRemovedCommandCannotForceItsSuccessor(t *testing.T) {
+	withCommand(t, seawall.Config{}, func(r rig) {
+		r.eng.Remove("c")
+		successor := r.eng.MustDefine("c", seawall.Config{})
+		require.ErrorContains(r.T, r.Force(seawall.ForcedOpen), "has been removed")
+		assert.Equal(r.T, breaker.Closed, successor.State())
+	})
+}
+
+func TestSettingsMeanTheSameWhenUsedAsALayer(t *testing.T) {
+	withCommand(t, seawall.Config{Sleep: seawall.Zero, MinCalls: seawall.Zero, Rate: seawall.Zero}, func(r rig) {
+		before := r.Settings()
+		require.NoError(r.T, r.Configure(before))
+		assert.Equal(r.T, before, r.Settings())
+		assert.Equal(r.T, before, r.eng.MustDefine("copy", r.Status().Settings).Settings())
+
+		before.Sleep, before.Timeout = time.Minute, 0
+		require.NoError(r.T, r.Configure(before))
+		assert.Equal(r.T, []any{time.Minute, time.Second, 0}, []any{r.Settings().Sleep, r.Settings().Timeout, r.Settings().MinCalls})
+	})
+}
+
+func TestBareMillisecondsAreRefusedWithAHint(t *testing.T) {
+	withCommand(t, seawall.Config{}, func(r rig) {
+		require.ErrorContains(r.T, r.Configure(seawall.Config{Timeout: 1000}), "Timeout is 1µs, since a bare number is in nanoseconds: write 1000 * time.Millisecond")
+		require.ErrorContains(r.T, r.Configure(seawall.Config{Sleep: 5000}), "write 5000 * time.Millisecond")
+		assert.NoError(r.T, r.eng.Reload(file{command: seawall.Config{Timeout: 50 * time.Microsecond}}.load), "a file has units")
+	})
+}
+
+func TestRolesChangeTheDefaults(t *testing.T) {
+	for name, c := range map[string]struct {
+		own, defaults, entry seawall.Config
+		timeout              time.Duration
+		mode                 seawall.Mode
+	}{
+		"a client":                      {own: seawall.Config{Role: seawall.Client}, timeout: 15 * time.Second, mode: seawall.Auto},
+		"a client under defaults":       {own: seawall.Config{Role: seawall.Client}, defaults: seawall.Config{Timeout: ms}, timeout: ms, mode: seawall.Auto},
+		"a server under defaults":       {own: seawall.Config{Role: seawall.Server}, defaults: seawall.Config{Timeout: ms, MinCalls: 5}, timeout: seawall.Off, mode: seawall.Disabled},
+		"a server with a timeout":       {own: seawall.Config{Role: seawall.Server, Timeout: ms}, timeout: ms, mode: seawall.Disabled},
+		"a server with a policy":        {own: seawall.Config{Role: seawall.Server, Policy: seawall.Adaptive}, timeout: seawall.Off, mode: seawall.Auto},
+		"a server with an entry's rule": {own: seawall.Config{Role: seawall.Server}, defaults: seawall.Config{MinCalls: 5}, entry: seawall.Config{MinCalls: 5}, timeout: seawall.Off, mode: seawall.Auto},
+		"a server with an entry's mode": {own: seawall.Config{Role: seawall.Server}, entry: seawall.Config{Mode: seawall.Auto}, timeout: seawall.Off, mode: seawall.Auto},
+	} {
+		withCommand(t, c.own, func(r rig) {
+			require.NoError(r.T, r.eng.Reload(file{defaults: c.defaults, command: c.entry}.load))
+			assert.Equal(r.T, []any{c.timeout, c.mode}, []any{r.Settings().Timeout, r.Settings().Mode}, name)
+		})
+	}
 }

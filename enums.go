@@ -6,38 +6,47 @@ import (
 )
 
 // A Mode lets an operator overrule the circuit.
-type Mode = breaker.Mode
+type Mode int
 
-// The modes.
+// The modes. Each but Auto shows as the [breaker.State] of the same name.
 const (
-	Auto         = breaker.Auto        // the circuit decides
-	ForcedOpen   = breaker.ForceOpen   // refuse every call, and never probe
-	ForcedClosed = breaker.ForceClosed // admit every call; the circuit still trips, which shows when this is lifted
-	Disabled     = breaker.Disable     // admit every call, and never trip
+	// Auto lets the circuit decide.
+	Auto Mode = iota + 1
+	// ForcedOpen refuses every call, and never probes.
+	ForcedOpen
+	// ForcedClosed admits every call. The circuit still opens and closes underneath, and the calls that it
+	// would have refused are counted.
+	ForcedClosed
+	// Disabled admits every call, and never trips.
+	Disabled
 )
 
+var modeNames = []string{"", "auto", "forced_open", "forced_closed", "disabled"}
+
+func (m Mode) String() string { return enum.Name(m, modeNames...) }
+
+// MarshalText returns the same text as String.
+func (m Mode) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
+
+// UnmarshalText reads what MarshalText wrote.
+func (m *Mode) UnmarshalText(text []byte) error { return enum.Parse(m, text, modeNames...) }
+
+func (m Mode) state() breaker.State {
+	return [...]breaker.State{ForcedOpen: breaker.ForcedOpen, ForcedClosed: breaker.ForcedClosed, Disabled: breaker.Disabled}[m]
+}
+
 // A Policy decides when a circuit opens and how it recovers.
-type Policy int
+type Policy = breaker.Policy
 
 // The policies.
 const (
 	// Standard follows the thresholds in the Config, whose defaults are Hystrix's.
-	Standard Policy = iota + 1
+	Standard = breaker.Standard
 	// Adaptive learns the dependency's usual error rate and latency. It opens within a few calls of an
 	// outage, probes as often as pays, and sheds load when a queue builds. It takes the place of
 	// ErrorPercent, Sleep, MaxSleep, Probes, ProbeSuccesses and Ramp.
-	Adaptive
+	Adaptive = breaker.Adaptive
 )
-
-var policyNames = []string{"", "standard", "adaptive"}
-
-func (p Policy) String() string { return enum.Name(p, policyNames...) }
-
-// MarshalText returns the same text as String.
-func (p Policy) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
-
-// UnmarshalText reads what MarshalText wrote.
-func (p *Policy) UnmarshalText(text []byte) error { return enum.Parse(p, text, policyNames...) }
 
 // Isolation says where a command's function runs.
 type Isolation int

@@ -37,6 +37,7 @@ type callError struct {
 	what    string
 	kind    error // one of the package's errors, or the fallback's
 	cause   error // what the function returned, if anything
+	local   bool  // it is no evidence about the dependency, even to a command further out
 }
 
 func (e *callError) Error() string {
@@ -70,6 +71,8 @@ type (
 	}
 )
 
+func (d *delayed) RetryAfter() time.Duration { return d.wait }
+
 // BadRequest marks err as the caller's fault. It says nothing against the dependency's health, and gets
 // no retry and no fallback. Like the other marks it keeps err's text, unwraps to err, and leaves nil alone.
 func BadRequest(err error) error {
@@ -91,7 +94,8 @@ func Permanent(err error) error {
 }
 
 // RetryAfter marks err as a failure that must not be retried sooner than wait. If that is longer than
-// MaxBackoff, or than the caller has left, it is not retried at all.
+// MaxBackoff, or than the caller has left, it is not retried at all. If it opens the circuit, that sleeps
+// for wait, up to five minutes.
 func RetryAfter(err error, wait time.Duration) error {
 	if err == nil {
 		return nil

@@ -10,25 +10,25 @@ import (
 func (k *call[T]) fallBack(a *attempt, v T, cause error) (T, error) {
 	c, s := a.cmd, a.settings
 	if k.set&hasFallback == 0 || !a.wantsFallback() {
-		c.note(a.unanswered())
+		a.note(a.unanswered())
 		return v, cause
 	}
 	k.discard(v, cause)
 	if k.fallback == nil {
-		c.note(stream.FallbackSuccess) // a value takes no time, so it needs no slot
+		a.note(stream.FallbackSuccess) // a value takes no time, so it needs no slot
 		return k.value, nil
 	}
 
 	if s.MaxFallbacks != Off {
 		defer c.fallbacks.Add(-1)
 		if int(c.fallbacks.Add(1)) > s.MaxFallbacks {
-			c.note(stream.FallbackRejected | stream.ErrorReturned)
+			a.note(stream.FallbackRejected | stream.ErrorReturned)
 			what := fmt.Sprintf("%d fallbacks already running, so none for", s.MaxFallbacks)
 			return *new(T), &callError{command: c.name, what: what, kind: ErrFallbackRejected, cause: cause}
 		}
 	}
 	ending := stream.FallbackFailure | stream.ErrorReturned // also if it panics
-	defer func() { c.note(ending) }()
+	defer func() { a.note(ending) }()
 	v, err := k.fallback(a.parent, cause)
 	if err != nil {
 		return v, &callError{command: c.name, what: fmt.Sprintf("fallback failed (%v) after", err), kind: err, cause: cause}
@@ -36,3 +36,6 @@ func (k *call[T]) fallBack(a *attempt, v T, cause error) (T, error) {
 	ending = stream.FallbackSuccess
 	return v, nil
 }
+
+// note counts how the call of which a is the last attempt ended.
+func (a *attempt) note(kinds stream.Kind) { a.cmd.note(a.parent, kinds) }

@@ -1,7 +1,9 @@
 package seawall_test
 
 import (
-	"os/exec"
+	"go/build"
+	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -10,20 +12,58 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestImportsPointUpAndTheCoreHasNoDependencies(t *testing.T) {
-	const module, core = "github.com/seawall-go/seawall", 5
+// The test reads the files itself, so that "go test" knows to run it again when one of them changes.
+func TestImportsPointDownAndTheCoreHasOneDependency(t *testing.T) {
+	const module = "github.com/seawall-go/seawall"
 	layers := []string{
-		"/stream", "/bucket", "/health", "/breaker", "",
-		"/stream/rx", "/collapse", "/config", "/dashboard", "/fleet", "/fleet/natsfleet",
-		"/adapter/seawallhttp", "/adapter/seawallgrpc", "/adapter/seawallprom", "/cmd/seawall",
+		"stream", "bucket", "health", "breaker", ".",
+		"stream/rx", "collapse", "replica", "feed", "config", "dashboard", "fleet", "fleet/natsfleet", "adapter", "cmd", "examples",
 	}
-	for i, layer := range layers {
-		out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", module+layer).Output()
-		require.NoError(t, err, layer)
-		for dependency := range strings.FieldsSeq(string(out)) {
-			path, ours := strings.CutPrefix(dependency, module)
-			assert.True(t, ours || i >= core, "%s imports %s", module+layer, dependency)
-			assert.LessOrEqual(t, slices.Index(layers, path), i, "%s imports %s", module+layer, dependency)
+	root := slices.Index(layers, ".")
+	level := func(dir string) int {
+		for !slices.Contains(layers, dir) && filepath.Dir(dir) != "." {
+			dir = filepath.ToSlash(filepath.Dir(dir))
+		}
+		return slices.Index(layers, dir) // -1 for internal, which is under the engine
+	}
+	imports := map[string][]string{}
+	require.NoError(t, filepath.WalkDir(".", func(dir string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() {
+			return err
+		}
+		if slices.Contains([]string{".git", "bench", "e2e", "node_modules", "testdata"}, entry.Name()) {
+			return fs.SkipDir
+		}
+		if pkg, err := build.ImportDir(dir, 0); err == nil {
+			imports[filepath.ToSlash(dir)] = pkg.Imports
+		}
+		return nil
+	}))
+	ours := func(path string) (dir string, ok bool) {
+		dir, ok = strings.CutPrefix(path, module)
+		return filepath.ToSlash(filepath.Clean("." + dir)), ok
+	}
+
+	for dir, paths := range imports {
+		highest := level(dir)
+		if highest < 0 {
+			assert.True(t, strings.HasPrefix(dir, "internal/"), "%s has no place in the layers", dir)
+			highest = root - 1
+		}
+		for _, path := range paths {
+			if imported, ok := ours(path); ok {
+				assert.LessOrEqual(t, level(imported), highest, "%s imports %s", dir, path)
+			}
+		}
+	}
+
+	for core := []string{"."}; len(core) > 0; core = core[1:] {
+		for _, path := range imports[core[0]] {
+			if dir, ok := ours(path); ok {
+				core = append(core, dir)
+			} else if host, _, _ := strings.Cut(path, "/"); strings.Contains(host, ".") {
+				assert.Equal(t, "golang.org/x/time/rate", path, "%s is in the core", core[0])
+			}
 		}
 	}
 }

@@ -16,6 +16,8 @@ const (
 	overflowKey = "(overflow)"
 	// sweepsPerIdle is how finely idleness is measured.
 	sweepsPerIdle = 4
+	// evicting marks a member that a sweep has chosen, and that Get must no longer return.
+	evicting = -1
 	// troubledIdle is how long a circuit that is not closed is remembered, at the least.
 	troubledIdle = 24 * time.Hour
 )
@@ -54,7 +56,7 @@ type family struct{ overflow, bulkhead string }
 type member struct {
 	cmd  *Command
 	own  bool         // made here, not found in the engine
-	idle atomic.Int32 // sweeps since it was last asked for
+	idle atomic.Int32 // sweeps since it was last asked for, or evicting
 }
 
 // DefineKeyed returns a family whose commands are named prefix+key. If the engine already has a
@@ -83,7 +85,7 @@ func (e *Engine) DefineKeyed(prefix string, cfg KeyedConfig) (*Keyed, error) {
 	e.families[family{name, cfg.Config.Bulkhead}] = &cfg.Config
 	k := &Keyed{engine: e, prefix: prefix, cfg: cfg, spare: newCommand(e, name, &spare, s)}
 	k.spare.removed.Store(true)
-	k.spare.health.Close()
+	k.spare.breaker.Close()
 	k.sweeper = time.AfterFunc(time.Hour, k.sweep)
 	k.sweeper.Stop()
 	return k, nil
@@ -122,8 +124,10 @@ func (k *Keyed) lookup(key string) *Command {
 	if m.cmd.removed.Load() {
 		return nil
 	}
-	if m.idle.Load() != 0 {
-		m.idle.Store(0)
+	for idle := m.idle.Load(); idle != 0 && !m.idle.CompareAndSwap(max(idle, 0), 0); idle = m.idle.Load() {
+		if idle == evicting {
+			return nil
+		}
 	}
 	return m.cmd
 }
@@ -214,7 +218,9 @@ func (k *Keyed) sweep() {
 			m.idle.Store(0)
 		case sweeps < sweepsPerIdle:
 		case state == breaker.Closed || state == breaker.Disabled || idle >= troubledIdle:
-			k.evict(key.(string), m)
+			if m.idle.CompareAndSwap(sweeps+1, evicting) { // unless Get has just returned it
+				k.evict(key.(string), m)
+			}
 		}
 	}
 	k.sweepLater()

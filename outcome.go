@@ -6,54 +6,61 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/internal/deadline"
-	"github.com/seawall-go/seawall/internal/flight"
 	"github.com/seawall-go/seawall/stream"
 )
 
+// minOverrun is how far past its timeout a function must return to have ignored its context.
+const minOverrun = 100 * time.Millisecond
+
 var (
-	errPanicked = errors.New("the function panicked")
-	errStalled  = errors.New("the caller stopped sending its request")
+	errPanicked   = errors.New("the function panicked")
+	errStalled    = errors.New("the caller stopped sending its request")
+	errSuperseded = errors.New("another attempt answered first")
 )
 
 // end gives an attempt whose function returned err its outcome, unless the deadline watch already has,
 // and frees its slots. It returns the error for the caller.
 func (a *attempt) end(err error) error {
 	c, s, r := a.cmd, a.settings, &a.record
-	var clock deadline.Result
-	if s.timed || a.callerDue != 0 {
-		r.At = c.bus.Now()
-		if a.ctx != nil {
-			clock = a.ctx.Finish(r.At)
-		}
+	var clock deadline.Clock
+	if a.ctx != nil {
+		r.At = c.now()
+		clock = a.ctx.Finish(r.At, a.open && a.ownContext)
 		r.Latency = r.At - a.start - clock.Paused
 	}
-
-	if err == nil && !clock.Overran && r.Latency < s.prompt && (a.callerDue == 0 || r.At < a.callerDue) {
-		r.Kind |= stream.Success // the usual case, in which nothing needs weighing
-	} else {
-		outcome := a.classify(err, clock)
-		r.Kind |= outcome | s.slow(outcome, r.Latency)
+	if err != nil || clock.Overran || clock.OnTrial || r.Latency >= s.unremarkable || a.callerDue != 0 && r.At >= a.callerDue {
+		return a.endSlowly(err, clock)
 	}
+	r.Kind |= stream.Success // the usual case, in which nothing needs weighing
+	c.breaker.Report(a.ticket, r)
+	if a.holding {
+		c.freeSlots(s)
+	}
+	if a.ctx != nil {
+		a.ctx.Tell(r)
+	}
+	c.engine.runHooks(a.parent, c, r)
+	return nil
+}
+
+func (a *attempt) endSlowly(err error, clock deadline.Clock) error {
+	r := &a.record
+	a.blame(err, clock, a.ctx != nil && r.Latency >= minBlameLatency && a.ctx.Stopped(r.At))
 	if err != nil {
 		if err = a.explain(err, clock); a.final {
 			r.Kind |= a.unanswered()
 		}
 	}
-
-	// After an overrun the watch emits too, but perhaps not before this caller's next call.
-	emit := clock.Overran || c.publish(a.lane, a.ticket, r)
-	if clock.Overran {
-		c.abandoned.Add(-1)
-		if rest := r.Kind &^ (stream.Outcomes | stream.Slow); rest != 0 {
-			c.note(rest)
-		}
-	}
-	if a.holding {
-		c.freeSlots(s)
-	}
-	if emit {
-		c.health.Emit()
+	switch {
+	case clock.Overran:
+		a.endLate()
+	case clock.OnTrial && err == nil && r.Kind.Has(stream.Success):
+		a.release()
+		a.ctx.Hold(r.At, new(held(*a)))
+	default:
+		a.report()
 	}
 	return err
 }
@@ -66,66 +73,71 @@ func (a *attempt) abort() {
 	}
 }
 
-func (a *attempt) classify(err error, clock deadline.Result) stream.Kind {
-	s, r := a.settings, &a.record
-	switch {
-	case clock.Stalled && (clock.Overran || err != nil):
-		return stream.Canceled
-	case clock.Overran, s.Timeout != Off && r.Latency >= s.Timeout:
-		return stream.Timeout
-	case err == errPanicked: //nolint:errorlint // it is never wrapped
-		return stream.Failure
-	case err != nil && IsBadRequest(err):
-		return stream.BadRequest
+// report counts the attempt's outcome, and tells whoever else wants to know.
+func (a *attempt) report() {
+	r := &a.record
+	a.settings.weigh(r)
+	a.cmd.breaker.Report(a.ticket, r)
+	a.release()
+	if a.ctx != nil {
+		a.ctx.Tell(r)
 	}
-
-	pastCallerDue := a.callerDue != 0 && r.At >= a.callerDue
-	switch {
-	case pastCallerDue && a.fair(a.callerDue-a.start-clock.Paused) && !errors.Is(a.parent.Err(), context.Canceled),
-		!pastCallerDue && a.outOfTime():
-		return stream.Timeout
-	case err == nil:
-		return stream.Success
-	case pastCallerDue, a.parent.Err() != nil:
-		return stream.Canceled
-	case s.Classify != nil:
-		if kind := s.Classify(err); kind == stream.Success || kind == stream.BadRequest {
-			return kind
-		}
-	}
-	return stream.Failure
+	a.announce()
 }
 
-// fair reports whether a caller that allowed this long can blame the dependency for needing more.
-func (a *attempt) fair(allowed time.Duration) bool {
-	return allowed >= a.settings.grace && !deadline.IsRemote(a.parent)
+func (a *attempt) release() {
+	if a.holding {
+		a.holding = false
+		a.cmd.freeSlots(a.settings)
+	}
 }
 
-// outOfTime reports whether the caller has run out of time after a fair wait. Shared work and an
-// adapter's streams can do that with no deadline to show for it.
-func (a *attempt) outOfTime() bool {
-	return a.fair(a.record.Latency) && flight.OutOfTime(a.parent)
+func (a *attempt) announce() {
+	if a.record.Kind.Has(stream.Rejected | stream.Local | stream.Canceled) {
+		a.logExcused()
+	}
+	a.cmd.engine.runHooks(a.parent, a.cmd, &a.record)
+}
+
+// endLate adds what the watch could not know when it gave the attempt its outcome.
+func (a *attempt) endLate() {
+	r, timeout := &a.record, a.settings.Timeout
+	rest := stream.Record{Kind: r.Kind & (stream.ErrorReturned | stream.FallbackMissing), At: r.At}
+	if r.Kind.Has(stream.Timeout) {
+		rest.Latency = r.Latency
+	}
+	if timeout != Off && r.Latency >= timeout+max(minOverrun, timeout/10) && !r.Kind.Has(stream.Local|stream.Canceled) {
+		rest.Kind, r.Kind = rest.Kind|stream.Overrun, r.Kind|stream.Overrun
+		a.logOverrun()
+	}
+	a.cmd.breaker.Report(nil, &rest)
+	a.cmd.parked.Add(-1)
+	a.release()
+	a.announce()
 }
 
 // explain wraps the function's error if it was Seawall that cut the function short.
-func (a *attempt) explain(err error, clock deadline.Result) error {
+func (a *attempt) explain(err error, clock deadline.Clock) error {
 	s, r := a.settings, &a.record
+	wrap := func(what string, kind error) error {
+		return &callError{command: a.cmd.name, what: what, kind: kind, cause: err, local: r.Kind.Has(stream.Local)}
+	}
 	switch {
 	case clock.Stalled && clock.Overran:
-		return BadRequest(&callError{command: a.cmd.name, what: errStalled.Error(), kind: errStalled, cause: err})
-	case !r.Kind.Has(stream.Timeout):
+		return BadRequest(wrap(errStalled.Error(), errStalled))
+	case !r.Kind.Has(stream.Timeout), a.callerLeft:
 		return err
 	case s.Timeout != Off && r.Latency >= s.Timeout:
-		return &callError{command: a.cmd.name, what: "timed out after " + s.Timeout.String(), kind: ErrTimeout, cause: err}
+		r.Err = wrap("timed out after "+s.Timeout.String(), ErrTimeout)
 	default:
-		what := fmt.Sprintf("timed out at the caller's deadline, after %v", r.Latency.Round(time.Millisecond))
-		return &callError{command: a.cmd.name, what: what, kind: ErrTimeout, cause: err}
+		r.Err = wrap(fmt.Sprintf("timed out at the caller's deadline, after %v", r.Latency.Round(time.Millisecond)), ErrTimeout)
 	}
+	return r.Err
 }
 
 // wantsFallback reports whether a fallback, if there is one, should answer for this attempt.
 func (a *attempt) wantsFallback() bool {
-	return a.record.Kind.Has(stream.Errors|stream.ShortCircuited) && a.settings.Fallbacks == On
+	return a.record.Kind.Has(stream.Errors|stream.ShortCircuited) && a.settings.Fallbacks == On && !a.callerLeft
 }
 
 // unanswered is what to count when this attempt's error goes to the caller.
@@ -134,4 +146,50 @@ func (a *attempt) unanswered() stream.Kind {
 		return stream.ErrorReturned | stream.FallbackMissing
 	}
 	return stream.ErrorReturned
+}
+
+// held is an attempt that opened a stream, and whose outcome waits to see if that breaks at once.
+type held attempt
+
+// Settle implements [deadline.Held].
+func (h *held) Settle(err error) {
+	a := (*attempt)(h)
+	if a.record.At = a.cmd.now(); err != nil {
+		a.record.Kind &^= stream.Outcomes
+		a.blame(err, deadline.Clock{OnTrial: true}, false)
+	}
+	a.report()
+}
+
+// watched is what the deadline watch knows of an attempt. It implements [deadline.Call].
+type watched struct {
+	cmd    *Command
+	ticket *breaker.Ticket
+}
+
+func (w watched) Judge(parent context.Context, start, now time.Duration, clock deadline.Clock, stopped bool) stream.Record {
+	a := attempt{cmd: w.cmd, settings: w.cmd.settings.Load(), parent: parent, start: start}
+	a.record = stream.Record{Kind: clock.Kind, Attempt: max(clock.Attempt, 1), At: now, Latency: now - start - clock.Paused, Queued: clock.Queued, Running: true}
+	if due, ok := parent.Deadline(); ok {
+		a.callerDue = now - time.Since(due)
+	}
+	if a.blame(nil, clock, stopped); a.record.Kind.Has(stream.Timeout) {
+		a.record.Err = a.explain(context.DeadlineExceeded, clock)
+	}
+	a.settings.weigh(&a.record)
+	return a.record
+}
+
+func (w watched) Overrun(r *stream.Record) {
+	w.cmd.parked.Add(1)
+	r.InFlight = w.cmd.slots.Held()
+	w.cmd.breaker.Report(w.ticket, r)
+}
+
+func (w watched) Paused(paused bool) {
+	if w.ticket.Pause(paused); paused {
+		w.cmd.parked.Add(1)
+	} else {
+		w.cmd.parked.Add(-1)
+	}
 }

@@ -76,7 +76,9 @@ func (e *Engine) editOverride(name string, fleet bool, edit func(*Override) erro
 		return fmt.Errorf("seawall: %w", err)
 	}
 	var before, after Override
-	err := e.change(func() ([]*Command, error) {
+	err := func() error {
+		e.mu.Lock()
+		defer e.mu.Unlock()
 		layers := e.overrides.of(name)
 		before = Override{Command: name, Fleet: fleet}
 		if i := slices.IndexFunc(layers, func(o Override) bool { return o.Fleet == fleet }); i >= 0 {
@@ -85,7 +87,7 @@ func (e *Engine) editOverride(name string, fleet bool, edit func(*Override) erro
 		}
 		after = before
 		if err := edit(&after); err != nil {
-			return nil, fmt.Errorf("seawall: %w", err)
+			return fmt.Errorf("seawall: %w", err)
 		}
 		if after.Set.IsZero() {
 			after.Set = time.Now()
@@ -99,7 +101,7 @@ func (e *Engine) editOverride(name string, fleet bool, edit func(*Override) erro
 			layers = append(layers, after)
 		}
 		return e.useOverrides(name, layers)
-	})
+	}()
 	if err == nil {
 		e.logOverride(&before, &after)
 	}
@@ -107,14 +109,14 @@ func (e *Engine) editOverride(name string, fleet bool, edit func(*Override) erro
 }
 
 // useOverrides makes layers the overrides of the named command, if its settings are then valid. e.mu is held.
-func (e *Engine) useOverrides(name string, layers []Override) ([]*Command, error) {
+func (e *Engine) useOverrides(name string, layers []Override) error {
 	c, own := e.commands[name], new(Config)
 	if c != nil {
 		own = c.own
 	}
 	s, err := e.resolve(e.source, name, own, stack(layers))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	e.overrides.store(name, layers)
 	for _, o := range layers {
@@ -122,11 +124,10 @@ func (e *Engine) useOverrides(name string, layers []Override) ([]*Command, error
 			e.overrides.startTimer(name, o.Expires, func() { e.expire(name, o.Fleet) })
 		}
 	}
-	if c == nil {
-		return nil, nil
+	if c != nil {
+		c.reconfigure(s)
 	}
-	c.reconfigure(s)
-	return []*Command{c}, nil
+	return nil
 }
 
 // expire lifts an override if its time has come. If the clock was set back, it starts the timer again.

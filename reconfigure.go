@@ -35,31 +35,31 @@ func (e *Engine) Reload(load func() (Source, error)) error {
 	if source == nil {
 		source = codeOnly{}
 	}
-	return e.change(func() (changed []*Command, _ error) {
-		if err == nil {
-			changed, err = e.useSource(source)
-		}
-		e.reloads.Last, e.reloads.Err = time.Now(), err
-		if err != nil {
-			e.reloads.Refused++
-		} else {
-			e.reloads.Applied++
-		}
-		return changed, err
-	})
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if err == nil {
+		err = e.useSource(source)
+	}
+	if e.reloads.Last, e.reloads.Err = time.Now(), err; err != nil {
+		e.reloads.Refused++
+	} else {
+		e.reloads.Applied++
+	}
+	return err
 }
 
-func (e *Engine) useSource(source Source) ([]*Command, error) {
+// useSource changes nothing unless the source suits every command. e.mu is held.
+func (e *Engine) useSource(source Source) error {
 	for f, cfg := range e.families {
 		if _, err := e.resolve(source, f.overflow, cfg, Config{}); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	commands, resolved := make([]*Command, 0, len(e.commands)), make([]*settings, 0, len(e.commands))
 	for name, c := range e.commands {
 		s, err := e.resolve(source, name, c.own, e.overrides.layer(name))
 		if err != nil {
-			return nil, err
+			return err
 		}
 		commands, resolved = append(commands, c), append(resolved, s)
 	}
@@ -67,35 +67,21 @@ func (e *Engine) useSource(source Source) ([]*Command, error) {
 	for i, c := range commands {
 		c.reconfigure(resolved[i])
 	}
-	return commands, nil
+	return nil
 }
 
 // Configure replaces the Config that the command was defined with. A bad value changes nothing.
 func (c *Command) Configure(cfg Config) error {
 	e := c.engine
-	return e.change(func() ([]*Command, error) {
-		if c.removed.Load() {
-			return nil, fmt.Errorf("seawall: %s: the command has been removed", c.name)
-		}
-		s, err := e.resolve(e.source, c.name, &cfg, e.overrides.layer(c.name))
-		if err != nil {
-			return nil, err
-		}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if c.removed.Load() {
+		return fmt.Errorf("seawall: %s: the command has been removed", c.name)
+	}
+	s, err := e.resolve(e.source, c.name, &cfg, e.overrides.layer(c.name))
+	if err == nil {
 		c.own = &cfg
 		c.reconfigure(s)
-		return []*Command{c}, nil
-	})
-}
-
-// change runs edit under the engine's lock, and then has the commands that it changed judged afresh.
-func (e *Engine) change(edit func() ([]*Command, error)) error {
-	changed, err := func() ([]*Command, error) {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		return edit()
-	}()
-	for _, c := range changed {
-		c.health.Emit()
 	}
 	return err
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
-	"sync/atomic"
 	"time"
 
 	"github.com/seawall-go/seawall/stream"
@@ -14,13 +13,12 @@ import (
 // retry makes further attempts after a, which ended with v and err, and leaves the last that ran in a.
 func (k *call[T]) retry(a *attempt, v T, err error) (T, error) {
 	c, s := a.cmd, a.settings
-	c.retries.earn(s)
 	for n := 1; n < s.Attempts && err != nil; n++ {
 		wait, ok := a.backoff(n, err)
-		if !ok || c.State().Refusing() || !c.retries.spend(s) {
+		if !ok || k.retryIf != nil && !k.retryIf(err) || c.State().Refusing() || !c.retries.spend(s, c.now()) {
 			break
 		}
-		next := attempt{cmd: c, settings: s, parent: a.parent, record: stream.Record{Kind: stream.Retry}}
+		next := a.next(stream.Retry)
 		if !a.sleep(wait) || next.begin() != nil {
 			if !errors.Is(a.parent.Err(), context.Canceled) {
 				break // the last real answer says more than a refusal does
@@ -35,6 +33,14 @@ func (k *call[T]) retry(a *attempt, v T, err error) (T, error) {
 	return v, err
 }
 
+// next returns the attempt that follows a in its call, as a retry or a hedge.
+func (a *attempt) next(kind stream.Kind) attempt {
+	return attempt{
+		cmd: a.cmd, settings: a.settings, parent: a.parent, ownContext: a.ownContext, leased: a.leased,
+		record: stream.Record{Kind: kind, Attempt: min(a.record.Attempt, math.MaxUint8-1) + 1},
+	}
+}
+
 // tryAgain releases the last result before it runs, since that may hold the only connection.
 func (k *call[T]) tryAgain(a *attempt, last T, err error) (T, error) {
 	defer a.abort()
@@ -45,7 +51,7 @@ func (k *call[T]) tryAgain(a *attempt, last T, err error) (T, error) {
 // backoff is the wait before retry n of an attempt that ended with err, if there should be one.
 func (a *attempt) backoff(n int, err error) (wait time.Duration, ok bool) {
 	s := a.settings
-	if !a.record.Kind.Has(stream.Failure|stream.Timeout) || is[*permanent](err) {
+	if !a.record.Kind.Has(stream.Failure|stream.Timeout) || a.callerLeft || is[*permanent](err) {
 		return 0, false
 	}
 	longest := s.MaxBackoff
@@ -72,32 +78,4 @@ func (a *attempt) sleep(wait time.Duration) bool {
 	case <-a.parent.Done():
 		return false
 	}
-}
-
-// retryBurst is how many retries a full budget allows, unless one call may make more.
-const retryBurst = 10
-
-// A retryBudget is a token bucket, in hundredths of a retry. It counts what is missing from a full
-// one, so that calls do not write to it while all is well.
-type retryBudget struct{ spent atomic.Int64 }
-
-func (b *retryBudget) earn(s *settings) {
-	for spent := b.spent.Load(); spent > 0 && s.RetryPercent > 0; spent = b.spent.Load() {
-		if b.spent.CompareAndSwap(spent, max(spent-int64(s.RetryPercent), 0)) {
-			return
-		}
-	}
-}
-
-func (b *retryBudget) spend(s *settings) bool {
-	if s.RetryPercent == Off {
-		return true
-	}
-	full := 100 * int64(max(retryBurst, s.Attempts-1))
-	for spent := b.spent.Load(); spent+100 <= full; spent = b.spent.Load() {
-		if b.spent.CompareAndSwap(spent, spent+100) {
-			return true
-		}
-	}
-	return false
 }

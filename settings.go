@@ -3,45 +3,45 @@ package seawall
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"reflect"
 	"time"
+	"weak"
 
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/health"
 	"github.com/seawall-go/seawall/internal/bulkhead"
 	"github.com/seawall-go/seawall/internal/limit"
-	"github.com/seawall-go/seawall/stream"
 )
-
-// maxGrace is the longest that a caller's own deadline must allow before missing it is the
-// dependency's fault.
-const maxGrace = 100 * time.Millisecond
 
 // settings are a command's resolved settings. They never change, and a call loads them once.
 type settings struct {
 	Config
-	shared     *bulkhead.Bulkhead // nil unless Config.Bulkhead names one
-	sharedSize BulkheadConfig
-	timed      bool          // calls read the clock and take a slot, as they do unless it is a bare breaker
-	grace      time.Duration // see attempt.fair
-	prompt     time.Duration // a latency under this is neither late nor slow
+	shared       *bulkhead.Bulkhead // nil unless Config.Bulkhead names one
+	sharedSize   BulkheadConfig
+	timed        bool // calls read the clock and take a slot, as they do unless it is a bare breaker
+	hedges       bool
+	minDeadline  time.Duration // the least that a caller must allow for a miss to be a timeout, before any success
+	unremarkable time.Duration // a latency under this is neither late nor slow
 }
 
 // resolve stacks the layers for one command, and changes nothing. e.mu is held.
 func (e *Engine) resolve(source Source, name string, own *Config, override Config) (*settings, error) {
+	if err := firstError(own.checkUnits(), e.options.Defaults.checkUnits()); err != nil {
+		return nil, fmt.Errorf("seawall: %s: %w", name, err)
+	}
 	cfg, err := override.Over(source.Command(name, e.options.Defaults, withRole(source, name, *own, override))).Resolve()
 	if err != nil {
 		return nil, fmt.Errorf("seawall: %s: %w", name, err)
 	}
-	s := &settings{Config: cfg, grace: maxGrace}
-	if cfg.Timeout != Off {
-		s.grace = min(maxGrace, cfg.Timeout/10)
-	}
-	s.grace -= s.grace / 200 // a deadline of just that length is a little shorter by the time of the call
+	s := &settings{Config: cfg, hedges: cfg.Hedge != Off || cfg.HedgePercentile != Off, minDeadline: minBlameLatency}
 	s.timed = cfg.Timeout != Off || cfg.LatencyWindow != Off || cfg.SlowCall != Off || cfg.Policy == Adaptive ||
-		cfg.MaxConcurrent != Off || cfg.Bulkhead != "" || cfg.Isolation == Goroutine
-	if s.prompt = s.grace; cfg.SlowCall != Off {
-		s.prompt = min(s.grace, cfg.SlowCall)
+		cfg.MaxConcurrent != Off || cfg.Bulkhead != "" || cfg.Isolation == Goroutine || cfg.Rate != Off || s.hedges
+	if cfg.Timeout != Off {
+		s.minDeadline = min(minBlameLatency, cfg.Timeout/10*199/200)
+	}
+	if s.unremarkable = s.minDeadline; cfg.SlowCall != Off {
+		s.unremarkable = min(s.unremarkable, cfg.SlowCall)
 	}
 	if cfg.Bulkhead == "" {
 		return s, nil
@@ -57,23 +57,27 @@ func (e *Engine) resolve(source Source, name string, own *Config, override Confi
 	return s, nil
 }
 
-// A sharedBulkhead exists for as long as any command names it.
-type sharedBulkhead struct {
-	bulkhead.Bulkhead
-	users int
+// queue is how many calls may wait, in the command's own bulkhead or in the one that it shares.
+func (s *settings) queue() int {
+	if s.shared != nil {
+		return s.sharedSize.Queue
+	}
+	return s.Queue
 }
 
-// share changes the number of commands that use the named bulkhead, and returns it. e.mu is held.
-func (e *Engine) share(name string, users int) *bulkhead.Bulkhead {
-	if name == "" {
-		return nil
+// sharedBulkhead returns the bulkhead of that name. It lasts as long as any command or call refers to it,
+// so its limit holds even for calls through a command that has been removed. e.mu is held.
+func (e *Engine) sharedBulkhead(name string) *bulkhead.Bulkhead {
+	if b := e.bulkheads[name].Value(); b != nil {
+		return b
 	}
-	b := cmp.Or(e.bulkheads[name], new(sharedBulkhead))
-	e.bulkheads[name] = b
-	if b.users += users; b.users == 0 {
-		delete(e.bulkheads, name)
+	if len(e.bulkheads) >= e.sweepBulkheadsAt {
+		maps.DeleteFunc(e.bulkheads, func(_ string, b weak.Pointer[bulkhead.Bulkhead]) bool { return b.Value() == nil })
+		e.sweepBulkheadsAt = 2 * len(e.bulkheads)
 	}
-	return &b.Bulkhead
+	b := new(bulkhead.Bulkhead)
+	e.bulkheads[name] = weak.Make(b)
+	return b
 }
 
 // adopt makes s the settings of new calls. engine.mu is held.
@@ -84,16 +88,17 @@ func (c *Command) adopt(s *settings) {
 		}
 		b.Resize(slots, max(queue, 0))
 	}
-	if s.shared = c.engine.share(s.Bulkhead, 1); s.shared == nil {
+	if s.Bulkhead == "" {
 		s = reuse(&c.engine.latest.settings, s)
 		resize(c.slots, s.MaxConcurrent, s.Queue)
 	} else {
+		s.shared = c.engine.sharedBulkhead(s.Bulkhead)
 		resize(c.slots, s.MaxConcurrent, Off)
 		resize(s.shared, s.sharedSize.MaxConcurrent, s.sharedSize.Queue)
 	}
-	if old := c.settings.Swap(s); old != nil {
-		c.engine.share(old.Bulkhead, -1)
-	}
+	c.setRate(s)
+	c.setHedging(s)
+	c.settings.Store(s)
 }
 
 // reuse returns *latest if that equals v, and otherwise makes v the latest. Commands that come by the
@@ -105,44 +110,24 @@ func reuse[T any](latest **T, v *T) *T {
 	return *latest
 }
 
-// reconfigure is adopt for a command that is already running. Afterwards, with no lock held, its
-// health must emit a snapshot, so that new thresholds apply to the counts in the window.
+// reconfigure is adopt for a command that is already running. engine.mu is held.
 func (c *Command) reconfigure(s *settings) {
 	c.breaker.Configure(c.rules(s))
-	c.health.Configure(s.windows())
 	c.adopt(s)
 }
 
 func (c *Command) rules(s *settings) breaker.Rules {
 	r := breaker.Rules{
-		Mode: s.Mode, Adaptive: s.Policy == Adaptive,
-		MinCalls: s.MinCalls, ErrorPercent: s.ErrorPercent, SlowPercent: s.SlowPercent, Streak: s.Streak,
-		Sleep: s.Sleep, MaxSleep: s.MaxSleep, Probes: s.Probes, ProbeSuccesses: s.ProbeSuccesses,
-		Timeout: max(s.Timeout, 0), Ramp: s.Ramp,
+		Policy: s.Policy, Forced: s.Mode.state(), SnapshotInterval: s.SnapshotInterval, Load: c.load,
+		Windows: health.Windows{
+			Window: s.Window, Buckets: s.Buckets, WindowCalls: s.WindowCalls, LatencyWindow: s.LatencyWindow, LatencyBuckets: s.LatencyBuckets,
+		},
+		MinCalls: cmp.Or(s.MinCalls, Zero), ErrorPercent: cmp.Or(s.ErrorPercent, Zero), SlowPercent: s.SlowPercent, Streak: s.Streak, Trip: s.Trip,
+		Sleep: cmp.Or(s.Sleep, Zero), MaxSleep: s.MaxSleep, Ramp: s.Ramp, Probes: s.Probes, ProbeSuccesses: s.ProbeSuccesses,
+		Timeout: cmp.Or(s.Timeout, Zero),
 	}
 	if s.SlowCall == Off {
 		r.SlowPercent = Off
 	}
-	if s.Trip != nil {
-		r.Trip = func(snapshot health.Snapshot) bool {
-			defer c.contain("the trip rule")
-			return s.Trip(snapshot)
-		}
-	}
 	return r
-}
-
-func (s *settings) windows() health.Config {
-	return health.Config{
-		Window: s.Window, Buckets: s.Buckets, LatencyWindow: s.LatencyWindow, LatencyBuckets: s.LatencyBuckets,
-		Interval: s.SnapshotInterval, Detailed: s.Trip != nil,
-	}
-}
-
-// slow is stream.Slow if an attempt with that outcome and latency was slow.
-func (s *settings) slow(outcome stream.Kind, latency time.Duration) stream.Kind {
-	if s.SlowCall != Off && latency >= s.SlowCall && outcome.Has(stream.Executed) {
-		return stream.Slow
-	}
-	return 0
 }

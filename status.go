@@ -35,7 +35,7 @@ type BulkheadStatus struct {
 func (c *Command) Status() Status {
 	s := c.settings.Load()
 	status := Status{Defined: c.defined, Settings: s.Config, Overrides: c.engine.overrides.of(c.name)}
-	status.Snapshot = c.health.SnapshotWithTotal(&status.TotalLatency)
+	status.Snapshot = c.breaker.Snapshot(&status.TotalLatency)
 	status.Breaker = c.breaker.Status()
 
 	b, size, name := c.slots, BulkheadConfig{MaxConcurrent: s.MaxConcurrent, Queue: s.Queue}, c.name
@@ -72,11 +72,11 @@ type Stats struct {
 func (e *Engine) Stats() Stats {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	hub := e.monitor.Hub
+	hub := e.group.Hub()
 	return Stats{
 		Instance: e.instance, Commands: len(e.commands), Subscribers: hub.Subscribers(), Dropped: hub.Dropped(), Reloads: e.reloads,
 	}
 }
 
 // Done is closed when the engine is.
-func (e *Engine) Done() <-chan struct{} { return e.monitor.Hub.Closing() }
+func (e *Engine) Done() <-chan struct{} { return e.group.Hub().Closing() }

@@ -102,6 +102,22 @@ func (c BulkheadConfig) resolve() (BulkheadConfig, error) {
 	return c, err
 }
 
+// checkUnits refuses a bare number of milliseconds, as hystrix-go takes, which Go reads as nanoseconds.
+func (c *Config) checkUnits() error {
+	const shortest = 100 * time.Microsecond
+	hint := func(field string, d time.Duration) error {
+		return &SettingError{field, fmt.Sprintf("is %v, since a bare number is in nanoseconds: write %d * time.Millisecond", d, d)}
+	}
+	switch {
+	case c.Timeout > 0 && c.Timeout < shortest:
+		return hint("Timeout", c.Timeout)
+	case c.Sleep > time.Microsecond && c.Sleep < shortest:
+		return hint("Sleep", c.Sleep)
+	default:
+		return nil
+	}
+}
+
 func firstError(errs ...error) error {
 	for _, err := range errs {
 		if err != nil {

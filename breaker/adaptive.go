@@ -2,8 +2,10 @@ package breaker
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"sort"
+	"sync/atomic"
 	"time"
 
 	"github.com/seawall-go/seawall/health"
@@ -26,6 +28,11 @@ const (
 
 // adaptive joins a test for bursts of errors, a schedule of probes, and a limiter.
 type adaptive struct {
+	breaker *Breaker
+	limit   atomic.Int32
+	load    atomic.Pointer[func() (health.Load, uint32)]
+
+	flow    flow
 	past    past
 	burst   burst
 	limiter limiter
@@ -38,15 +45,61 @@ type adaptive struct {
 	recoveredAt  mark
 }
 
-func (a *adaptive) observe(s *health.Snapshot, closed bool, timeout time.Duration) (Reason, health.Margin) {
-	tolerance := a.limiter.tolerance(a.rate.value(), timeout.Seconds())
-	batch := min(a.burst.noise.value()*a.rate.value()*errorBatchTime, maxErrorBatch)
-	margin := health.Margin{Errors: 1 + int64(batch), For: seconds(min(2*tolerance, 1) / marksPerSpan)}
-	if !closed {
-		margin = health.Margin{Errors: health.Unbounded}
-	}
+func newAdaptive(b *Breaker) *adaptive {
+	a := &adaptive{breaker: b}
+	a.limit.Store(math.MaxInt32)
+	return a
+}
 
-	step, ok := a.past.advance(s, 2*tolerance)
+func (a *adaptive) fold(records []stream.Record) { a.flow.fold(records, a.breaker.generation) }
+
+func (a *adaptive) throttle() throttle {
+	if a.breaker.rules.Load == nil {
+		return nil
+	}
+	if a.load.Load() == nil {
+		a.load.Store(new(a.breaker.rules.Load))
+	}
+	return a
+}
+
+func (a *adaptive) admit(context.Context) bool {
+	if b := a.breaker; b.alarm.lapsed(b.group.bus.Now()) {
+		b.judge() // so that the policy sees calls pile up while none of them ends
+	}
+	load, _ := (*a.load.Load())()
+	return load.InFlight-load.Parked < int(a.limit.Load())
+}
+
+func (a *adaptive) describe(s *Status) {
+	if limit := a.limit.Load(); limit < math.MaxInt32 {
+		s.Limit = int(limit)
+	}
+}
+
+func (a *adaptive) judge(v view, closed bool) (Reason, margin) {
+	trip, m := a.observe(v, closed)
+	a.limit.Store(a.limiter.slots())
+	if trip.Cause == "" {
+		var errors int64
+		trip, errors = a.breaker.rules.judge(v, Off)
+		m.errors = min(m.errors, errors)
+	}
+	return trip, m
+}
+
+func (a *adaptive) observe(v view, closed bool) (Reason, margin) {
+	rules := &a.breaker.rules
+	tolerance := a.limiter.tolerance(a.rate.value(), rules.Timeout.Seconds())
+	batch := min(a.burst.noise.value()*a.rate.value()*errorBatchTime, maxErrorBatch)
+	margin := margin{errors: 1 + int64(batch), lasts: seconds(min(2*tolerance, 1) / marksPerSpan)}
+
+	var load health.Load
+	if a.flow.started = uint32(a.flow.answers + a.flow.errors); rules.Load != nil {
+		load, a.flow.started = rules.Load()
+	}
+	step, ok := a.past.advance(reading{a.flow, v.now, true}, load, 2*tolerance)
+	a.flow.slowest, a.flow.peak = 0, 0
 	if !ok {
 		return Reason{}, margin
 	}
@@ -63,8 +116,8 @@ func (a *adaptive) observe(s *health.Snapshot, closed bool, timeout time.Duratio
 	return a.burst.test(&a.past, step, &a.limiter.baseline, a.rate.value()), margin
 }
 
-// tripped starts the clock of a new outage, unless this is the last one again.
-func (a *adaptive) tripped(now time.Time) {
+// opened starts the clock of a new outage, unless this is the last one again.
+func (a *adaptive) opened(now time.Time) {
 	if a.troubleBegan.IsZero() || a.past.now.started-a.recoveredAt.started > relapse || a.past.now.at-a.recoveredAt.at > longOutage {
 		a.troubleBegan, a.passing = now.Add(-seconds(a.errorTime.value())), average{weight: 2}
 	}
@@ -97,7 +150,7 @@ func (a *adaptive) lead(t *trial, now time.Time) int {
 	return t.passed + outlived - t.failed
 }
 
-func (a *adaptive) admits(o *outage, t *trial, now time.Time) bool {
+func (a *adaptive) admitsProbe(o *outage, t *trial, now time.Time) bool {
 	if a.lead(t, now) > 0 {
 		return float64(len(t.probes)) < a.limiter.usualLoad()
 	}
@@ -115,7 +168,7 @@ func (a *adaptive) verdict(t *trial, last stream.Kind, now time.Time) State {
 	}
 }
 
-func (a *adaptive) recovered() {
+func (a *adaptive) closed(time.Time) {
 	a.recoveredAt = a.past.now
 	a.burst.reset()
 	if a.limiter.rounds > 0 {

@@ -1,240 +1,127 @@
 package breaker
 
 import (
-	"math"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/seawall-go/seawall/health"
+	"github.com/seawall-go/seawall/stream"
 )
 
-// wakeEarly is how long before the sleep ends that callers start to read the clock, so that the first
-// probe is on time even if the timer is late.
-const wakeEarly = 20 * time.Millisecond
-
-// A Breaker guards one command.
+// A Breaker owns one command's health and the state of its circuit.
 type Breaker struct {
-	name   string
-	notify func(Transition)
+	name      string
+	group     *Group
+	ownsGroup bool
+
+	// What calls use without the lock.
 	gate   atomic.Pointer[gate]
-	limit  atomic.Int32
-	custom atomic.Pointer[func(health.Snapshot) bool]
+	sink   stream.Sink
+	streak streak
+	alarm  alarm
+	asked  atomic.Int64 // the wait that the latest error asked for
 
-	mu         sync.Mutex
-	rules      Rules
-	adaptive   *adaptive // nil unless the rules ask for it
-	circuit    State
-	generation uint32  // times closed
-	outage     *outage // nil while closed
-	trial      *trial  // nil unless half-open
-	ramp       *ramp   // nil unless ramping up
-	refusal    *Refusal
-	wake       *time.Timer
-	stopped    bool
-	history
+	// mu is taken under the bus's locks, so whoever holds it must not call the bus.
+	mu       sync.Mutex
+	rules    Rules
+	policy   policy
+	tracker  *health.Tracker
+	folded   int64        // errors and slow calls
+	judged   health.Tally // as it was when last judged
+	stale    bool         // records have been folded since then
+	nextTick time.Duration
+	asking   bool // the Trip rule is running
+	stopped  bool
+	circuit
 }
 
-// A gate is the answer to Admit, ready made. If both fields are nil, the answer takes the lock and the
-// clock. Each change of state publishes a new one.
-type gate struct {
-	ticket  *Ticket
-	refusal *Refusal
-}
-
-// New returns a closed breaker. Unless it is nil, notify gets each transition in order, under the
-// breaker's lock: it should only queue it, as [stream.Topic.Publish] does.
-func New(name string, rules Rules, notify func(Transition)) *Breaker {
-	b := &Breaker{name: name, notify: notify}
-	b.last = Transition{Time: time.Now(), To: rules.Mode.show(Closed)}
+// New returns a breaker whose circuit is closed. Breakers that come in numbers should share a group.
+// If that is nil, the breaker has one of its own.
+func New(name string, rules Rules, group *Group) *Breaker {
+	b := &Breaker{name: name, group: group}
+	if group == nil {
+		b.group, b.ownsGroup = NewGroup(nil), true
+	}
+	b.sink = b.fold
+	b.tracker = health.NewTracker(name, b.group.epoch, b.group.bus.Now(), b.group.buckets)
+	b.last = Transition{Time: time.Now(), To: rules.Forced}
 	b.Configure(rules)
 	return b
 }
 
-// Configure changes the rules, and keeps the circuit's state. A new sleep applies to the one under way.
+// Configure changes the rules, and keeps the counts and the circuit's state. New thresholds apply to the
+// calls already in the window, and a new sleep to the one under way.
 func (b *Breaker) Configure(rules Rules) {
+	rules.resolve()
 	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.rules = rules
-	if trip := rules.Trip; trip == nil {
-		b.custom.Store(nil)
-	} else {
-		b.custom.Store(&trip)
+	old, stopped := b.rules, b.stopped
+	b.rules, b.stale = rules, true
+	b.tracker.Configure(rules.Windows)
+	if rules.Policy != old.Policy {
+		if b.policy = rules.Policy.start(b); b.trial != nil {
+			b.trial = new(trial) // one policy's results are no verdict under the other
+		}
 	}
-	if b.trial != nil && rules.Adaptive != (b.adaptive != nil) {
-		b.trial = new(trial) // one policy's results are no verdict under the other
-	}
-	if !rules.Adaptive {
-		b.adaptive = nil
-	} else if b.adaptive == nil {
-		b.adaptive = new(adaptive)
+	if rules.SnapshotInterval != old.SnapshotInterval {
+		b.nextTick = b.group.bus.Now() + rules.SnapshotInterval
 	}
 	b.publish(time.Now(), Reason{Cause: ModeChanged})
+	b.mu.Unlock()
+
+	if !stopped && !b.group.setPace(b, pace{rules.Window / time.Duration(rules.Buckets), rules.SnapshotInterval}) {
+		b.stop()
+	}
+	if old.Policy != 0 {
+		b.judge()
+	}
 }
 
-// Close stops the breaker's timer. The breaker still works, but reads the clock to refuse a call.
+// Reset closes the circuit and has it forget the calls so far, as a recovery does. The counts stay.
+func (b *Breaker) Reset() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.close(time.Now(), Reason{Cause: ModeChanged})
+	b.decide()
+}
+
+// Close takes the breaker out of its group's ticks, and stops its timer. It still counts and decides.
 func (b *Breaker) Close() {
+	b.stop()
+	if b.group.setPace(b, pace{}); b.ownsGroup {
+		b.group.Close()
+	}
+}
+
+func (b *Breaker) stop() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.stopped = true
 	b.publish(time.Now(), b.last.Reason)
 }
 
-// Admit decides whether a call may run. Exactly one of the results is nil.
-func (b *Breaker) Admit() (*Ticket, *Refusal) {
-	if g := b.gate.Load(); g.ticket != nil || g.refusal != nil {
-		return g.ticket, g.refusal
-	}
-	return b.admitByClock()
-}
-
-// Limit is how many calls other than probes may be waiting on the dependency before more should be
-// shed. It is [math.MaxInt32] unless an adaptive breaker sees a queue building.
-func (b *Breaker) Limit() int32 { return b.limit.Load() }
-
-func (b *Breaker) admitByClock() (*Ticket, *Refusal) {
+// tick judges the breaker if its window has changed, and gives its feed a snapshot. It may come up to
+// slack early, so that jitter does not make the breaker wait for the next one.
+func (b *Breaker) tick(now, slack time.Duration) {
 	b.mu.Lock()
-	defer b.mu.Unlock()
-	if g := b.gate.Load(); g.ticket != nil || g.refusal != nil {
-		return g.ticket, g.refusal
+	if now+slack < b.nextTick {
+		b.mu.Unlock()
+		return
 	}
-	now := time.Now()
-	switch b.circuit {
-	case Closed:
-		if share := b.ramp.share(now, b.rules.Ramp); share == 1 {
-			b.ramp = nil
-			b.publish(now, b.last.Reason)
-		} else if !b.ramp.admits(share) {
-			return nil, b.refusal
-		}
-		return &Ticket{generation: b.generation}, nil
-	case Open:
-		if now.Before(b.refusal.NextProbe) {
-			return nil, b.refusal
-		}
-		b.circuit, b.trial = HalfOpen, new(trial)
-		b.publish(now, Reason{Cause: SleepOver, Count: b.refusal.NextProbe.Sub(b.outage.opened).Milliseconds()})
-	default:
+	b.nextTick = max(b.nextTick+b.rules.SnapshotInterval, now)
+	tally, _ := b.tracker.Advance(now)
+	changed := b.stale || tally != b.judged && tally.Errors+tally.Slow > 0 // a window of successes only gets smaller
+	again := changed && b.decide()
+	custom := b.rules.Trip != nil
+	if b.group.snapshots.Watched(b.name) {
+		b.group.snapshots.Publish(b.name, b.snapshot(nil))
 	}
-	if p := b.probe(now); p != nil {
-		return p, nil
-	}
-	return nil, b.refusal
-}
+	b.mu.Unlock()
 
-// Observe opens the circuit if the snapshot calls for it. It makes a Breaker a [health.Observer].
-func (b *Breaker) Observe(s health.Snapshot) health.Margin {
-	custom := b.custom.Load()
-	held := custom != nil && s.Calls > 0 && (*custom)(s)
-
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	judging := b.circuit == Closed && b.rules.Mode != Disable
-	current := s.Generation == b.generation
-
-	margin := health.Margin{Errors: health.Unbounded}
-	var trip Reason
-	if b.adaptive != nil {
-		trip, margin = b.adaptive.observe(&s, judging, b.rules.Timeout)
-		b.publishLimit()
+	if again {
+		b.judge()
 	}
-	switch {
-	case !judging:
-		return margin
-	case !current:
-		return health.Margin{} // look again after the generation's first outcome
-	case held:
-		trip = Reason{Cause: CustomRule, Count: s.Errors, Of: s.Calls}
-	case trip.Cause == "":
-		var errors int64
-		if trip, errors = b.rules.judge(&s); trip.Cause == "" {
-			margin.Errors = min(margin.Errors, errors)
-			return margin
-		}
-	}
-	now := time.Now()
-	b.outage = &outage{trip: Transition{Command: b.name, Time: now, From: Closed, To: Open, Reason: trip}}
-	if b.adaptive != nil {
-		b.adaptive.tripped(now)
-	}
-	b.open(now, trip)
-	return health.Margin{Errors: health.Unbounded}
-}
-
-func (b *Breaker) recovery() recovery {
-	if b.adaptive != nil {
-		return b.adaptive
-	}
-	return &b.rules
-}
-
-func (b *Breaker) open(now time.Time, why Reason) {
-	b.circuit, b.trial, b.ramp = Open, nil, nil
-	b.outage.opened, b.outage.jitter = now, rand.Float64()
-	b.publish(now, why)
-}
-
-func (b *Breaker) close(now time.Time, why Reason) {
-	if b.adaptive != nil {
-		b.adaptive.recovered()
-	} else if b.rules.Ramp > 0 {
-		b.ramp = &ramp{began: now, credit: 1}
-	}
-	b.circuit, b.trial, b.outage = Closed, nil, nil
-	b.generation++
-	b.publish(now, why)
-}
-
-// publish makes the state visible to callers, and announces it if it has changed. b.mu is held.
-func (b *Breaker) publish(now time.Time, why Reason) {
-	state := b.rules.Mode.show(b.circuit)
-	if b.refusal = nil; state.Refusing() || b.ramp != nil {
-		b.refusal = &Refusal{Command: b.name, State: state}
-		if b.outage != nil {
-			b.refusal.Reason = b.outage.trip.Reason
-		}
-	}
-	if b.wake != nil {
-		b.wake.Stop()
-		b.wake = nil
-	}
-
-	g := new(gate)
-	switch {
-	case state == Open:
-		b.refusal.NextProbe = b.outage.opened.Add(b.recovery().sleep(b.outage))
-		if asleep := b.refusal.NextProbe.Sub(now) - wakeEarly; asleep > 0 && !b.stopped {
-			g.refusal = b.refusal
-			b.wake = time.AfterFunc(asleep, func() {
-				b.mu.Lock()
-				defer b.mu.Unlock()
-				b.gate.CompareAndSwap(g, new(gate))
-			})
-		}
-	case state == ForcedOpen:
-		g.refusal = b.refusal
-	case state == HalfOpen, state == Closed && b.ramp != nil:
-	default:
-		g.ticket = &Ticket{generation: b.generation}
-	}
-	b.publishLimit()
-	b.gate.Store(g)
-
-	if state != b.last.To {
-		b.remember(Transition{Command: b.name, Time: now, From: b.last.To, To: state, Reason: why})
-		if b.notify != nil {
-			b.notify(b.last)
-		}
-	}
-}
-
-func (b *Breaker) publishLimit() {
-	limit := int32(math.MaxInt32)
-	if b.adaptive != nil && b.rules.Mode.show(b.circuit) == Closed {
-		limit = b.adaptive.limiter.slots()
-	}
-	if b.limit.Load() != limit {
-		b.limit.Store(limit)
+	if changed && custom {
+		b.askTrip()
 	}
 }

@@ -1,12 +1,12 @@
-// Package breaker is a circuit breaker: a state machine that decides from health snapshots whether
-// calls may go to a dependency.
+// Package breaker is a circuit breaker. A [Breaker] owns one command's health and state: it counts the
+// outcomes that are reported to it, and decides from them whether calls may go to the dependency.
 //
 //	closed ──a trip rule holds──▶ open ──the sleep ends, a call comes──▶ half-open
 //	   ▲                           ▲───────────a probe fails───────────────┤
 //	   └───────────────────────enough probes pass──────────────────────────┘
 //
-// A [Breaker] counts nothing itself. Make it the observer of a [health.Tracker], ask [Breaker.Admit]
-// before each call, and record the outcome with the generation that [Breaker.Report] returns.
+// Package seawall adds timeouts, bulkheads and the rest around it. To use it alone, call [Breaker.Admit]
+// before each call and [Breaker.Report] after it.
 //
-// A Breaker is safe for concurrent use, and runs no user code under its lock.
+// Every type here is safe for concurrent use, and no user code runs under a lock.
 package breaker

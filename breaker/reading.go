@@ -29,11 +29,34 @@ func (s *step) add(next step) {
 func (s *step) latency() float64 { return s.answerTime / s.answers }
 func (s *step) load() float64    { return s.answerLoad / s.answers }
 
-// A reading is the part of a snapshot that steps are made from.
+// flow is running totals of single calls. They can wrap around, so only their differences are used.
+type flow struct {
+	started                              uint32
+	answers, answerLoad, errors, refused uint64
+	answerTime, errorTime                time.Duration
+	slowest                              time.Duration // since the last reading, as peak is
+	peak                                 int32
+}
+
+func (f *flow) fold(records []stream.Record, generation uint32) {
+	for i := range records {
+		switch r := &records[i]; {
+		case r.Kind.Has(stream.Success | stream.BadRequest):
+			f.answers, f.answerTime, f.answerLoad = f.answers+1, f.answerTime+r.Latency, f.answerLoad+uint64(r.InFlight)
+			f.slowest, f.peak = max(f.slowest, r.Latency), max(f.peak, r.InFlight)
+		case r.Kind.Has(stream.ShortCircuited | stream.Rejected):
+			f.refused++ // a full bulkhead is already limiting the load, so this is no reason to open
+		case r.Blamed() && r.Generation == generation:
+			f.errors, f.errorTime = f.errors+1, f.errorTime+r.Latency
+		}
+	}
+}
+
+// A reading is the flow at one moment.
 type reading struct {
-	health.Flow
-	at      time.Time
-	refused uint64
+	flow
+	at    time.Duration
+	taken bool
 }
 
 // A mark is how things stood at some time. All but waiting are running totals.
@@ -51,21 +74,16 @@ type past struct {
 
 // advance returns the step up to s, and remembers at least span seconds. It reports false if s is
 // older than the last, which happens when snapshots race.
-func (p *past) advance(s *health.Snapshot, span float64) (_ step, ok bool) {
-	// A full bulkhead is already limiting the load, so its rejections are no reason to open the circuit.
-	r, old := reading{s.Flow, s.Time, s.Total.Of(stream.ShortCircuited | stream.Rejected)}, p.last
-	if old.at.IsZero() {
+func (p *past) advance(r reading, load health.Load, span float64) (_ step, ok bool) {
+	old := p.last
+	if !old.taken {
 		old = r
 	}
-	if r.at.Before(old.at) || int32(r.Started-old.Started) < 0 || r.Answers < old.Answers || r.refused < old.refused {
-		return step{}, false
-	}
-	r.Errors = max(r.Errors, old.Errors) // one that was still in the bus can turn out to be stale
 	next := step{
-		length: r.at.Sub(old.at).Seconds(), started: float64(r.Started - old.Started), refused: float64(r.refused - old.refused),
-		answers: float64(r.Answers - old.Answers), errors: float64(r.Errors - old.Errors),
-		answerTime: (r.AnswerTime - old.AnswerTime).Seconds(), errorTime: (r.ErrorTime - old.ErrorTime).Seconds(),
-		answerLoad: float64(r.AnswerLoad - old.AnswerLoad), slowest: r.Slowest.Seconds(), peak: float64(r.Peak),
+		length: (r.at - old.at).Seconds(), started: float64(r.started - old.started), refused: float64(r.refused - old.refused),
+		answers: float64(r.answers - old.answers), errors: float64(r.errors - old.errors),
+		answerTime: (r.answerTime - old.answerTime).Seconds(), errorTime: (r.errorTime - old.errorTime).Seconds(),
+		answerLoad: float64(r.answerLoad - old.answerLoad), slowest: r.slowest.Seconds(), peak: float64(r.peak),
 	}
 
 	span = min(span, 60)
@@ -78,7 +96,7 @@ func (p *past) advance(s *health.Snapshot, span float64) (_ step, ok bool) {
 	p.last = r
 	p.now = mark{
 		at: p.now.at + next.length, started: p.now.started + next.started, answers: p.now.answers + next.answers,
-		answerTime: p.now.answerTime + next.answerTime, waiting: float64(s.InFlight - s.Parked),
+		answerTime: p.now.answerTime + next.answerTime, waiting: float64(load.InFlight - load.Parked),
 	}
 	return next, true
 }

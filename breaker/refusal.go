@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/seawall-go/seawall/internal/limit"
 )
 
 // Every [Refusal] matches ErrOpen. Some match one of the others as well.
@@ -41,6 +43,22 @@ func (r *Refusal) Error() string {
 	default:
 		return prefix + "call shed to limit the load on the dependency"
 	}
+}
+
+func asRefusal(err error) *Refusal {
+	refusal, _ := errors.AsType[*Refusal](err)
+	return refusal
+}
+
+// askedWait is the wait that an error asks for through a method RetryAfter, up to the limit, or 0.
+func askedWait(err error) time.Duration {
+	if asking, ok := errors.AsType[interface {
+		error
+		RetryAfter() time.Duration
+	}](err); ok {
+		return min(max(asking.RetryAfter(), 0), limit.AskedSleep)
+	}
+	return 0
 }
 
 // Is lets [errors.Is] match the package's errors.

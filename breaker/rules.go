@@ -6,88 +6,73 @@ import (
 	"github.com/seawall-go/seawall/health"
 )
 
-// Rules say when a circuit opens and how it recovers. Start from [DefaultRules].
+// A zero field in [Rules] means the default, so these stand in for what zero might otherwise mean.
+const (
+	Off  = -1 // no such rule
+	Zero = -2 // really zero
+)
+
+// Rules say when a circuit opens and how it recovers. Each field means what the one of that name in
+// seawall.Config does, and a zero field has the value in [DefaultRules].
 type Rules struct {
-	Mode Mode
+	Policy Policy
+	// Forced is ForcedOpen, ForcedClosed or Disabled to overrule the circuit.
+	Forced State
 
-	// Adaptive replaces ErrorPercent and all the recovery rules with ones learned from the traffic,
-	// and adds [Breaker.Limit]. It needs records with latencies, and a tracker that knows its load.
-	Adaptive bool
+	health.Windows
+	SnapshotInterval time.Duration
 
-	// The circuit opens when any of these holds.
+	MinCalls, ErrorPercent, SlowPercent, Streak int
+	Trip                                        func(health.Snapshot) bool
 
-	MinCalls     int // in the window, before either percentage counts
-	ErrorPercent int // negative means never
-	SlowPercent  int // negative means never
-	Streak       int // errors in a row; zero or less means never
-	// Trip, unless nil, is asked after each error or slow call, and on ticks while the window changes.
-	Trip func(health.Snapshot) bool
-
-	// Recovery.
-
-	Sleep time.Duration
-	// MaxSleep, if above Sleep, makes the sleep double after each failed probe up to this, less up to
-	// a quarter in jitter.
-	MaxSleep       time.Duration
-	Probes         int // at once
-	ProbeSuccesses int // to close
-	// Timeout is how long a call may take. A probe's slot expires then or, if it is zero, after Sleep.
+	Sleep, MaxSleep, Ramp  time.Duration
+	Probes, ProbeSuccesses int
+	// Timeout is how long a call may take. A probe's slot expires then or, if it is Off, after Sleep.
 	Timeout time.Duration
-	// Ramp, if positive, is how long the share of calls admitted takes to grow from a tenth to all.
-	Ramp time.Duration
+
+	// Load, unless nil, reports the calls in flight, and how many have ever started. Snapshots and
+	// Adaptive need it. It runs under the breaker's lock, so it should only read counters.
+	Load func() (_ health.Load, started uint32)
 }
 
-// DefaultRules are Hystrix's: open at 50% errors in at least 20 calls, sleep 5 s, and close on one
-// good probe.
+// DefaultRules are Hystrix's: open at 50% errors in at least 20 calls in 10 s, sleep 5 s, and close on
+// one good probe.
 func DefaultRules() Rules {
 	return Rules{
-		Mode: Auto, MinCalls: 20, ErrorPercent: 50, SlowPercent: -1,
-		Sleep: 5 * time.Second, Probes: 1, ProbeSuccesses: 1, Timeout: time.Second,
+		Policy:           Standard,
+		Windows:          health.Windows{Window: 10 * time.Second, Buckets: 10, WindowCalls: Off, LatencyWindow: time.Minute, LatencyBuckets: 6},
+		SnapshotInterval: 500 * time.Millisecond,
+		MinCalls:         20, ErrorPercent: 50, SlowPercent: Off, Streak: Off,
+		Sleep: 5 * time.Second, MaxSleep: Off, Ramp: Off, Probes: 1, ProbeSuccesses: 1, Timeout: time.Second,
 	}
 }
 
-// judge applies the trip rules that are plain numbers. If none holds, margin is the fewest further
-// errors or slow calls that could make one hold.
-func (r *Rules) judge(s *health.Snapshot) (trip Reason, margin int64) {
-	margin = health.Unbounded
-	if r.Streak > 0 {
-		if margin = int64(r.Streak) - s.Streak; margin <= 0 {
-			return Reason{Cause: ErrorStreak, Count: s.Streak, Of: s.Streak, Threshold: int64(r.Streak)}, 0
-		}
-	}
-	for _, share := range [...]Reason{
-		{Cause: ErrorRate, Count: s.Errors, Of: s.Calls, Threshold: int64(r.ErrorPercent)},
-		{Cause: SlowRate, Count: s.Slow, Of: s.Calls, Threshold: int64(r.SlowPercent)},
-	} {
-		if share.Threshold < 0 || r.Adaptive && share.Cause == ErrorRate {
-			continue
-		}
-		minCalls := max(int64(r.MinCalls), 1)
-		short := shortfall(share, minCalls)
-		if short == 0 && s.Calls >= minCalls {
-			return share, 0
-		}
-		margin = min(margin, short)
-	}
-	if r.Trip != nil {
-		margin = min(margin, 1)
-	}
-	return Reason{}, margin
-}
-
-// shortfall is the fewest further bad calls that could bring a share to its threshold. It works in
-// whole numbers, since 29/100 in floating point is below 29%.
-func shortfall(share Reason, minCalls int64) int64 {
-	forVolume := ceilDiv(share.Threshold*minCalls, 100) - share.Count
-	gap := share.Threshold*share.Of - 100*share.Count
-	switch {
-	case gap <= 0:
-		return max(forVolume, 0)
-	case share.Threshold >= 100:
-		return health.Unbounded
-	default:
-		return max(forVolume, ceilDiv(gap, 100-share.Threshold))
+// resolve fills in the defaults. Afterwards a zero is really zero.
+func (r *Rules) resolve() {
+	d := DefaultRules()
+	fill(&r.Policy, d.Policy)
+	fill(&r.Window, d.Window)
+	fill(&r.Buckets, d.Buckets)
+	fill(&r.LatencyWindow, d.LatencyWindow)
+	fill(&r.LatencyBuckets, d.LatencyBuckets)
+	fill(&r.SnapshotInterval, d.SnapshotInterval)
+	fill(&r.MinCalls, d.MinCalls)
+	fill(&r.ErrorPercent, d.ErrorPercent)
+	fill(&r.SlowPercent, d.SlowPercent)
+	fill(&r.Sleep, d.Sleep)
+	fill(&r.Probes, d.Probes)
+	fill(&r.ProbeSuccesses, d.ProbeSuccesses)
+	fill(&r.Timeout, d.Timeout)
+	if r.WindowCalls > 0 {
+		r.MinCalls = min(r.MinCalls, r.WindowCalls)
 	}
 }
 
-func ceilDiv(a, b int64) int64 { return (a + b - 1) / b }
+func fill[N ~int | ~int64](field *N, fallback N) {
+	switch *field {
+	case 0:
+		*field = fallback
+	case Zero:
+		*field = 0
+	}
+}

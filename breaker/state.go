@@ -11,7 +11,7 @@ import (
 // A State is what a breaker is doing with calls.
 type State int
 
-// The first three are the circuit's own states. The rest are shown in their place when a [Mode] says so.
+// The first three are the circuit's own states. The rest are shown in their place when [Rules].Forced says so.
 const (
 	Closed State = iota
 	Open
@@ -36,40 +36,6 @@ func (s State) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
 // UnmarshalText reads what MarshalText wrote.
 func (s *State) UnmarshalText(text []byte) error { return enum.Parse(s, text, stateNames...) }
-
-// A Mode lets an operator overrule the circuit. The zero Mode acts as Auto.
-type Mode int
-
-// The modes.
-const (
-	Auto        Mode = iota + 1 // the circuit decides
-	ForceOpen                   // refuse every call, and never probe
-	ForceClosed                 // admit every call; the circuit still trips, which shows when this is lifted
-	Disable                     // admit every call, and never trip
-)
-
-var modeNames = []string{"", "auto", "forced_open", "forced_closed", "disabled"}
-
-func (m Mode) String() string { return enum.Name(m, modeNames...) }
-
-// MarshalText returns the same text as String.
-func (m Mode) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
-
-// UnmarshalText reads what MarshalText wrote.
-func (m *Mode) UnmarshalText(text []byte) error { return enum.Parse(m, text, modeNames...) }
-
-func (m Mode) show(circuit State) State {
-	switch m {
-	case ForceOpen:
-		return ForcedOpen
-	case ForceClosed:
-		return ForcedClosed
-	case Disable:
-		return Disabled
-	default:
-		return circuit
-	}
-}
 
 // A Transition is a change of state.
 type Transition struct {

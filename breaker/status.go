@@ -1,15 +1,13 @@
 package breaker
 
 import (
-	"math"
-	"slices"
 	"time"
+
+	"github.com/seawall-go/seawall/bucket"
+	"github.com/seawall-go/seawall/health"
 )
 
-// recentTransitions is how many transitions a breaker remembers.
-const recentTransitions = 12
-
-// Status is a breaker's state and how it came about.
+// Status is a circuit's state and how it came about.
 type Status struct {
 	State State
 	// Since and Reason belong to the last transition. Before the first, Since is when the breaker was made.
@@ -20,14 +18,15 @@ type Status struct {
 	Trip Transition
 	// NextProbe is zero unless State is Open. It stays in the past until a call comes.
 	NextProbe time.Time
-	// RampShare is the share of calls that a closed circuit admits, from 0.1 to 1.
+	// RampShare is the share of calls that a closed circuit admits, up to 1.
 	RampShare float64
 	// Limit is the adaptive limit on concurrent calls, or 0 while there is none.
 	Limit int
 	// Entered counts the transitions into each State.
 	Entered [NumStates]uint64
 	Probes  Probes
-	// Recent holds the last dozen transitions, oldest first. It is shared, so must not be changed.
+	// Recent holds a dozen transitions at most, oldest first: the latest, and the one that began the
+	// present outage. It is shared, so must not be changed.
 	Recent []Transition
 }
 
@@ -38,19 +37,6 @@ type Probes struct {
 	Abandoned uint64
 }
 
-type history struct {
-	last    Transition
-	recent  []Transition // replaced, never changed, so that a Status can share it
-	entered [NumStates]uint64
-	probes  Probes
-}
-
-func (h *history) remember(t Transition) {
-	h.last = t
-	h.entered[t.To]++
-	h.recent = slices.Concat(h.recent[max(len(h.recent)-recentTransitions+1, 0):], []Transition{t})
-}
-
 // State is the breaker's state now.
 func (b *Breaker) State() State {
 	b.mu.Lock()
@@ -58,14 +44,7 @@ func (b *Breaker) State() State {
 	return b.last.To
 }
 
-// Generation counts the times that the circuit has closed.
-func (b *Breaker) Generation() uint32 {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.generation
-}
-
-// Status describes the breaker now.
+// Status describes the circuit now.
 func (b *Breaker) Status() Status {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -73,17 +52,34 @@ func (b *Breaker) Status() Status {
 		State: b.last.To, Since: b.last.Time, Reason: b.last.Reason,
 		RampShare: 1, Entered: b.entered, Probes: b.probes, Recent: b.recent,
 	}
-	if b.refusal != nil {
+	if s.State == Open {
 		s.NextProbe = b.refusal.NextProbe
 	}
 	if b.outage != nil {
 		s.Trip = b.outage.trip
 	}
-	if b.ramp != nil {
-		s.RampShare = b.ramp.share(time.Now(), b.rules.Ramp)
+	if t := b.throttle(); t != nil {
+		t.describe(&s)
 	}
-	if limit := b.limit.Load(); limit < math.MaxInt32 {
-		s.Limit = int(limit)
+	return s
+}
+
+// Snapshot is the command's health now, with everything reported so far. Unless total is nil, it also
+// sets that to every latency ever reported, in seconds.
+func (b *Breaker) Snapshot(total *bucket.Histogram) health.Snapshot {
+	b.group.bus.Flush()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.snapshot(total)
+}
+
+// snapshot sums what has been folded. b.mu is held.
+func (b *Breaker) snapshot(total *bucket.Histogram) (s health.Snapshot) {
+	s.Time, s.Streak = time.Now(), b.streak.count(b.generation)
+	if b.rules.Load != nil {
+		s.Load, _ = b.rules.Load()
 	}
+	b.tracker.Advance(s.Time.Sub(b.group.epoch))
+	b.tracker.Sum(&s, total)
 	return s
 }

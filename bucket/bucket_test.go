@@ -3,6 +3,7 @@ package bucket_test
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -17,12 +18,13 @@ import (
 )
 
 func ExampleWindow() {
-	bytesSent := bucket.NewWindow[int](10*time.Second, 10)
+	var bytesSent bucket.Window[int]
+	bytesSent.Resize(10*time.Second, 10)
 	*bytesSent.At(1 * time.Second) += 500
 	*bytesSent.At(8 * time.Second) += 20
 
 	bytesSent.Expire(12*time.Second, nil)
-	for n := range bytesSent.All() {
+	for _, n := range bytesSent.All() {
 		fmt.Println(*n)
 	}
 	// Output: 20
@@ -46,7 +48,8 @@ func TestWindowAgreesWithAListOfEvents(t *testing.T) {
 	for seed := range uint64(100) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		buckets, width := 1+random.IntN(12), time.Duration(1+random.IntN(5))*time.Millisecond
-		w := bucket.NewWindow[int](width*time.Duration(buckets), buckets)
+		var w bucket.Window[int]
+		w.Resize(width*time.Duration(buckets), buckets)
 		var events []time.Duration
 		var now time.Duration
 		expired := 0
@@ -58,7 +61,7 @@ func TestWindowAgreesWithAListOfEvents(t *testing.T) {
 			}
 			w.Expire(now, func(n *int) { expired += *n })
 			got, want := 0, 0
-			for n := range w.All() {
+			for _, n := range w.All() {
 				got += *n
 			}
 			for _, at := range events {
@@ -73,14 +76,19 @@ func TestWindowAgreesWithAListOfEvents(t *testing.T) {
 }
 
 func TestResizedWindowKeepsItsBuckets(t *testing.T) {
-	w := bucket.NewWindow[int](10*time.Second, 10)
+	var w bucket.Window[int]
+	w.Resize(10*time.Second, 10)
 	*w.At(1500 * time.Millisecond)++
 	w.Resize(time.Minute, 2)
 	*w.At(2 * time.Second)++
 	w.Expire(59*time.Second, nil)
-	assert.Len(t, slices.Collect(w.All()), 2)
+	kept := 0
+	for _, n := range w.All() {
+		kept += *n
+	}
+	assert.Equal(t, 2, kept)
 	w.Expire(62*time.Second, nil)
-	assert.Empty(t, slices.Collect(w.All()))
+	assert.Empty(t, maps.Collect(w.All()))
 }
 
 func samples(random *rand.Rand) []float64 {

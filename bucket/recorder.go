@@ -62,9 +62,6 @@ func (r *Recorder) Histogram() Histogram {
 	return Histogram{pack(r.cells), r.summary}
 }
 
-// Reset empties the recorder and keeps its memory.
-func (r *Recorder) Reset() { *r = Recorder{cells: r.cells[:0]} }
-
 func (r *Recorder) summarize(count uint64, sum, lowest, highest float64) {
 	if lowest < r.min || r.count == 0 {
 		r.min = lowest

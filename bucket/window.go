@@ -9,7 +9,7 @@ import (
 // fixed moment, and buckets start on multiples of their width.
 //
 // Only buckets that were asked for exist, so memory follows use, and a long silence costs nothing to
-// catch up with. Time never runs backwards: a late arrival goes into the newest bucket.
+// catch up with. Resize it before use. Time never runs backwards: a late arrival goes into the newest bucket.
 type Window[B any] struct {
 	width, length time.Duration
 	end           time.Duration // of the newest bucket
@@ -19,13 +19,6 @@ type Window[B any] struct {
 type slot[B any] struct {
 	start  time.Duration
 	bucket *B
-}
-
-// NewWindow returns a window of the given length, cut into that many buckets.
-func NewWindow[B any](length time.Duration, buckets int) *Window[B] {
-	w := new(Window[B])
-	w.Resize(length, buckets)
-	return w
 }
 
 // Resize changes the window's shape. Existing buckets stay until the new length has passed since
@@ -43,12 +36,6 @@ func (w *Window[B]) Resize(length time.Duration, buckets int) {
 
 // Split makes the next call of At start a new bucket, even within the time of the newest.
 func (w *Window[B]) Split() { w.end = 0 }
-
-// Width is the time that one bucket covers.
-func (w *Window[B]) Width() time.Duration { return w.width }
-
-// Span is the time that the window covers at now, which leaves out the rest of the newest bucket.
-func (w *Window[B]) Span(now time.Duration) time.Duration { return w.length - (w.End(now) - now) }
 
 // End is when the bucket that holds now ends.
 func (w *Window[B]) End(now time.Duration) time.Duration {
@@ -89,11 +76,11 @@ func (w *Window[B]) Expire(now time.Duration, expired func(*B)) {
 	}
 }
 
-// All yields the buckets that have not been dropped by Expire, oldest first.
-func (w *Window[B]) All() iter.Seq[*B] {
-	return func(yield func(*B) bool) {
+// All yields the buckets that have not been dropped by Expire, oldest first, each after its start.
+func (w *Window[B]) All() iter.Seq2[time.Duration, *B] {
+	return func(yield func(time.Duration, *B) bool) {
 		for _, s := range w.slots {
-			if !yield(s.bucket) {
+			if !yield(s.start, s.bucket) {
 				return
 			}
 		}

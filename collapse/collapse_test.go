@@ -211,7 +211,15 @@ func TestWorkLastsAsLongAsAnyoneWaits(t *testing.T) {
 				defer cancel()
 				assert.Equal(t, context.DeadlineExceeded, (<-r.ask(hurried, "z")).err)
 				synctest.Wait()
-				assert.Equal(t, 1, r.total(stream.Timeout), "a dependency that outlasts its callers' deadlines is unwell")
+				assert.Equal(t, 2, r.total(stream.Canceled), "it has always taken longer than that")
+
+				r.fetch = func(ctx context.Context, _ []string) (map[string]string, error) { <-ctx.Done(); return nil, ctx.Err() }
+				require.NoError(t, r.cmd.Configure(seawall.Config{Timeout: time.Minute}))
+				patient, cancel := context.WithTimeout(request, 2*time.Second)
+				defer cancel()
+				assert.Equal(t, context.DeadlineExceeded, (<-r.ask(patient, "w")).err)
+				synctest.Wait()
+				assert.Equal(t, 1, r.total(stream.Timeout), "a dependency that outlasts patient callers is unwell")
 			})
 		})
 	}

@@ -3,10 +3,8 @@ package health_test
 import (
 	"fmt"
 	"math/rand/v2"
-	"sync"
-	"sync/atomic"
+	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -17,193 +15,164 @@ import (
 	"github.com/seawall-go/seawall/stream"
 )
 
-func Example() {
-	monitor := health.NewMonitor(nil)
-	defer monitor.Close()
-	db := monitor.Track("db", health.Config{}, nil, nil)
-	for range 3 {
-		db.Record(stream.Record{Kind: stream.Success, Latency: 2 * time.Millisecond})
-	}
-	db.Record(stream.Record{Kind: stream.Timeout, Latency: time.Second})
+const ms = time.Millisecond
 
-	s := db.Snapshot()
+var (
+	epoch    = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	defaults = health.Windows{Window: 10 * time.Second, Buckets: 10, LatencyWindow: time.Minute, LatencyBuckets: 6}
+)
+
+type tracker struct{ *health.Tracker }
+
+func track(windows health.Windows, now time.Duration) tracker {
+	t := health.NewTracker("db", epoch, now, stream.NewTopic[health.Bucket](nil))
+	t.Configure(windows)
+	return tracker{t}
+}
+
+func (t tracker) add(n int, r stream.Record) { t.Fold(slices.Repeat([]stream.Record{r}, n)) }
+
+func (t tracker) at(now time.Duration) (s health.Snapshot) {
+	t.Advance(now)
+	t.Sum(&s, nil)
+	return s
+}
+
+func Example() {
+	db := track(defaults, 0)
+	db.add(3, stream.Record{Kind: stream.Success, Latency: 2 * time.Millisecond})
+	db.add(1, stream.Record{Kind: stream.Timeout, Latency: time.Second})
+
+	s := db.at(time.Second)
 	fmt.Println(s.Calls, s.ErrorPercent(), s.Percentile(100))
 	// Output: 4 25 1s
 }
 
-type observer func(health.Snapshot) health.Margin
-
-func (o observer) Observe(s health.Snapshot) health.Margin { return o(s) }
-
 // model works a snapshot out from the whole list of records.
-func model(records []stream.Record, cfg health.Config, now time.Duration) (s health.Snapshot, timed uint64) {
+func model(records []stream.Record, w health.Windows, generation uint32, now time.Duration) (s health.Snapshot, timed uint64) {
 	within := func(r stream.Record, window time.Duration, buckets int) bool {
 		width := window / time.Duration(buckets)
 		return int(now/width-r.At/width) < buckets
 	}
 	for _, r := range records {
-		s.Generation = max(s.Generation, r.Generation)
-	}
-	for _, r := range records {
 		s.Total.Add(r.Kind, 1)
-		current := r.Generation == s.Generation
-		if current && r.Kind == stream.Success {
-			s.Streak = 0
-		} else if current && r.Kind.Has(stream.Errors) {
-			s.Streak++
-		}
-		if r.Kind.Has(stream.Executed) && within(r, cfg.LatencyWindow, cfg.LatencyBuckets) {
+		if r.Kind.Has(stream.Executed) && within(r, w.LatencyWindow, w.LatencyBuckets) {
 			timed++
 		}
-		if !within(r, cfg.Window, cfg.Buckets) {
+		if !within(r, w.Window, w.Buckets) {
 			continue
 		}
 		s.Rolling.Add(r.Kind, 1)
 		s.MaxInFlight = max(s.MaxInFlight, int(r.InFlight))
-		if current && r.Kind.Has(stream.Success|stream.Errors) {
+		if r.Generation == generation && (r.Kind == stream.Success || r.Blamed()) {
 			s.Calls++
 		}
-		if current && r.Kind.Has(stream.Errors) {
+		if r.Generation == generation && r.Blamed() {
 			s.Errors++
 		}
 	}
 	return s, timed
 }
 
-func TestSnapshotsAndBucketsAgreeWithAPlainModel(t *testing.T) {
+func TestSnapshotsAgreeWithAPlainModel(t *testing.T) {
 	for seed := range uint64(60) {
-		synctest.Test(t, func(t *testing.T) {
-			random := rand.New(rand.NewPCG(seed, 0))
-			width := []time.Duration{time.Millisecond, 7 * time.Millisecond, time.Second}[random.IntN(3)]
-			cfg := health.Config{Buckets: 1 + random.IntN(20), LatencyBuckets: 1 + random.IntN(6)}
-			cfg.Window, cfg.LatencyWindow = width*time.Duration(cfg.Buckets), 3*width*time.Duration(cfg.LatencyBuckets)
-			m := health.NewMonitor(nil)
-			defer m.Close()
-			tracker := m.Track("c", cfg, nil, nil)
-			var closed bucket.Counts
-			_, err := m.Buckets.Feed("c").Subscribe(t.Context(), "sum", func(b health.Bucket) {
-				assert.Equal(t, width, b.End.Sub(b.Start))
-				closed.Merge(&b.Counts)
-			})
-			require.NoError(t, err)
+		random := rand.New(rand.NewPCG(seed, 0))
+		width := []time.Duration{ms, 7 * ms, time.Second}[random.IntN(3)]
+		w := health.Windows{Buckets: 1 + random.IntN(20), LatencyBuckets: 1 + random.IntN(6)}
+		w.Window, w.LatencyWindow = width*time.Duration(w.Buckets), 3*width*time.Duration(w.LatencyBuckets)
+		db := track(w, 0)
 
-			var records []stream.Record
-			var generation uint32
-			for range 400 {
-				switch n := random.IntN(100); {
-				case n < 70:
-					r := stream.Record{Kind: 1 << random.IntN(7), Generation: generation, InFlight: random.Int32N(50)}
-					if n < 5 && generation > 0 {
-						r.Generation--
-					}
-					tracker.Record(r)
-					r.At = m.Bus.Now()
-					records = append(records, r)
-				case n < 71:
-					generation++
-				case n < 72:
-					time.Sleep(cfg.Window + width)
-				case n < 90:
-					time.Sleep(width * time.Duration(random.IntN(9)) / 4)
-				default:
-					got := tracker.Snapshot()
-					want, timed := model(records, cfg, m.Bus.Now())
-					require.Equal(t,
-						[]any{want.Tally, want.Streak, want.Rolling, want.Total, want.MaxInFlight, timed},
-						[]any{got.Tally, got.Streak, got.Rolling, got.Total, got.MaxInFlight, got.Latency.Count()}, "seed %d", seed)
+		var records []stream.Record
+		var generation uint32
+		var now time.Duration
+		folded := 0
+		flush := func() { db.Fold(records[folded:]); folded = len(records) }
+		for range 400 {
+			switch n := random.IntN(100); {
+			case n < 70:
+				r := stream.Record{Kind: 1 << random.IntN(3+n%5), At: now, Generation: generation, InFlight: random.Int32N(50), Excused: n%7 == 0}
+				if n < 5 && generation > 0 {
+					r.Generation--
 				}
+				records = append(records, r)
+			case n < 71:
+				generation++
+				db.Restart(generation)
+			case n < 72:
+				now += w.Window + width
+			case n < 90:
+				now += width * time.Duration(random.IntN(9)) / 4
+			default:
+				flush()
+				got := db.at(now)
+				want, timed := model(records, w, generation, now)
+				require.Equal(t,
+					[]any{want.Tally, want.Rolling, want.Total, want.MaxInFlight, timed},
+					[]any{got.Tally, got.Rolling, got.Total, got.MaxInFlight, got.Latency.Count()}, "seed %d", seed)
 			}
-			time.Sleep(width + time.Second)
-			synctest.Wait()
-			var total bucket.Histogram
-			s := tracker.SnapshotWithTotal(&total)
-			assert.Equal(t, s.Total, closed, "every record is in exactly one closed bucket")
-			assert.Equal(t, s.Total.Of(stream.Executed), total.Count())
-		})
-	}
-}
-
-func TestObserverHearsWhenItsMarginIsUsedUpAndNotBefore(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		m := health.NewMonitor(nil)
-		defer m.Close()
-		var seen []int64
-		tracker := m.Track("c", health.Config{}, observer(func(s health.Snapshot) health.Margin {
-			seen = append(seen, s.Errors)
-			return health.Margin{Errors: 5}
-		}), nil)
-		for range 12 {
-			tracker.Record(stream.Record{Kind: stream.Failure})
-			tracker.Record(stream.Record{Kind: stream.Success})
 		}
-		assert.Equal(t, []int64{1, 6, 11}, seen)
-	})
-}
-
-func TestRacingRecordsNeverSlipPastAThreshold(t *testing.T) {
-	const threshold = 64
-	for range 200 {
-		synctest.Test(t, func(t *testing.T) {
-			m := health.NewMonitor(nil)
-			defer m.Close()
-			var reached atomic.Bool
-			tracker := m.Track("c", health.Config{}, observer(func(s health.Snapshot) health.Margin {
-				reached.CompareAndSwap(false, s.Errors == threshold)
-				return health.Margin{Errors: (threshold - s.Errors + 1) / 2}
-			}), nil)
-			var wg sync.WaitGroup
-			for range 8 {
-				wg.Go(func() {
-					for range threshold / 8 {
-						tracker.Record(stream.Record{Kind: stream.Failure})
-					}
-				})
-			}
-			wg.Wait()
-			require.True(t, reached.Load())
-		})
+		flush()
+		var s health.Snapshot
+		var total bucket.Histogram
+		db.Sum(&s, &total)
+		assert.Equal(t, s.Total.Of(stream.Executed), total.Count())
 	}
-}
-
-func TestFeedTicksAtItsIntervalAndDecaysWhileIdle(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		m := health.NewMonitor(nil)
-		tracker := m.Track("c", health.Config{Window: 3 * time.Second, Buckets: 3, Interval: time.Second}, nil, nil)
-		m.Track("other", health.Config{Interval: 100 * time.Millisecond}, nil, nil)
-		var calls []int64
-		_, err := m.Snapshots.Feed("c").Subscribe(t.Context(), "s", func(s health.Snapshot) { calls = append(calls, s.Calls) })
-		require.NoError(t, err)
-		tracker.Record(stream.Record{Kind: stream.Success})
-		time.Sleep(5050 * time.Millisecond)
-		m.Close()
-		assert.Equal(t, []int64{1, 1, 0, 0, 0}, calls)
-	})
 }
 
 func TestSpanGivesTheTrueRateAtAnyMoment(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		m := health.NewMonitor(nil)
-		defer m.Close()
-		time.Sleep(time.Minute)
-		tracker := m.Track("c", health.Config{}, nil, nil)
-		for i := range 2000 {
-			tracker.Record(stream.Record{Kind: stream.Success})
-			time.Sleep(10 * time.Millisecond)
-			if s := tracker.Snapshot(); i >= 100 {
-				require.InDelta(t, 100, float64(s.Calls)/s.Span.Seconds(), 1e-6)
-			}
+	db := track(defaults, time.Minute)
+	for i := range 2000 {
+		now := time.Minute + time.Duration(i)*10*ms
+		db.add(1, stream.Record{Kind: stream.Success, At: now})
+		if s := db.at(now + 10*ms); i >= 100 {
+			require.InDelta(t, 100, float64(s.Calls)/s.Span.Seconds(), 1e-6)
 		}
-	})
+	}
 }
 
-func TestIntervalThatIsNoMultipleOfTheTickHoldsOnAverage(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		m, snapshots := health.NewMonitor(nil), 0
-		m.Track("c", health.Config{Interval: 700 * time.Millisecond}, nil, nil)
-		_, err := m.Snapshots.Feed("c").Subscribe(t.Context(), "s", func(health.Snapshot) { snapshots++ })
-		require.NoError(t, err)
-		time.Sleep(70 * time.Second)
-		m.Close()
-		assert.InDelta(t, 100, snapshots, 1)
-	})
+func TestTroubleKeepsItsDateAndANewSpellGetsItsOwn(t *testing.T) {
+	db, second := track(defaults, 0), 0
+	play := func(seconds int, lost func(second int) int) health.Snapshot {
+		for end := second + seconds; second < end; second++ {
+			at := time.Duration(second) * time.Second
+			db.add(lost(second), stream.Record{Kind: stream.Failure, At: at})
+			db.add(100-lost(second), stream.Record{Kind: stream.Success, At: at})
+		}
+		return db.at(time.Duration(second)*time.Second - 1)
+	}
+	steady := func(n int) func(int) int { return func(int) int { return n } }
+
+	assert.Zero(t, play(30, steady(1)).TroubleSince)
+	assert.Equal(t, epoch.Add(30*time.Second), play(76, func(s int) int { return 30 * (1 - s%3/2) }).TroubleSince)
+	recovered := play(4, steady(0))
+	assert.Equal(t, []uint64{300, 0}, []uint64{recovered.RecentCalls, recovered.RecentLost})
+	assert.Zero(t, play(10, steady(1)).TroubleSince)
+	assert.Equal(t, epoch.Add(120*time.Second), play(1, steady(100)).TroubleSince)
+	assert.Zero(t, db.at(time.Hour).TroubleSince)
+}
+
+func TestCausesAreBoundedRecentAndCommonestFirst(t *testing.T) {
+	db := track(defaults, 0)
+	db.add(1000, stream.Record{Kind: stream.Failure, Cause: "old", At: 1})
+	for i := range 1000 {
+		at := 100*time.Second + time.Duration(i)*ms
+		db.add(1, stream.Record{Kind: stream.Failure, Cause: fmt.Sprint("rare ", i), At: at})
+		db.add(2, stream.Record{Kind: stream.Timeout, Cause: "common", At: at})
+		db.add(1, stream.Record{Kind: stream.BadRequest, Cause: "no loss", At: at})
+	}
+	causes := db.at(101 * time.Second).Causes
+	assert.LessOrEqual(t, len(causes), 8)
+	assert.Equal(t, health.Cause{Text: "common", Count: 2000, First: epoch.Add(100 * time.Second), Last: epoch.Add(100999 * ms)}, causes[0])
+	assert.Empty(t, db.at(161*time.Second).Causes)
+}
+
+func TestUsualTailIgnoresOutliersAndOutlastsSilence(t *testing.T) {
+	db := track(defaults, 0)
+	assert.Zero(t, db.at(0).UsualTail)
+	db.add(500, stream.Record{Kind: stream.Success, Latency: 300 * ms})
+	db.add(2, stream.Record{Kind: stream.Success, Latency: 14 * time.Second})
+	db.add(5000, stream.Record{Kind: stream.Timeout, Latency: time.Second})
+	assert.InDelta(t, 330*ms, db.at(24*time.Hour).UsualTail, float64(30*ms))
+	db.add(8000, stream.Record{Kind: stream.Success, Latency: ms})
+	assert.Equal(t, 50*ms, db.at(24*time.Hour).UsualTail)
 }

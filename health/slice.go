@@ -11,24 +11,52 @@ const sliceCapacity = 1 << 29
 // A slice is one bucket of the window of counts. Slices are most of a command's memory, so their counts
 // are narrow, and one that fills up is continued in another.
 type slice struct {
-	counts                           [stream.NumKinds]uint32
-	calls, errors, slow              uint32
+	successes                        uint32
+	calls, errors, slow              uint32 // its part of the tally
 	maxInFlight, maxBulkheadInFlight int32
-	batchSizes                       *bucket.Recorder // nil for all but collapsed commands
+	others                           *otherCounts // nil while it has seen only successes
+}
+
+type otherCounts struct {
+	counts     [stream.NumKinds]uint32
+	batchSizes *bucket.Recorder // nil for all but collapsed commands
 }
 
 func (s *slice) add(kinds stream.Kind, n int) (full bool) {
 	for kind := range kinds.Each() {
-		count := &s.counts[kind.Index()]
+		count := &s.successes
+		if kind != stream.Success {
+			count = &s.other().counts[kind.Index()]
+		}
 		*count += uint32(n)
 		full = full || *count >= sliceCapacity
 	}
 	return full
 }
 
-func (s *slice) wideCounts() (counts bucket.Counts) {
-	for i, n := range s.counts {
-		counts[i] = uint64(n)
+func (s *slice) addBatch(size int32) {
+	o := s.other()
+	if o.batchSizes == nil {
+		o.batchSizes = new(bucket.Recorder)
 	}
+	o.batchSizes.Add(float64(size))
+}
+
+func (s *slice) other() *otherCounts {
+	if s.others == nil {
+		s.others = new(otherCounts)
+	}
+	return s.others
+}
+
+func (s *slice) tally() Tally { return Tally{int64(s.calls), int64(s.errors), int64(s.slow)} }
+
+func (s *slice) wideCounts() (counts bucket.Counts) {
+	if s.others != nil {
+		for i, n := range s.others.counts {
+			counts[i] = uint64(n)
+		}
+	}
+	counts[stream.Success.Index()] = uint64(s.successes)
 	return counts
 }

@@ -10,13 +10,13 @@ import (
 )
 
 func TestBucketHoldsMoreThanItsNarrowCountsCan(t *testing.T) {
-	var w windows
-	w.resize(Config{Window: time.Hour, Buckets: 1})
+	var tracker Tracker
+	tracker.Configure(Windows{Window: time.Hour, Buckets: 1})
 	for range 20 {
-		w.count(w.counts.At(0), &stream.Record{Kind: stream.Failure}, sliceCapacity)
+		tracker.count(tracker.counts.At(0), &stream.Record{Kind: stream.Failure}, sliceCapacity)
 	}
-	assert.EqualValues(t, 20*sliceCapacity, w.tally.Errors)
-	w.advance(time.Hour)
-	assert.Zero(t, w.tally)
-	assert.Zero(t, w.rolling)
+	assert.EqualValues(t, 20*sliceCapacity, tracker.tally.Errors)
+	tracker.advance(time.Hour)
+	assert.Zero(t, tracker.tally)
+	assert.Zero(t, tracker.rolling)
 }

@@ -7,31 +7,10 @@ import (
 	"github.com/seawall-go/seawall/bucket"
 )
 
-// A Tally is the part of the window that a breaker judges. It leaves out short-circuited, bad and
-// canceled calls, and everything from an earlier generation.
-type Tally struct {
-	Calls  int64 // successes and errors
-	Errors int64 // failures, timeouts and rejections
-	Slow   int64
-}
-
-// ErrorPercent is the share of calls that were errors, from 0 to 100.
-func (t Tally) ErrorPercent() float64 { return float64(100*t.Errors) / float64(max(t.Calls, 1)) }
-
-// Load is the calls that hold a command's slots at one moment.
-type Load struct {
-	InFlight int
-	// Parked counts those in flight that are not waiting for the dependency on a caller's behalf: they
-	// have overrun, their caller has left, or they are waiting for the caller's own upload.
-	Parked int
-}
-
 // A Snapshot is one command's health at one moment.
 type Snapshot struct {
 	Command string
 	Time    time.Time
-	// Generation is the newest seen in any record. A new generation starts Tally and Streak afresh.
-	Generation uint32
 	Tally
 	// Streak counts the errors since the last success, however long ago that was.
 	Streak int64
@@ -39,55 +18,53 @@ type Snapshot struct {
 
 	// Rolling counts every event in the window, and Total every event ever.
 	Rolling, Total bucket.Counts
-	// Span is the time that Rolling covers, for working out rates: the window, less what the newest
-	// bucket has still to run or the tracker is too young for, but one bucket at the least.
+	// Span is the time that Rolling covers, for working out rates. It leaves out the rest of the newest
+	// bucket, and any time before the command was defined, but is at least one bucket.
 	Span time.Duration
-	// TroubleSince is when the present spell of lost calls began. A spell ends when the window holds no
-	// lost call, and this is then zero.
+	// RecentCalls and RecentLost are [bucket.Counts.Calls] and [bucket.Counts.Lost] over the last two
+	// seconds or two buckets, whichever is longer.
+	RecentCalls, RecentLost uint64
+	// TroubleSince is the start of the first bucket in which a tenth of calls were lost. It goes back to
+	// zero once the window has lost less than a twentieth.
 	TroubleSince time.Time
+	// Causes are the reasons for which calls were lost in the last minute or so, commonest first.
+	Causes []Cause
 
-	Flow Flow
-	Detail
-}
-
-// Flow is for observers that follow single calls rather than the window, as the adaptive policy does. Its
-// totals can wrap around, so use only their differences.
-type Flow struct {
-	Started uint32
-	// Answers are successes and bad requests. AnswerLoad sums the concurrency that each of them met.
-	Answers, AnswerLoad uint64
-	// Errors are failures and timeouts, but not those of a generation already past.
-	Errors                uint64
-	AnswerTime, ErrorTime time.Duration
-	// Slowest and Peak are the highest latency and concurrency of an answer since the observer's last snapshot.
-	Slowest time.Duration
-	Peak    int32
-}
-
-// Detail is the part of a snapshot that takes longer to sum. An observer gets it only if its
-// tracker's Config asks; everyone else always does.
-type Detail struct {
 	// MaxInFlight and MaxBulkheadInFlight are the highest concurrency in the window.
 	MaxInFlight, MaxBulkheadInFlight int
 	// Latency is in seconds, over the latency window.
 	Latency bucket.Histogram
+	// UsualTail is a latency that 99% of the last thousand or so successes stayed under, however long ago
+	// they were, leaving out time in a queue. It is at least 50 ms, or 0 if there has been no success.
+	UsualTail time.Duration
 	// BatchSizes are the numbers of calls collapsed into each batch in the window.
 	BatchSizes bucket.Histogram
-	// Causes are the commonest reasons for which calls were lost lately, commonest first.
-	Causes []Cause
-}
-
-// A Cause is one reason for which calls were lost.
-type Cause struct {
-	// Text is safe to show outside the process, such as "connection refused" or "HTTP 503".
-	Text        string
-	Count       uint64
-	First, Last time.Time
 }
 
 // Percentile is the latency that p percent of calls did not exceed, or 0 if none was timed.
-func (d Detail) Percentile(p float64) time.Duration {
-	return time.Duration(math.Round(d.Latency.Percentile(p) * float64(time.Second)))
+func (s Snapshot) Percentile(p float64) time.Duration {
+	return time.Duration(math.Round(s.Latency.Percentile(p) * float64(time.Second)))
+}
+
+// A Tally is the calls that a breaker judges: the successes and errors in its window, since the circuit
+// last closed. It leaves out the errors that were excused.
+type Tally struct {
+	Calls, Errors, Slow int64
+}
+
+// ErrorPercent is the share of calls that were errors, from 0 to 100.
+func (t Tally) ErrorPercent() float64 { return float64(100*t.Errors) / float64(max(t.Calls, 1)) }
+
+func (t *Tally) add(other Tally, times int64) {
+	t.Calls, t.Errors, t.Slow = t.Calls+times*other.Calls, t.Errors+times*other.Errors, t.Slow+times*other.Slow
+}
+
+// Load is the calls that hold a command's slots at one moment.
+type Load struct {
+	InFlight int
+	// Parked counts those in flight that are not waiting for the dependency on a caller's behalf: they
+	// have timed out, their caller has left, or they are waiting for the caller's own upload.
+	Parked int
 }
 
 // A Bucket is a finished slice of a command's window. Slices in which nothing happened make none.

@@ -1,192 +1,209 @@
 package health
 
 import (
-	"cmp"
-	"sync"
-	"sync/atomic"
+	"math"
 	"time"
 
 	"github.com/seawall-go/seawall/bucket"
 	"github.com/seawall-go/seawall/stream"
 )
 
-const defaultInterval = 500 * time.Millisecond
-
-// Config shapes a tracker.
-type Config struct {
-	// Window and Buckets shape the window of counts. Zero means 10 s and 10.
+// Windows are the shapes of a tracker's windows.
+type Windows struct {
+	// Window is how far back the counts go, in Buckets steps.
 	Window  time.Duration
 	Buckets int
-	// LatencyWindow and LatencyBuckets shape the window of latencies. Zero means 60 s and 6. With a
-	// negative LatencyWindow, none are kept.
+	// WindowCalls, if positive, makes the tally that many of the latest calls, in place of those in Window.
+	WindowCalls int
+	// LatencyWindow and LatencyBuckets are the same for latencies. If the first is negative, none are kept.
 	LatencyWindow  time.Duration
 	LatencyBuckets int
-	// Interval is the time between snapshots on the feed. Zero means 500 ms.
-	Interval time.Duration
-	// Detailed gives the observer each snapshot's Detail.
-	Detailed bool
 }
 
-// A Gauge reports a command's calls in flight, and how many have ever started. It runs under the
-// tracker's lock, and must not block.
-type Gauge func() (load Load, started uint32)
-
-// A Tracker keeps one command's health.
+// A Tracker keeps one command's health. Its times are offsets from an epoch, as those of records are.
+//
+// The running sums always equal the sums over the buckets, so reading them costs the same for ten
+// buckets as for ten thousand.
 type Tracker struct {
-	monitor  *Monitor
 	name     string
-	observer Observer
-	load     Gauge
-	sink     stream.Sink
-	streak   streak
-	alarm    alarm
-	failed   atomic.Uint64 // counted before the bus, so that Flow.Errors keeps pace with Flow.Started
+	epoch    time.Time
+	finished *stream.Topic[Bucket]
 
-	mu       sync.Mutex
-	windows  windows
-	interval time.Duration
-	detailed bool
-	nextTick time.Duration
-	emitted  uint64 // snapshots taken for the observer
+	counts        bucket.Window[slice]
+	latency       bucket.Window[bucket.Recorder]
+	width, length time.Duration // of the counts
+	timed         bool
+	generation    uint32
+
+	born, now time.Duration
+	open      *slice // the newest bucket, until it ends
+	openEnd   time.Duration
+
+	rolling, expired bucket.Counts
+	expiredLatency   bucket.Histogram // a quarter of the size of a recorder
+	tally            Tally
+	lastCalls        *lastCalls // nil without WindowCalls
+	usual            usualLatency
+	causes           causes
+	trouble          trouble
 }
 
-// Track starts tracking a command. The observer and the gauge may be nil.
-func (m *Monitor) Track(name string, cfg Config, observer Observer, load Gauge) *Tracker {
-	t := &Tracker{monitor: m, name: name, observer: observer, load: load}
-	t.sink.Fold, t.windows.born = t.fold, m.Bus.Now()
-	t.Configure(cfg)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.trackers[t] = struct{}{}
-	return t
+// NewTracker returns a tracker that starts at now, and publishes each bucket that ends on finished.
+// Configure it before use.
+func NewTracker(name string, epoch time.Time, now time.Duration, finished *stream.Topic[Bucket]) *Tracker {
+	return &Tracker{name: name, epoch: epoch, born: now, now: now, finished: finished}
 }
 
-// Configure reshapes the windows, and keeps what is in them. The observer's margin lapses.
-func (t *Tracker) Configure(cfg Config) {
-	cfg.Window, cfg.Buckets = cmp.Or(cfg.Window, 10*time.Second), cmp.Or(cfg.Buckets, 10)
-	cfg.LatencyWindow, cfg.LatencyBuckets = cmp.Or(cfg.LatencyWindow, time.Minute), cmp.Or(cfg.LatencyBuckets, 6)
-	cfg.Interval = cmp.Or(cfg.Interval, defaultInterval)
-	t.monitor.serve(cfg)
-
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.windows.resize(cfg)
-	if t.detailed = cfg.Detailed; t.interval != cfg.Interval {
-		t.interval, t.nextTick = cfg.Interval, t.monitor.Bus.Now()+cfg.Interval
-	}
-	t.emitted++ // margins from snapshots under way are stale too
-	if t.observer == nil {
-		t.alarm.set(never, never)
+// Configure reshapes the windows, and keeps what is in them.
+func (t *Tracker) Configure(w Windows) {
+	t.counts.Resize(w.Window, w.Buckets)
+	t.width = w.Window / time.Duration(w.Buckets)
+	t.length, t.openEnd = t.width*time.Duration(w.Buckets), min(t.openEnd, t.counts.End(t.now))
+	t.lastCalls = t.lastCalls.resized(w.WindowCalls)
+	if t.timed = w.LatencyWindow > 0; t.timed {
+		t.latency.Resize(w.LatencyWindow, w.LatencyBuckets)
 	} else {
-		t.alarm.set(0, 0)
+		t.latency.Expire(math.MaxInt64, t.retire)
 	}
 }
 
-// Close stops the tracker's ticks. It still counts, and still gives snapshots on demand.
-func (t *Tracker) Close() {
-	t.monitor.mu.Lock()
-	defer t.monitor.mu.Unlock()
-	delete(t.monitor.trackers, t)
-}
-
-// Record counts r. If that uses up the observer's margin, the observer has had a snapshot by the
-// time Record returns.
-func (t *Tracker) Record(r stream.Record) {
-	if t.Publish(t.monitor.Bus.Lane(), &r) {
-		t.Emit()
+// Restart empties the tally. From now on it takes only records of that generation.
+func (t *Tracker) Restart(generation uint32) {
+	t.generation, t.tally = generation, Tally{}
+	t.lastCalls.reset()
+	for _, b := range t.counts.All() {
+		b.calls, b.errors, b.slow = 0, 0, 0
 	}
 }
 
-// Publish is the half of Record that runs no observer, and so may be called under a lock. It reports
-// whether the caller must then call Emit.
-func (t *Tracker) Publish(lane int, r *stream.Record) (due bool) {
-	bus := t.monitor.Bus
-	t.streak.note(r)
-	if !r.Kind.Has(alarming) {
-		bus.Publish(lane, &t.sink, r)
-		return r.Kind.Has(stream.Success) && t.alarm.spent()
-	}
-	if r.At == 0 {
-		r.At = bus.Now()
-	}
-	if r.Kind.Has(stream.Failure | stream.Timeout) {
-		t.failed.Add(1)
-	}
-	t.alarm.raised.Add(1)
-	bus.Publish(lane, &t.sink, r)
-	return t.alarm.spent() || t.alarm.lapsed(r.At)
+// Advance moves time on to now, and returns the tally then. That can only grow before until, when the
+// current bucket ends.
+func (t *Tracker) Advance(now time.Duration) (_ Tally, until time.Duration) {
+	t.advance(now)
+	return t.judged(), t.counts.End(t.now)
 }
 
-func (t *Tracker) fold(records []stream.Record) {
-	t.mu.Lock()
-	for rest := records; len(rest) > 0; {
-		t.advance(rest[0].At)
-		rest = t.windows.fold(rest)
+func (t *Tracker) judged() Tally {
+	if t.lastCalls != nil {
+		return t.lastCalls.tally
 	}
-	t.mu.Unlock()
-	if t.monitor.Events.Watched(t.name) {
-		t.monitor.publishEvents(t.name, records)
-	}
+	return t.tally
 }
 
-// advance moves the windows on to now, and publishes the bucket that this finishes. t.mu is held.
 func (t *Tracker) advance(now time.Duration) {
-	closed, end := t.windows.advance(now)
-	if closed == nil || !t.monitor.Buckets.Watched(t.name) {
+	t.now = max(t.now, now)
+	if t.open != nil && t.now >= t.openEnd {
+		t.finish()
+	}
+	t.counts.Expire(t.now, func(old *slice) {
+		counts := old.wideCounts()
+		t.rolling.Subtract(&counts)
+		t.expired.Merge(&counts)
+		t.tally.add(old.tally(), -1)
+		t.trouble.shrink(&t.rolling)
+	})
+	t.latency.Expire(t.now, t.retire)
+}
+
+// finish ends the newest bucket.
+func (t *Tracker) finish() {
+	b, start := t.open, t.openEnd-t.width
+	t.open, t.trouble = nil, t.trouble.after(b, max(start, t.born), &t.rolling)
+	if t.finished.Watched(t.name) {
+		t.finished.Publish(t.name, Bucket{
+			Command: t.name, Start: t.epoch.Add(start), End: t.epoch.Add(t.openEnd), Counts: b.wideCounts(), MaxInFlight: int(b.maxInFlight),
+		})
+	}
+}
+
+func (t *Tracker) retire(latency *bucket.Recorder) {
+	latency.Merge(t.expiredLatency)
+	t.expiredLatency = latency.Histogram()
+}
+
+// Fold counts records. One that is older than the newest bucket goes into that.
+func (t *Tracker) Fold(records []stream.Record) {
+	for len(records) > 0 {
+		t.advance(records[0].At)
+		records = t.foldCurrent(records)
+	}
+}
+
+// foldCurrent counts the leading records that belong in the current buckets, and returns the rest.
+func (t *Tracker) foldCurrent(records []stream.Record) (rest []stream.Record) {
+	b, end := t.counts.At(t.now), t.counts.End(t.now)
+	t.open, t.openEnd = b, end
+	if t.timed {
+		end = min(end, t.latency.End(t.now))
+	}
+	var latency *bucket.Recorder
+
+	// Most records are like the one before, so each run of them is counted in one step.
+	first, n := &records[0], 0
+	for i := range records {
+		r := &records[i]
+		if r.At >= end {
+			rest = records[i:]
+			break
+		}
+		if r.Kind != first.Kind || r.Generation != first.Generation || r.Excused != first.Excused || r.Forced != first.Forced {
+			t.count(b, first, n)
+			first, n = r, 0
+		}
+		n++
+		b.maxInFlight = max(b.maxInFlight, r.InFlight)
+		b.maxBulkheadInFlight = max(b.maxBulkheadInFlight, r.BulkheadInFlight)
+		switch {
+		case r.Kind.Has(stream.Success):
+			t.usual.add(r.Latency - r.Queued)
+		case r.Kind.Has(stream.Errors | stream.Canceled):
+			t.causes.add(r.Cause, r.At)
+		case r.Kind.Has(stream.Batch):
+			b.addBatch(r.BatchSize)
+		}
+		if t.timed && hasLatency(r) {
+			if latency == nil {
+				latency = t.latency.At(t.now)
+			}
+			latency.Add(float64(r.Latency) / float64(time.Second))
+		}
+	}
+	t.count(b, first, n)
+	return rest
+}
+
+func hasLatency(r *stream.Record) bool {
+	if r.Kind.Has(stream.Outcomes) {
+		return r.Kind.Has(stream.Executed) && !r.Running
+	}
+	return r.Latency > 0
+}
+
+// count adds n records that are like r.
+func (t *Tracker) count(b *slice, r *stream.Record, n int) {
+	kinds := r.Kind
+	if r.Forced && kinds.Has(stream.Outcomes) {
+		if kinds |= stream.WouldRefuse; kinds.Has(stream.Failure | stream.Timeout) {
+			kinds |= stream.WouldRefuseError
+		}
+	}
+	if b.add(kinds, n) {
+		t.counts.Split()
+		t.openEnd = t.now
+	}
+	t.rolling.Add(kinds, uint64(n))
+	if r.Generation != t.generation || !r.Kind.Has(stream.Success) && !r.Blamed() {
 		return
 	}
-	finish := t.monitor.Bus.Start().Add(end)
-	t.monitor.Buckets.Publish(t.name, Bucket{
-		Command: t.name, Start: finish.Add(-t.windows.counts.Width()), End: finish,
-		Counts: closed.wideCounts(), MaxInFlight: int(closed.maxInFlight),
-	})
-}
-
-// Snapshot returns the command's health now, with everything recorded so far.
-func (t *Tracker) Snapshot() Snapshot { return t.SnapshotWithTotal(nil) }
-
-// SnapshotWithTotal is Snapshot, and also sets *latency to every latency ever recorded, in seconds.
-func (t *Tracker) SnapshotWithTotal(latency *bucket.Histogram) (s Snapshot) {
-	t.monitor.Bus.Flush()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.fill(&s, true)
-	if latency != nil {
-		*latency = t.windows.totalLatency(s.Latency)
+	one := Tally{Calls: 1}
+	if b.calls += uint32(n); r.Blamed() {
+		one.Errors, b.errors = 1, b.errors+uint32(n)
 	}
-	return s
-}
-
-// fill takes a snapshot, and returns its time on the bus's clock. t.mu is held.
-func (t *Tracker) fill(s *Snapshot, detail bool) time.Duration {
-	s.Command, s.Time = t.name, time.Now()
-	now := s.Time.Sub(t.monitor.Bus.Start())
-	t.advance(now)
-	t.windows.sum(s)
-	s.Streak, s.Flow.Errors = t.streak.count(), t.failed.Load()-t.windows.stale
-	if t.load != nil {
-		s.Load, s.Flow.Started = t.load()
-	} else {
-		s.Flow.Started = uint32(s.Total.Of(stream.Executed))
+	if r.Kind.Has(stream.Slow) {
+		one.Slow, b.slow = 1, b.slow+uint32(n)
 	}
-	if detail {
-		s.Detail = t.windows.detail(s.InFlight)
-	}
-	return now
-}
-
-// tick may come up to slack early, so that jitter does not make a tracker wait for the next one.
-func (t *Tracker) tick(now, slack time.Duration) {
-	t.mu.Lock()
-	due := now+slack >= t.nextTick
-	if due {
-		t.nextTick = max(t.nextTick+t.interval, now)
-		t.advance(now)
-	}
-	changed := t.windows.changed
-	t.mu.Unlock()
-
-	if due && (changed || t.monitor.Snapshots.Watched(t.name)) {
-		t.emit(true)
+	t.tally.add(one, int64(n))
+	if t.lastCalls != nil {
+		t.lastCalls.add(one, n)
 	}
 }

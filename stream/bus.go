@@ -1,51 +1,45 @@
 package stream
 
 import (
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/seawall-go/seawall/internal/lanes"
 )
 
 const (
 	laneSize = 128
-	maxLanes = 16
 	maxGrain = 100 * time.Millisecond
 	minGrain = time.Millisecond
 )
 
-// A Sink counts records.
-type Sink struct {
-	// Fold runs under the bus's locks, perhaps on several goroutines at once. It must be quick, must
-	// not call the bus, and must not keep the slice.
-	Fold func([]Record)
-}
+// A Sink counts records. It runs under the bus's locks, perhaps on several goroutines at once. It must be
+// quick, must not call the bus, and must not keep the slice.
+type Sink func([]Record)
 
 // A Bus buffers records and hands them to their sinks in batches.
 //
 // No batch spans a multiple of the grain, because a timer flushes just before each. That lets a whole
 // batch share one reading of the clock and still land in the right bucket.
 type Bus struct {
-	start time.Time
-	lanes []lane
-
-	// Everyone uses lane 0 until two publishers collide. From then on each processor keeps a lane
-	// number in hints, and moves on when it collides again.
-	spread atomic.Bool
-	hints  sync.Pool
-	moves  atomic.Uint32
+	start  time.Time
+	lanes  []lane
+	picker lanes.Picker
 
 	grain atomic.Int64
 	armed atomic.Bool
 	timer *time.Timer
 }
 
+// A lane is one buffer. Past its first n records, Err and Cause are always empty.
 type lane struct {
-	mu      sync.Mutex
-	opened  time.Duration // when the first buffered record came
-	n       int
-	runs    []run
-	records [laneSize]Record
+	mu        sync.Mutex
+	opened    time.Duration // when the first buffered record came
+	n         int
+	hasErrors bool
+	runs      []run
+	records   [laneSize]Record
 }
 
 // A run is consecutive records for one sink, which gets them in a single call.
@@ -54,15 +48,12 @@ type run struct {
 	first int
 }
 
-// NewBus returns a bus whose clock starts now.
-func NewBus() *Bus {
-	b := &Bus{start: time.Now(), lanes: make([]lane, min(2*runtime.GOMAXPROCS(0), maxLanes))}
-	b.hints.New = func() any { return new(b.nextLane()) }
+// NewBus returns a bus whose clock reads zero at start.
+func NewBus(start time.Time) *Bus {
+	b := &Bus{start: start}
+	b.lanes = make([]lane, b.picker.Init())
 	b.grain.Store(int64(maxGrain))
-	b.timer = time.AfterFunc(maxGrain, func() {
-		b.armed.Store(false)
-		b.Flush()
-	})
+	b.timer = time.AfterFunc(maxGrain, b.Close)
 	b.timer.Stop()
 	return b
 }
@@ -70,66 +61,38 @@ func NewBus() *Bus {
 // Now reads the bus's clock, which is monotonic and cheaper than [time.Now].
 func (b *Bus) Now() time.Duration { return time.Since(b.start) }
 
-// Start is the time at which the bus's clock read zero.
-func (b *Bus) Start() time.Time { return b.start }
-
-// Align refines the grain so that no batch spans a multiple of width, to within a millisecond.
-func (b *Bus) Align(width time.Duration) {
-	for {
-		old := b.grain.Load()
-		gcd, rest := old, int64(width)
+// Align sets the grain so that no batch spans a multiple of any of the widths, to within a millisecond.
+func (b *Bus) Align(widths ...time.Duration) {
+	gcd := maxGrain
+	for _, rest := range widths {
 		for rest != 0 {
 			gcd, rest = rest, gcd%rest
 		}
-		grain := max(gcd, int64(minGrain))
-		if grain == old {
-			return
-		}
-		if b.grain.CompareAndSwap(old, grain) {
-			b.armed.Store(false)
-			b.Flush()
-			return
-		}
+	}
+	if grain := int64(max(gcd, minGrain)); b.grain.Swap(grain) != grain {
+		b.Close()
 	}
 }
 
-// Lanes is the number of lanes.
-func (b *Bus) Lanes() int { return len(b.lanes) }
+// Publish buffers a copy of r for sink.
+func (b *Bus) Publish(sink *Sink, r *Record) { b.publish(&b.lanes[b.picker.Pick()], sink, r) }
 
-// Lane returns a lane that other processors are unlikely to be using.
-func (b *Bus) Lane() int {
-	if !b.spread.Load() {
-		return 0
-	}
-	return b.hint(false)
-}
+// PublishInOrder is Publish for a sink that needs its records in order. It is slower under contention.
+func (b *Bus) PublishInOrder(sink *Sink, r *Record) { b.publish(&b.lanes[0], sink, r) }
 
-func (b *Bus) hint(move bool) int {
-	hint := b.hints.Get().(*int)
-	if move {
-		*hint = b.nextLane()
-	}
-	lane := *hint
-	b.hints.Put(hint)
-	return lane
-}
-
-func (b *Bus) nextLane() int { return int(b.moves.Add(1) % uint32(len(b.lanes))) }
-
-// Publish buffers a copy of r for sink, on a lane from 0 to Lanes()-1.
-func (b *Bus) Publish(lane int, sink *Sink, r *Record) {
-	l := &b.lanes[lane]
-	if !l.mu.TryLock() {
-		b.collided()
-		l.mu.Lock()
-	}
+func (b *Bus) publish(l *lane, sink *Sink, r *Record) {
+	b.picker.Lock(&l.mu)
 	if l.n == 0 {
 		b.open(l)
 	}
 	// Field by field, as r was just written: a wider load would wait for those stores to land.
 	to := &l.records[l.n]
-	to.Kind, to.Generation, to.At, to.Latency = r.Kind, r.Generation, r.At, r.Latency
+	to.Kind, to.Generation, to.At, to.Latency, to.Queued = r.Kind, r.Generation, r.At, r.Latency, r.Queued
 	to.InFlight, to.BulkheadInFlight, to.BatchSize = r.InFlight, r.BulkheadInFlight, r.BatchSize
+	to.Attempt, to.Excused, to.Running, to.Forced = r.Attempt, r.Excused, r.Running, r.Forced
+	if r.Err != nil || r.Cause != "" {
+		to.Err, to.Cause, l.hasErrors = r.Err, r.Cause, true
+	}
 	if r.At == 0 {
 		to.At = l.opened
 	}
@@ -140,13 +103,6 @@ func (b *Bus) Publish(lane int, sink *Sink, r *Record) {
 		l.fold()
 	}
 	l.mu.Unlock()
-}
-
-func (b *Bus) collided() {
-	if !b.spread.Load() {
-		b.spread.Store(true)
-	}
-	b.hint(true)
 }
 
 func (b *Bus) open(l *lane) {
@@ -182,8 +138,11 @@ func (l *lane) fold() {
 		if i+1 < len(l.runs) {
 			end = l.runs[i+1].first
 		}
-		r.sink.Fold(l.records[r.first:end])
+		(*r.sink)(l.records[r.first:end])
+	}
+	if l.hasErrors {
+		clear(l.records[:l.n])
 	}
 	clear(l.runs)
-	l.runs, l.n = l.runs[:0], 0
+	l.runs, l.n, l.hasErrors = l.runs[:0], 0, false
 }

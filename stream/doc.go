@@ -4,8 +4,8 @@
 // It has two halves, with different promises.
 //
 // A [Bus] is for counting, and loses nothing. Each published [Record] reaches its [Sink] exactly once:
-// when a buffer fills, on [Bus.Flush], and in any case within 100 ms. Records published on one lane
-// arrive in order; lanes are not ordered among themselves.
+// when a buffer fills, on [Bus.Flush], and in any case within 100 ms. Records may arrive a little out of
+// order, unless they are published with [Bus.PublishInOrder].
 //
 // A [Topic] is for watching, and never blocks its publisher. Each subscriber has a goroutine and a
 // bounded queue of its own. It gets values in the order they were published, and when its queue is

@@ -2,32 +2,43 @@ package stream
 
 import "time"
 
-// A Record is what a call publishes. It holds no pointers, so that buffering it is cheap.
+// A Record says what happened to one attempt, or to its call.
 type Record struct {
 	Kind Kind
-	// Generation is the breaker's generation when the attempt was admitted.
+	// Generation is how often the circuit had closed when the attempt was admitted.
 	Generation uint32
-	// At is when it happened, on the clock of [Bus.Now]. Left zero, the bus fills it in, to within
-	// the bus's grain.
+	// At is when it happened, on the clock of [Bus.Now]. If it is zero, the bus fills it in.
 	At time.Duration
-	// Latency is how long the attempt ran, or zero if it was not timed.
-	Latency time.Duration
+	// Latency is how long the attempt ran, or zero if it was not timed. Queued is the part of that
+	// which it spent waiting for a slot or for the rate limit.
+	Latency, Queued time.Duration
 	// InFlight and BulkheadInFlight count the calls in the command and in its bulkhead once this one
 	// had started.
 	InFlight, BulkheadInFlight int32
 	// BatchSize is the number of calls that a Batch record stands for.
 	BatchSize int32
+	// Attempt is the attempt's number in its call, from 1. It is 0 if the record has no outcome.
+	Attempt uint8
+	// Excused means that the outcome is no evidence about the dependency, so the circuit ignores it.
+	Excused bool
+	// Running means that the attempt timed out and has not returned yet. Its whole latency follows in
+	// a record with no outcome.
+	Running bool
+	// Forced means that the circuit is forced closed, and would otherwise have refused the attempt.
+	Forced bool
+
+	// Err is the whole error, if the attempt ended with one. It may hold URLs and users' data.
+	Err error
+	// Cause describes Err in a few words that are safe to show, such as "connection refused".
+	Cause string
 }
+
+// Blamed reports whether the record counts as an error of the dependency's.
+func (r *Record) Blamed() bool { return r.Kind.Has(Errors) && !r.Excused }
 
 // An Event is a record as subscribers get it.
 type Event struct {
 	Command string
 	Time    time.Time
 	Record
-	// Attempt is the attempt's number in its call, from 1. It is 0 if the event is not an outcome.
-	Attempt int
-	// Err is the whole error of an attempt that ended with one. It may hold URLs and users' data.
-	Err error
-	// Cause describes Err in a few words that are safe to show, such as "connection refused".
-	Cause string
 }

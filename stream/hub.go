@@ -17,13 +17,11 @@ import (
 // closeGrace bounds the wait for handlers in Close, since one may be stuck, or be Close's own caller.
 const closeGrace = time.Second
 
-// ErrClosed is the error for subscribing after [Hub.Close].
-var ErrClosed = errors.New("seawall: closed")
-
 // A Hub owns the subscriptions of a set of topics.
 type Hub struct {
 	log     *slog.Logger
 	dropped atomic.Uint64
+	bytes   atomic.Int64 // that all its queues take
 	closing chan struct{}
 
 	mu   sync.Mutex
@@ -80,12 +78,28 @@ func (h *Hub) add(s *Subscription) error {
 	defer h.mu.Unlock()
 	switch {
 	case h.subs == nil:
-		return ErrClosed
+		return errors.New("seawall: closed")
 	case len(h.subs) >= limit.Subscribers:
 		return fmt.Errorf("seawall: subscriber %q: the limit is %d subscribers", s.name, limit.Subscribers)
 	}
 	h.subs[s] = struct{}{}
 	return nil
+}
+
+// trim empties the longest queues while all together are over the limit. Those belong to subscribers
+// that are stuck, so the others lose nothing.
+func (h *Hub) trim() {
+	if h.bytes.Load() <= limit.QueuedBytes {
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	bySize := slices.SortedFunc(maps.Keys(h.subs), func(a, b *Subscription) int { return cmp.Compare(b.bytes.Load(), a.bytes.Load()) })
+	for _, s := range bySize {
+		if h.bytes.Load() > limit.QueuedBytes*3/4 {
+			s.discard()
+		}
+	}
 }
 
 func (h *Hub) remove(s *Subscription) {

@@ -35,6 +35,9 @@ const (
 	Local            // a failure or timeout that our own process caused, as by running out of descriptors
 	Hedge            // the attempt ran beside an earlier one of the same call
 	Overrun          // a function that had timed out held its caller much longer
+
+	// These are only in counts, where they stand for the records that are Forced.
+
 	WouldRefuse      // the circuit is forced closed, and would otherwise have refused the attempt
 	WouldRefuseError // and the attempt did fail or time out
 
@@ -45,7 +48,7 @@ const (
 // Sets of outcomes.
 const (
 	Outcomes = Errors | Success | ShortCircuited | BadRequest | Canceled
-	Errors   = Failure | Timeout | Rejected             // count against a dependency's health
+	Errors   = Failure | Timeout | Rejected             // count against a dependency's health, unless excused
 	Executed = Success | Failure | Timeout | BadRequest // ran to an answer or a deadline, and so have a latency
 	AllKinds = Kind(1<<NumKinds - 1)
 )

@@ -21,11 +21,11 @@ import (
 )
 
 func Example() {
-	bus := stream.NewBus()
+	bus := stream.NewBus(time.Now())
 	defer bus.Close()
-	failures := &stream.Sink{Fold: func(records []stream.Record) { fmt.Println(len(records), records[0].Kind) }}
+	failures := new(stream.Sink(func(records []stream.Record) { fmt.Println(len(records), records[0].Kind) }))
 	for range 3 {
-		bus.Publish(bus.Lane(), failures, &stream.Record{Kind: stream.Failure | stream.Slow})
+		bus.Publish(failures, &stream.Record{Kind: stream.Failure | stream.Slow})
 	}
 	bus.Flush()
 	// Output: 3 failure+slow
@@ -45,12 +45,12 @@ func ExampleTopic() {
 
 func TestBusLosesNothingUnderContention(t *testing.T) {
 	const publishers, each = 8, 20_000
-	bus := stream.NewBus()
+	bus := stream.NewBus(time.Now())
 	defer bus.Close()
 	var sums [3]atomic.Int64
 	var sinks [3]stream.Sink
 	for i := range sinks {
-		sinks[i].Fold = func(records []stream.Record) {
+		sinks[i] = func(records []stream.Record) {
 			for _, r := range records {
 				sums[i].Add(int64(r.Latency))
 			}
@@ -60,7 +60,7 @@ func TestBusLosesNothingUnderContention(t *testing.T) {
 	for p := range publishers {
 		wg.Go(func() {
 			for i := range each * len(sinks) {
-				bus.Publish(bus.Lane(), &sinks[i/7%3], &stream.Record{Latency: 1})
+				bus.Publish(&sinks[i/7%3], &stream.Record{Latency: 1})
 				if p == 0 && i%1000 == 0 {
 					bus.Flush()
 				}
@@ -79,18 +79,18 @@ func TestBusLosesNothingUnderContention(t *testing.T) {
 func TestUnstampedRecordsLandInTheirOwnGrain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const grain = 2 * time.Millisecond
-		bus := stream.NewBus()
+		bus := stream.NewBus(time.Now())
 		defer bus.Close()
 		bus.Align(grain)
 		var folded atomic.Int32
-		sink := &stream.Sink{Fold: func(records []stream.Record) {
+		sink := new(stream.Sink(func(records []stream.Record) {
 			for _, r := range records {
 				assert.Equal(t, r.Latency/grain, r.At/grain)
 				folded.Add(1)
 			}
-		}}
+		}))
 		for range 50 {
-			bus.Publish(0, sink, &stream.Record{Latency: bus.Now()})
+			bus.Publish(sink, &stream.Record{Latency: bus.Now()})
 			time.Sleep(grain / 4)
 		}
 		time.Sleep(grain)
@@ -134,7 +134,7 @@ func TestSubscribersCannotHarmEachOther(t *testing.T) {
 		assert.Contains(t, log.String(), "subscriber=staller")
 		assert.False(t, topic.Watched("a"))
 		_, err := topic.Feed("").Subscribe(t.Context(), "late", func(int) {})
-		assert.ErrorIs(t, err, stream.ErrClosed)
+		assert.EqualError(t, err, "seawall: closed")
 	})
 }
 
@@ -154,4 +154,39 @@ func TestSubscribersAreLimitedAndLeaveWithTheirContext(t *testing.T) {
 		synctest.Wait()
 		assert.Zero(t, hub.Subscribers())
 	})
+}
+
+func TestStuckSubscribersShareOneLimitAndOthersLoseNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hub := stream.NewHub(nil)
+		topic, stuck := stream.NewTopic[[4096]byte](hub), make(chan struct{})
+		defer hub.Close()
+		defer close(stuck)
+		for range 20 {
+			_, err := topic.Feed("").Subscribe(t.Context(), "stuck", func([4096]byte) { <-stuck })
+			require.NoError(t, err)
+		}
+		got := 0
+		_, err := topic.Feed("").Subscribe(t.Context(), "reader", func([4096]byte) { got++ })
+		require.NoError(t, err)
+		values := make([][4096]byte, 100)
+		for range 30 {
+			topic.Publish("a", values...)
+			synctest.Wait()
+		}
+		assert.Equal(t, 3000, got)
+		assert.LessOrEqual(t, (20*3000-hub.Dropped())*4096, uint64(limit.QueuedBytes+20*8192))
+	})
+}
+
+func TestBusKeepsNoErrorFromAnEarlierRecord(t *testing.T) {
+	bus := stream.NewBus(time.Now())
+	defer bus.Close()
+	var causes []string
+	sink := new(stream.Sink(func(records []stream.Record) { causes = append(causes, fmt.Sprint(records[0].Err, records[0].Cause)) }))
+	for _, r := range []stream.Record{{Err: context.Canceled, Cause: "!"}, {}} {
+		bus.Publish(sink, &r)
+		bus.Flush()
+	}
+	assert.Equal(t, []string{"context canceled!", "<nil>"}, causes)
 }

@@ -2,8 +2,6 @@ package stream
 
 import (
 	"context"
-	"runtime/debug"
-	"sync"
 	"sync/atomic"
 )
 
@@ -14,6 +12,8 @@ type Subscription struct {
 	cancel  context.CancelFunc
 	done    chan struct{}
 	dropped atomic.Uint64
+	bytes   atomic.Int64 // that its queue takes
+	discard func()       // empties its queue
 }
 
 // Close ends the subscription and discards its queue. It does not wait, so a handler may call it.
@@ -25,68 +25,15 @@ func (s *Subscription) Done() <-chan struct{} { return s.done }
 // Dropped counts the values that found the queue full.
 func (s *Subscription) Dropped() uint64 { return s.dropped.Load() }
 
-// A queue holds at most size values, beside the batch that its handler is working through.
-type queue[T any] struct {
-	*Subscription
-	size     int
-	handle   func(T)
-	wake     chan struct{}
-	panicked bool
-
-	mu      sync.Mutex
-	waiting []T
-}
-
-func (q *queue[T]) push(values []T) {
-	q.mu.Lock()
-	wasEmpty := len(q.waiting) == 0
-	fit := min(len(values), q.size-len(q.waiting))
-	q.waiting = append(q.waiting, values[:fit]...)
-	q.mu.Unlock()
-
-	if lost := uint64(len(values) - fit); lost > 0 {
-		q.dropped.Add(lost)
-		q.hub.dropped.Add(lost)
-	}
-	if wasEmpty {
-		select {
-		case q.wake <- struct{}{}:
-		default:
-		}
+func (s *Subscription) drop(n int) {
+	if n > 0 {
+		s.dropped.Add(uint64(n))
+		s.hub.dropped.Add(uint64(n))
 	}
 }
 
-func (q *queue[T]) serve(ctx context.Context) {
-	var batch []T
-	for last := false; !last; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-q.hub.closing:
-			last = true
-		case <-q.wake:
-		}
-		q.mu.Lock()
-		batch, q.waiting = q.waiting, batch[:0]
-		q.mu.Unlock()
-		for next := 0; next < len(batch) && ctx.Err() == nil; {
-			q.deliver(ctx, batch, &next)
-		}
-		clear(batch)
-	}
-}
-
-// deliver handles values from *next on, and returns early after one that panics.
-func (q *queue[T]) deliver(ctx context.Context, batch []T, next *int) {
-	defer func() {
-		// Only the first is logged: a broken handler may panic on every call's event.
-		if p := recover(); p != nil && !q.panicked {
-			q.panicked = true
-			q.hub.log.Error("seawall: subscriber panicked", "subscriber", q.name, "panic", p, "stack", string(debug.Stack()))
-		}
-	}()
-	for *next < len(batch) && ctx.Err() == nil {
-		*next++
-		q.handle(batch[*next-1])
-	}
+// account notes that the queue has grown or shrunk.
+func (s *Subscription) account(bytes int) {
+	s.bytes.Add(int64(bytes))
+	s.hub.bytes.Add(int64(bytes))
 }

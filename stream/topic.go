@@ -3,24 +3,29 @@ package stream
 import (
 	"context"
 	"maps"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
 )
 
-// DefaultQueue is how many values may wait for a subscriber. A queue takes memory only as it fills.
-const DefaultQueue = 16384
+// defaultQueue is how many values may wait for a subscriber. A queue takes memory only as it fills.
+const defaultQueue = 16384
 
 // A Topic fans values about commands out to subscribers.
 type Topic[T any] struct {
-	hub *Hub
+	hub    *Hub
+	chunks sync.Pool // of *[]T
 
 	mu     sync.Mutex                             // serializes changes to queues
 	queues atomic.Pointer[map[string][]*queue[T]] // by command, "" for all; copied on write, nil when empty
 }
 
 // NewTopic returns a topic whose subscriptions belong to hub.
-func NewTopic[T any](hub *Hub) *Topic[T] { return &Topic[T]{hub: hub} }
+func NewTopic[T any](hub *Hub) *Topic[T] {
+	size := max(chunkBytes/max(int(reflect.TypeFor[T]().Size()), 1), 1)
+	return &Topic[T]{hub: hub, chunks: sync.Pool{New: func() any { return new(make([]T, 0, size)) }}}
+}
 
 // Watched reports whether anyone would get a value about command, so that publishers can skip making it.
 func (t *Topic[T]) Watched(command string) bool {
@@ -47,7 +52,7 @@ func (t *Topic[T]) Publish(command string, values ...T) {
 
 // Feed returns the subscribers' side of the topic, for one command or, given "", for all.
 func (t *Topic[T]) Feed(command string) Feed[T] {
-	return Feed[T]{topic: t, command: command, size: DefaultQueue}
+	return Feed[T]{topic: t, command: command, size: defaultQueue}
 }
 
 func (t *Topic[T]) edit(command string, change func([]*queue[T]) []*queue[T]) {
@@ -74,7 +79,7 @@ type Feed[T any] struct {
 	size    int
 }
 
-// WithQueue returns the feed with room for size waiting values in place of [DefaultQueue].
+// WithQueue returns the feed with room for size waiting values in place of 16,384.
 func (f Feed[T]) WithQueue(size int) Feed[T] {
 	f.size = max(size, 1)
 	return f
@@ -85,17 +90,19 @@ func (f Feed[T]) WithQueue(size int) Feed[T] {
 func (f Feed[T]) Subscribe(ctx context.Context, name string, handle func(T)) (*Subscription, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	s := &Subscription{hub: f.topic.hub, name: name, cancel: cancel, done: make(chan struct{})}
+	q := &queue[T]{Subscription: s, size: f.size, handle: handle, pool: &f.topic.chunks, wake: make(chan struct{}, 1)}
+	s.discard = func() { s.drop(q.empty()) }
 	if err := s.hub.add(s); err != nil {
 		cancel()
 		return nil, err
 	}
-	q := &queue[T]{Subscription: s, size: f.size, handle: handle, wake: make(chan struct{}, 1)}
 	f.topic.edit(f.command, func(queues []*queue[T]) []*queue[T] { return append(queues, q) })
 	go func() {
 		defer func() {
 			f.topic.edit(f.command, func(queues []*queue[T]) []*queue[T] {
 				return slices.DeleteFunc(queues, func(other *queue[T]) bool { return other == q })
 			})
+			q.close()
 			s.hub.remove(s)
 			cancel()
 			close(s.done)

@@ -1,9 +1,16 @@
-// Package deadline gives calls a context with a timeout, at a fraction of the cost of
-// [context.WithTimeout], and reports each call that overruns whether or not it ever returns.
+// Package deadline gives calls a context with a timeout, and reports each call that overruns whether or
+// not it ever returns.
+//
+// A call that never looks at its context pays a fraction of the cost of [context.WithTimeout]. Once it
+// does, a standard context does the work, so children link to it as they do to any other.
 package deadline
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -11,81 +18,96 @@ import (
 // Bits of Context.state. They are only ever set, and at most one of those in ended.
 const (
 	expired       = 1 << iota // ended by its timeout
-	canceled                  // ended by Finish or Release
+	returned                  // ended by Finish or Release
 	followsParent             // ended with its parent
+	backed                    // inner and cancel are set
 	finished                  // the call has returned, or its caller has left
-	overran                   // the watch reported it; excludes being finished first
-	stalled                   // overran while paused
-	heaped                    // has been put in its lane's heap
+	overran                   // the watch has reported it, before it finished
+	heaped                    // has been taken out of its lane's newest
+	pausable                  // see Pausable
 	leased                    // see Keep
 	committed                 // see Lease.Commit
+	onTrial                   // see Lease.Trial
 	released                  // see Lease.Release
 
-	ended = expired | canceled | followsParent
+	ended = expired | returned | followsParent
+)
+
+// These contexts have ended. They supply the error and the cause of a Context that has ended in that way.
+var (
+	afterReturn = func() context.Context {
+		ctx, cancel := context.WithCancelCause(context.Background())
+		cancel(fmt.Errorf("seawall: the guarded function has returned, which ends its context: %w", context.Canceled))
+		return ctx
+	}()
+	afterTimeout = func() context.Context {
+		ctx, cancel := context.WithDeadline(context.Background(), time.Time{})
+		cancel()
+		return ctx
+	}()
 )
 
 // A Context ends at its timeout, with its parent, or when its call finishes, whichever is first.
-//
-// Most calls never ask for Done, so the channel and the link to the parent's cancellation are made
-// only then. Until that, Err asks the parent.
 type Context[C Call] struct {
 	parent  context.Context
 	lane    *lane[C]
 	start   time.Duration
-	timeout time.Duration
-	due     time.Duration // when the watch next looks at it; changed only under lane.mu, once heaped
-	signal  atomic.Pointer[signal]
-	state   atomic.Uint32
-	index   int32 // in the heap
+	timeout time.Duration // negative for none
+	due     time.Duration // when the watch next looks at it; changed under lane.mu
 	call    C
-}
+	state   atomic.Uint32
+	place   int32 // in the heap, counted from 1
+	extras  atomic.Pointer[extras]
 
-// A signal is the part of a Context that is made when something first waits for it. It is kept out of the
-// Context, and small, because the size of each shows in the cost of a call.
-type signal struct {
-	done   <-chan struct{} // borrowed from a standard child of the parent
+	mu     sync.Mutex // held to set the next two, and for most of extras
+	inner  context.Context
 	cancel context.CancelFunc
-	extras atomic.Pointer[extras]
 }
 
 // Deadline implements [context.Context].
 func (c *Context[C]) Deadline() (time.Time, bool) {
 	inherited, ok := c.parent.Deadline()
-	own := c.lane.watch.epoch.Add(c.start + c.timeout)
-	if c.state.Load()&leased != 0 || ok && inherited.Before(own) {
+	if c.timeout < 0 || c.state.Load()&leased != 0 {
 		return inherited, ok
 	}
-	return own, true
+	if own := c.deadline(); !ok || own.Before(inherited) {
+		return own, true
+	}
+	return inherited, true
 }
 
+func (c *Context[C]) deadline() time.Time { return c.lane.watch.epoch.Add(c.start + c.timeout) }
+
 // Done implements [context.Context].
-func (c *Context[C]) Done() <-chan struct{} { return c.signaled().done }
+func (c *Context[C]) Done() <-chan struct{} { return c.standard().Done() }
 
 // Err implements [context.Context].
 func (c *Context[C]) Err() error {
-	state := c.state.Load()
-	if state&ended == 0 {
-		if c.parent.Err() == nil {
-			return nil
-		}
-		state = c.update(followsParent, 0)
+	if c.state.Load()&(ended|backed) == 0 && c.parent.Err() == nil {
+		return nil
 	}
-	c.notify() // Done must be closed by the time Err is not nil
-	switch {
-	case state&expired != 0:
-		return context.DeadlineExceeded
-	case state&canceled != 0:
-		return context.Canceled
-	default:
-		return c.parent.Err()
-	}
+	return c.standard().Err()
 }
 
-// Value implements [context.Context].
+// Value implements [context.Context]. The context package also uses it to find the standard context
+// that children link to, and that holds the cause.
 func (c *Context[C]) Value(key any) any {
-	if c.state.Load()&(expired|canceled) != 0 {
-		// context.Cause asks through Value, and must not find a cause that the parent gained later.
-		return context.WithoutCancel(c.parent).Value(key)
+	state := c.state.Load()
+	if state&backed == 0 {
+		return c.parent.Value(key)
+	}
+	if state&returned != 0 && errors.Is(c.inner.Err(), context.Canceled) {
+		return c.valueAfter(afterReturn, key) // a context with a deadline cannot be canceled with a cause
+	}
+	if v := c.inner.Value(key); v != nil || state&(returned|expired) == 0 {
+		return v
+	}
+	return c.parent.Value(key)
+}
+
+func (c *Context[C]) valueAfter(ending context.Context, key any) any {
+	if v := ending.Value(key); v != nil {
+		return v
 	}
 	return c.parent.Value(key)
 }
@@ -93,35 +115,63 @@ func (c *Context[C]) Value(key any) any {
 // String keeps fmt from reading the fields, which would be a race.
 func (c *Context[C]) String() string { return "seawall.WithTimeout(" + c.timeout.String() + ")" }
 
-func (c *Context[C]) signaled() *signal {
-	s := c.signal.Load()
-	if s != nil {
-		return s
-	}
-	inner, cancel := context.WithCancel(c.parent)
-	if s = (&signal{done: inner.Done(), cancel: cancel}); !c.signal.CompareAndSwap(nil, s) {
-		cancel()
-		s = c.signal.Load()
-	}
-	// Whoever ends c sets its state and then looks for a signal, so one of us sees the other.
-	if c.state.Load()&ended != 0 {
-		s.cancel()
-	}
-	return s
-}
-
-// notify tells whoever is waiting that c has ended. As under the standard contexts, its children have
-// then ended too.
-func (c *Context[C]) notify() {
-	if s := c.signal.Load(); s != nil {
-		s.cancel()
-		s.extras.Load().cancelChildren()
+// ending is the context whose error and cause c has, or will have if it does not end by itself first.
+func (c *Context[C]) ending(state uint32) context.Context {
+	switch {
+	case state&expired != 0:
+		return afterTimeout
+	case state&returned != 0:
+		return afterReturn
+	default:
+		return c.parent
 	}
 }
 
-// update sets flags, and ends c for the given reason unless it has ended or is exempt. It returns the
-// new state.
-func (c *Context[C]) update(reason, flags uint32) uint32 {
+// standard returns the standard context behind c, and makes it if need be.
+func (c *Context[C]) standard() context.Context {
+	if c.state.Load()&backed == 0 {
+		c.back()
+	}
+	return c.inner
+}
+
+func (c *Context[C]) back() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	state := c.state.Load()
+	switch {
+	case state&backed != 0:
+		return
+	case state&ended != 0 || c.parent.Err() != nil:
+		c.inner, c.cancel = c.ending(c.end(followsParent, 0)), func() {}
+	case c.timeout < 0:
+		inner, cancel := context.WithCancelCause(c.parent)
+		c.inner, c.cancel = inner, func() { cancel(context.Cause(afterReturn)) }
+	case state&pausable != 0 || c.parent.Done() == nil:
+		c.inner, c.cancel = newRelay(c)
+	default:
+		inner, cancel := context.WithDeadline(c.parent, c.deadline())
+		c.inner, c.cancel = inner, cancel
+	}
+	// Whoever ends c cancels inner only if it sees backed, so set that only along with what we have seen.
+	for state = c.state.Load(); ; state = c.state.Load() {
+		if c.stop(state); c.state.CompareAndSwap(state, state|backed) {
+			return
+		}
+	}
+}
+
+// stop ends the standard context if c has ended in that state.
+func (c *Context[C]) stop(state uint32) {
+	// A standard deadline is left to its own timer, which gives the right error.
+	if state&returned != 0 || state&expired != 0 && (state&pausable != 0 || c.parent.Done() == nil) {
+		c.cancel()
+	}
+}
+
+// end sets flags, and ends c for the given reason unless it has ended or a lease holds it. It returns
+// the new state.
+func (c *Context[C]) end(reason, flags uint32) uint32 {
 	if reason != followsParent && c.parent.Err() != nil {
 		reason = followsParent
 	}
@@ -132,44 +182,40 @@ func (c *Context[C]) update(reason, flags uint32) uint32 {
 			state |= reason
 		}
 		if c.state.CompareAndSwap(old, state) {
+			if state&backed != 0 {
+				c.stop(state)
+			}
 			return state
 		}
 	}
 }
 
-// A Result is how a call stood when it finished.
-type Result struct {
-	// Overran means that the watch has reported the call, and that Overrun has returned.
-	Overran bool
-	// Stalled means that it overran or gave up in the middle of a pause.
-	Stalled bool
-	// Paused is the time for which its clock was stopped.
-	Paused time.Duration
-}
-
-// Finish ends the watch on c at now, and ends c unless a lease is committed. Call it once.
-func (c *Context[C]) Finish(now time.Duration) Result {
-	reason := uint32(canceled)
-	if now >= c.start+c.timeout {
+// Finish ends the watch on c's call at now. It also ends c, unless a lease is committed or the call's
+// result is still open, in which case c lasts until its timeout. Call it once.
+func (c *Context[C]) Finish(now time.Duration, open bool) (clock Clock) {
+	reason := uint32(returned)
+	switch {
+	case c.timeout >= 0 && now >= c.start+c.timeout:
 		reason = expired
+	case open && c.state.Load()&leased == 0:
+		reason = 0
 	}
-	// Usually nothing has happened to it yet.
-	state := reason | finished
-	if c.parent.Err() != nil || !c.state.CompareAndSwap(0, state) {
-		state = c.update(reason, finished)
+	state := c.end(reason, finished)
+	if x := c.extras.Load(); x != nil {
+		clock = c.finishExtras(x, state, now)
 	}
-	result := Result{Overran: state&overran != 0, Stalled: state&stalled != 0}
-	if c.signal.Load() != nil {
-		if p := c.pauses(); p != nil {
-			result.Paused, result.Stalled = p.until(now), result.Stalled || p.open && state&committed == 0
-			c.Resume()
+	switch {
+	case reason != 0 || state&ended != 0:
+		if state&heaped != 0 {
+			c.lane.remove(c)
 		}
-		if state&ended != 0 {
-			c.notify()
-		}
-	}
-	if state&heaped != 0 {
+	case c.timeout >= 0:
+		c.lane.schedule(c, c.start+c.timeout)
+	default:
 		c.lane.remove(c)
+		if c.standard(); c.parent.Done() != nil { // only the collector can tell when the result is done with
+			runtime.AddCleanup(c, func(cancel context.CancelFunc) { cancel() }, c.cancel)
+		}
 	}
-	return result
+	return clock
 }

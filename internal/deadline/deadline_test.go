@@ -13,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/seawall-go/seawall/stream"
 )
 
 type spy struct {
@@ -20,23 +22,24 @@ type spy struct {
 	at               atomic.Int64
 }
 
-func (s *spy) Overrun(now, _ time.Duration, _ bool) func() {
-	s.overruns.Add(1)
-	s.at.Store(int64(now))
-	return nil
+func (s *spy) Judge(_ context.Context, _, now time.Duration, _ Clock, _ bool) stream.Record {
+	return stream.Record{At: now}
 }
 
-func (s *spy) Paused(delta int32) { s.paused.Add(delta) }
+func (s *spy) Overrun(r *stream.Record) {
+	s.overruns.Add(1)
+	s.at.Store(int64(r.At))
+}
+
+func (s *spy) Paused(paused bool) { s.paused.Add(map[bool]int32{true: 1, false: -1}[paused]) }
 
 type fixture struct{ *Watch[*spy] }
 
-func newFixture() fixture { return fixture{NewWatch[*spy](time.Now(), 2)} }
+func newFixture() fixture { return fixture{NewWatch[*spy](time.Now())} }
 
-func (f fixture) now() time.Duration { return time.Since(f.epoch) }
-
-func (f fixture) start(parent context.Context, lane int, timeout time.Duration) (*Context[*spy], *spy) {
+func (f fixture) start(parent context.Context, timeout time.Duration) (*Context[*spy], *spy) {
 	s := new(spy)
-	return f.Start(parent, lane, f.now(), timeout, f.now()+timeout, s), s
+	return f.Start(parent, f.now(), timeout, 0, IsPausable(parent), nil, s), s
 }
 
 func closed(ctx context.Context) bool {
@@ -57,58 +60,76 @@ type scene struct {
 func (s *scene) look() (seen []any) {
 	for _, ctx := range s.contexts {
 		due, _ := ctx.Deadline()
-		seen = append(seen, ctx.Err(), context.Cause(ctx), due, ctx.Value(key{}))
+		cause := context.Cause(ctx)
+		if errors.Is(cause, context.Canceled) {
+			cause = context.Canceled // ours says more
+		}
+		seen = append(seen, ctx.Err(), cause, due, ctx.Value(key{}))
 	}
-	return append(seen, s.afters.Load())
+	return seen
 }
 
 type key struct{}
 
 func TestContextBehavesAsTheStandardOneDoes(t *testing.T) {
 	errCause := errors.New("cause")
-	for seed := range uint64(500) {
+	for seed := range uint64(1500) {
 		synctest.Test(t, func(t *testing.T) {
 			random, f := rand.New(rand.NewPCG(seed, 0)), newFixture()
 			parent, cancelParent := context.WithCancelCause(context.WithValue(t.Context(), key{}, "value"))
 			defer cancelParent(nil)
-			if seed%2 == 0 {
+			adapter := false
+			switch seed % 4 {
+			case 0:
 				var cancel context.CancelFunc
 				parent, cancel = context.WithTimeoutCause(parent, time.Duration(1+2*random.IntN(8))*time.Second/2, errCause)
 				defer cancel()
+			case 1:
+				parent = context.WithoutCancel(parent)
+			case 2:
+				parent, adapter = Pausable(parent), true
 			}
 			model, finishModel := context.WithTimeout(parent, 4*time.Second)
 			defer finishModel()
-			ours, _ := f.start(parent, 0, 4*time.Second)
-			finish := sync.OnceFunc(func() { ours.Finish(f.now()) })
+			ours, _ := f.start(parent, 4*time.Second)
+			open := random.IntN(3) == 0
+			finish := sync.OnceFunc(func() { ours.Finish(f.now(), open) })
 			defer finish()
 			scenes := [...]*scene{{contexts: []context.Context{model}}, {contexts: []context.Context{ours}}}
 
 			for range 12 {
 				switch random.IntN(12) {
 				case 0:
-					cancelParent(errCause)
+					if cancelParent(errCause); adapter {
+						synctest.Wait() // its parent is a request's, which ends on another goroutine anyway
+					}
 				case 1:
-					finishModel()
-					finish()
-				case 2, 3:
+					if finish(); !open {
+						finishModel()
+					}
+				case 2:
 					require.Equal(t, closed(model), closed(ours), "seed %d", seed)
-				case 4, 5:
+				case 3, 4:
+					from := random.IntN(len(scenes[0].contexts))
 					for _, s := range scenes {
-						child, cancel := context.WithCancel(s.contexts[0])
+						child, cancel := context.WithCancel(context.WithValue(s.contexts[from], t, 1))
 						defer cancel()
 						s.contexts = append(s.contexts, child)
 					}
-				case 6:
+				case 5:
 					for _, s := range scenes {
 						context.AfterFunc(s.contexts[0], func() { s.afters.Add(1) })
 					}
-				case 7, 8:
-					synctest.Wait()
+				case 6, 7, 8:
+					for i := len(scenes[0].contexts) - 1; i > 0; i-- { // children first, so that nothing nudges them
+						require.Equal(t, closed(scenes[0].contexts[i]), closed(scenes[1].contexts[i]), "seed %d", seed)
+					}
 					require.Equal(t, scenes[0].look(), scenes[1].look(), "seed %d", seed)
 				default:
 					time.Sleep(time.Second)
+					synctest.Wait()
+					require.Equal(t, scenes[0].afters.Load(), scenes[1].afters.Load(), "seed %d", seed)
 				}
-				synctest.Wait()
 			}
 		})
 	}
@@ -116,13 +137,53 @@ func TestContextBehavesAsTheStandardOneDoes(t *testing.T) {
 
 func TestChildrenNeedNoGoroutine(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ctx, _ := newFixture().start(t.Context(), 0, time.Second)
-		before := runtime.NumGoroutine()
-		for range 100 {
-			_, cancel := context.WithCancel(ctx)
-			defer cancel()
+		for _, parent := range []context.Context{t.Context(), context.Background(), Pausable(t.Context())} {
+			ctx, _ := newFixture().start(parent, time.Second)
+			before := runtime.NumGoroutine()
+			for range 100 {
+				_, cancel := context.WithCancel(context.WithValue(ctx, key{}, 1))
+				defer cancel()
+			}
+			assert.Less(t, runtime.NumGoroutine(), before+50)
 		}
-		assert.Less(t, runtime.NumGoroutine(), before+50)
+	})
+}
+
+func TestContextEndsWhoeverLooksAtItMeanwhile(t *testing.T) {
+	f := newFixture()
+	for i := range 20_000 {
+		ctx, _ := f.start([]context.Context{t.Context(), context.Background()}[i%2], time.Hour)
+		var wg sync.WaitGroup
+		var done [2]<-chan struct{}
+		for n := range done {
+			wg.Go(func() { done[n] = ctx.Done() })
+		}
+		ctx.Finish(f.now(), false)
+		require.Equal(t, context.Canceled, ctx.Err())
+		wg.Wait()
+		require.True(t, closed(ctx) && done[0] == done[1])
+		require.ErrorContains(t, context.Cause(ctx), "has returned")
+	}
+}
+
+func TestLateTimerMeansThatOurProcessWasStopped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture()
+		ctx, _ := f.start(t.Context(), time.Minute)
+		time.Sleep(time.Second)
+		synctest.Wait()
+		assert.False(t, ctx.Stopped(f.now()))
+
+		ctx.lane.timer.Stop() // as if nothing ran
+		time.Sleep(3 * time.Second)
+		assert.True(t, ctx.Stopped(f.now()), "before the timer has run")
+		ctx.lane.fire()
+		assert.True(t, ctx.Stopped(f.now()))
+		later, _ := f.start(t.Context(), time.Minute)
+		time.Sleep(2 * time.Second)
+		assert.False(t, later.Stopped(f.now()))
+		time.Sleep(30 * time.Second)
+		assert.False(t, ctx.Stopped(f.now()), "it was a small part of the call")
 	})
 }
 
@@ -132,13 +193,13 @@ func TestEveryOverrunIsReportedOnceAndOnTime(t *testing.T) {
 			random, f := rand.New(rand.NewPCG(seed, 1)), newFixture()
 			ms := func() time.Duration { return time.Duration(1+random.IntN(30)) * time.Millisecond }
 			var wg sync.WaitGroup
-			for i := range 300 {
+			for range 300 {
 				wait, timeout, work := ms(), ms(), ms()
 				wg.Go(func() {
 					time.Sleep(wait)
-					ctx, s := f.start(t.Context(), i%2, timeout)
+					ctx, s := f.start(t.Context(), timeout)
 					time.Sleep(work)
-					result := ctx.Finish(f.now())
+					result := ctx.Finish(f.now(), false)
 					assert.Equal(t, result.Overran, s.overruns.Load() == 1)
 					if work != timeout {
 						assert.Equal(t, work > timeout, result.Overran)
@@ -162,28 +223,29 @@ func TestEveryOverrunIsReportedOnceAndOnTime(t *testing.T) {
 func TestCommittedLeaseOutlivesCallAndTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture()
-		ctx, _ := f.start(t.Context(), 0, time.Second)
-		assert.IsType(t, noLease{}, Keep(ctx, ctx), "it belongs to an outer call")
-		lease := Keep(ctx, t.Context())
+		parent := Pausable(t.Context())
+		ctx, _ := f.start(parent, time.Second)
+		lease := Keep(ctx, parent)
+		assert.False(t, closed(ctx))
 		_, bounded := ctx.Deadline()
 		assert.False(t, bounded)
 		require.True(t, lease.Commit())
-		ctx.Finish(f.now())
+		ctx.Finish(f.now(), false)
 		time.Sleep(time.Hour)
 		assert.False(t, closed(ctx))
 		lease.Release()
 		assert.True(t, closed(ctx))
 
-		late, _ := f.start(t.Context(), 0, time.Second)
+		late, _ := f.start(parent, time.Second)
 		<-late.Done()
-		assert.False(t, Keep(late, t.Context()).Commit())
+		assert.False(t, Keep(late, parent).Commit())
 	})
 }
 
 func TestPausesStopTheClockUntilOneLastsAWholeTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture()
-		ctx, _ := f.start(t.Context(), 0, time.Second)
+		ctx, _ := f.start(Pausable(t.Context()), time.Second)
 		for range 5 {
 			ctx.Pause()
 			time.Sleep(900 * time.Millisecond)
@@ -191,26 +253,12 @@ func TestPausesStopTheClockUntilOneLastsAWholeTimeout(t *testing.T) {
 		}
 		<-ctx.Done()
 		assert.Equal(t, 5500*time.Millisecond, f.now())
-		assert.Equal(t, Result{Overran: true, Paused: 4500 * time.Millisecond}, ctx.Finish(f.now()))
+		assert.Equal(t, Clock{Overran: true, Paused: 4500 * time.Millisecond}, ctx.Finish(f.now(), false))
 
-		ctx, s := f.start(t.Context(), 0, time.Second)
+		ctx, s := f.start(Pausable(t.Context()), time.Second)
 		ctx.Pause()
 		<-ctx.Done()
-		assert.Equal(t, Result{Overran: true, Stalled: true, Paused: time.Second}, ctx.Finish(f.now()))
+		assert.Equal(t, Clock{Overran: true, Stalled: true, Paused: time.Second}, ctx.Finish(f.now(), false))
 		assert.Zero(t, s.paused.Load())
-	})
-}
-
-func TestCanceledChildrenAreForgotten(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		ctx, _ := newFixture().start(t.Context(), 0, time.Second)
-		previous := func() {}
-		for range 100 {
-			_, cancel := context.WithCancel(ctx)
-			previous()
-			previous = cancel
-		}
-		assert.Equal(t, 1, ctx.extended().children.Len())
-		previous()
 	})
 }

@@ -2,9 +2,12 @@ package deadline
 
 import (
 	"context"
-	"errors"
 	"time"
 )
+
+// longestTrial bounds how long an outcome is held, so that a quiet stream does not keep a circuit's
+// only probe for hours.
+const longestTrial = time.Second
 
 // A Lease lets an adapter start a stream under a call's timeout, and then keep the stream after the
 // call. Its methods are safe for concurrent use.
@@ -26,121 +29,114 @@ type Lease interface {
 	Release()
 }
 
-// Keep returns a lease on ctx, which a call made under parent has passed to its function. From then on
-// ctx.Deadline is the parent's, so that nothing downstream enforces the timeout for itself.
-func Keep(ctx, parent context.Context) Lease {
-	// A call with no timeout passes its parent on, and that may belong to an outer call.
-	if c, ok := ctx.(interface {
-		Lease
-		lease(context.Context) bool
-	}); ok && c.lease(parent) {
-		return c
-	}
-	return noLease{}
+type pausableParent struct{ context.Context }
+
+// Pausable marks the parent of a call whose function will ask for a lease. Pass the result straight to
+// the call, and to Keep.
+func Pausable(ctx context.Context) context.Context { return &pausableParent{ctx} }
+
+// IsPausable reports whether ctx came from Pausable.
+func IsPausable(ctx context.Context) bool {
+	_, ok := ctx.(*pausableParent)
+	return ok
 }
 
-type noLease struct{}
-
-func (noLease) Pause()       {}
-func (noLease) Resume()      {}
-func (noLease) Commit() bool { return true }
-func (noLease) Trial() bool  { return true }
-func (noLease) Fail(error)   {}
-func (noLease) Release()     {}
-
-func (c *Context[C]) lease(parent context.Context) bool {
-	if same, _ := parent.(*Context[C]); same == c {
-		return false
+// Keep returns a lease on ctx, which a call made under a [Pausable] parent has passed to its function. From
+// then on ctx.Deadline is the parent's, so that nothing downstream enforces the timeout for itself.
+func Keep(ctx, parent context.Context) Lease {
+	c, ok := ctx.(interface{ lease() Lease })
+	if !ok || !IsPausable(parent) {
+		panic("seawall: a lease needs a call under a pausable parent")
 	}
+	return c.lease()
+}
+
+func (c *Context[C]) lease() Lease {
 	c.state.Or(leased)
-	return true
+	return c
 }
 
 // Commit implements [Lease].
-func (c *Context[C]) Commit() bool {
-	for {
-		old := c.state.Load()
-		if old&(ended|overran) != 0 {
-			return false
-		}
-		if c.state.CompareAndSwap(old, old|committed) {
+func (c *Context[C]) Commit() bool { return c.claim(committed, ended|overran) }
+
+// Trial implements [Lease].
+func (c *Context[C]) Trial() bool {
+	c.lock()
+	defer c.mu.Unlock()
+	return c.claim(committed|onTrial, ended|overran)
+}
+
+// claim sets flags, unless any of those in conflict is set.
+func (c *Context[C]) claim(flags, conflict uint32) bool {
+	for old := c.state.Load(); old&conflict == 0; old = c.state.Load() {
+		if c.state.CompareAndSwap(old, old|flags) {
 			return true
 		}
 	}
+	return false
 }
-
-// Trial implements [Lease].
-func (c *Context[C]) Trial() bool { return c.Commit() }
-
-// Fail implements [Lease].
-func (c *Context[C]) Fail(error) { c.Release() }
 
 // Release implements [Lease].
-func (c *Context[C]) Release() {
-	c.update(canceled, released)
-	c.notify()
+func (c *Context[C]) Release() { c.Fail(nil) }
+
+// Fail implements [Lease].
+func (c *Context[C]) Fail(err error) {
+	if c.state.Load()&onTrial != 0 {
+		c.settle(err)
+	}
+	c.end(returned, released)
 }
 
-// pauses is an immutable record of the time that a call has spent paused.
-type pauses struct {
-	total time.Duration // of those that are over
-	since time.Duration // when the present one began
-	open  bool
+// A Held is an attempt whose outcome waits for the end of a trial.
+type Held interface {
+	// Settle is called once, with the error that broke the stream or with nil.
+	Settle(error)
 }
 
-func (p *pauses) paused() bool { return p != nil && p.open }
-
-func (p *pauses) until(now time.Duration) time.Duration {
-	switch {
-	case p == nil:
-		return 0
-	case p.open:
-		return p.total + max(now-p.since, 0)
-	default:
-		return p.total
+// Hold starts the trial of a call that finished at now.
+func (c *Context[C]) Hold(now time.Duration, held Held) {
+	length := longestTrial
+	if c.timeout >= 0 {
+		length = min(length, c.timeout/2)
+	}
+	x := c.lock()
+	settled, failure := x.settled, x.failure
+	if !settled {
+		x.held = held
+		c.lane.schedule(c, now+length)
+	}
+	c.mu.Unlock()
+	if settled {
+		held.Settle(failure)
 	}
 }
 
-func (c *Context[C]) pauses() *pauses {
-	if s := c.signal.Load(); s != nil && s.extras.Load() != nil {
-		return s.extras.Load().pauses.Load()
+func (c *Context[C]) settle(err error) {
+	x := c.lock()
+	held := x.held
+	if !x.settled {
+		x.held, x.failure, x.settled = nil, err, true
 	}
-	return nil
+	c.mu.Unlock()
+	if held != nil {
+		c.lane.remove(c)
+		held.Settle(err)
+	}
 }
 
 // Pause implements [Lease].
-func (c *Context[C]) Pause() {
-	if c.state.Load()&(finished|overran) == 0 {
-		c.setPaused(true, 1)
-	}
-}
+func (c *Context[C]) Pause() { c.setPausing(true) }
 
 // Resume implements [Lease].
-func (c *Context[C]) Resume() { c.setPaused(false, -1) }
+func (c *Context[C]) Resume() { c.setPausing(false) }
 
-func (c *Context[C]) setPaused(open bool, delta int32) {
-	current := &c.extended().pauses
-	for old := current.Load(); old.paused() != open; old = current.Load() {
-		now := time.Since(c.lane.watch.epoch)
-		if current.CompareAndSwap(old, &pauses{total: old.until(now), since: now, open: open}) {
-			c.call.Paused(delta)
-			return
-		}
+func (c *Context[C]) setPausing(pausing bool) {
+	x := c.lock()
+	defer c.mu.Unlock()
+	if x.pausing == pausing || pausing && c.state.Load()&(finished|overran) != 0 {
+		return
 	}
-}
-
-// postpone moves c.due on if pauses have earned the call more time, or if the parent's deadline no longer
-// counts because it was canceled. The lane's lock is held.
-func (c *Context[C]) postpone(now time.Duration) bool {
-	p := c.pauses()
-	if p == nil && !errors.Is(c.parent.Err(), context.Canceled) {
-		return false
-	}
-	due := c.start + c.timeout + p.until(now)
-	if p.paused() {
-		// The pause may end at any moment, but there is no need to look more often than this.
-		due = min(max(due, now+c.timeout/16+1), p.since+c.timeout)
-	}
-	c.due = max(due, c.start+c.timeout)
-	return c.due > now
+	now := c.lane.watch.now()
+	x.clock.Paused, x.pausing, x.pausedAt = x.clockAt(now).Paused, pausing, now
+	c.call.Paused(pausing)
 }

@@ -7,35 +7,36 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/seawall-go/seawall/internal/lanes"
 )
 
-const never = math.MaxInt64
-
-// A Call is what a watch tells about a context's fate.
-type Call interface {
-	// Overrun reports, at most once, that the call has not finished in time. It runs under the watch's
-	// lock, and before the context ends. Anything that may block goes in the function it returns, if any.
-	Overrun(now, ran time.Duration, stalled bool) (after func())
-	// Paused reports that the call's clock has stopped (1) or started again (-1).
-	Paused(delta int32)
-}
+const (
+	never = math.MaxInt64
+	// While it has calls, a lane's timer fires at least this often. If that comes minStall late, our own
+	// process was stopped or starved.
+	heartbeat = 250 * time.Millisecond
+	minStall  = 500 * time.Millisecond
+)
 
 // A Watch times calls out, with one timer for each lane. Times are offsets from its epoch. It is safe
 // for concurrent use.
 type Watch[C Call] struct {
-	epoch time.Time
-	lanes []lane[C]
+	epoch  time.Time
+	lanes  []lane[C]
+	picker lanes.Picker
 }
 
 // A lane watches the calls started on it.
 //
 // Each unfinished call is in newest, in the heap, or in the hands of the goroutine that has just taken
-// it from one to put in the other. The timer is set for no later than any of them is due. A call that
-// finishes before the next one starts never reaches the heap, and takes no lock.
+// it out of one of them. The timer is set for no later than any of them is due. A call that finishes
+// before the next one starts never reaches the heap, and takes no lock.
 type lane[C Call] struct {
 	watch  *Watch[C]
 	newest atomic.Pointer[Context[C]]
-	wake   atomic.Int64 // when the timer fires, or never
+	wake   atomic.Int64          // when the timer fires, or never
+	stall  atomic.Pointer[stall] // the latest
 
 	mu    sync.Mutex
 	heap  byDue[C]
@@ -44,9 +45,13 @@ type lane[C Call] struct {
 	_ [64]byte // keeps lanes on separate cache lines
 }
 
-// NewWatch returns a watch with the given number of lanes.
-func NewWatch[C Call](epoch time.Time, lanes int) *Watch[C] {
-	w := &Watch[C]{epoch: epoch, lanes: make([]lane[C], lanes)}
+// A stall is the time for which a lane's timer was late.
+type stall struct{ from, to time.Duration }
+
+// NewWatch returns a watch whose clock reads zero at epoch.
+func NewWatch[C Call](epoch time.Time) *Watch[C] {
+	w := &Watch[C]{epoch: epoch}
+	w.lanes = make([]lane[C], w.picker.Init())
 	for i := range w.lanes {
 		l := &w.lanes[i]
 		l.watch = w
@@ -57,18 +62,31 @@ func NewWatch[C Call](epoch time.Time, lanes int) *Watch[C] {
 	return w
 }
 
-// Start returns a child of parent that expires at now+timeout. The call counts as overrunning at due,
-// which is then, or the parent's deadline if that is earlier.
-func (w *Watch[C]) Start(parent context.Context, lane int, now, timeout, due time.Duration, call C) *Context[C] {
-	l := &w.lanes[lane]
+func (w *Watch[C]) now() time.Duration { return time.Since(w.epoch) }
+
+// Start returns a child of parent that expires at now+timeout, unless that is negative. callerDue is the
+// parent's deadline, or 0. clock is nil for a first attempt that has not queued.
+func (w *Watch[C]) Start(parent context.Context, now, timeout, callerDue time.Duration, canLease bool, clock *Clock, call C) *Context[C] {
+	due := time.Duration(never)
+	if timeout >= 0 {
+		due = now + timeout
+	}
+	if callerDue != 0 {
+		due = min(due, callerDue)
+	}
+	l := &w.lanes[w.picker.Pick()]
 	c := &Context[C]{parent: parent, lane: l, start: now, timeout: timeout, due: due, call: call}
+	if clock != nil {
+		c.extras.Store(&extras{clock: *clock})
+	}
+	if canLease {
+		c.state.Store(pausable)
+	}
+	due = min(due, now+heartbeat)
 	previous := l.newest.Swap(c)
 	if int64(due) < l.wake.Load() || previous != nil && previous.state.Load()&finished == 0 {
-		l.mu.Lock()
+		w.picker.Lock(&l.mu)
 		l.adopt(previous)
-		if len(l.heap) > 0 {
-			due = min(due, l.heap[0].due)
-		}
 		l.wakeBy(due)
 		l.mu.Unlock()
 	}
@@ -84,84 +102,75 @@ func (w *Watch[C]) Close() {
 
 // adopt moves an unfinished call to the heap. l.mu is held.
 func (l *lane[C]) adopt(c *Context[C]) {
-	if c == nil {
-		return
-	}
-	c.index = -1
-	if c.state.Or(heaped)&finished == 0 {
-		heap.Push(&l.heap, c)
+	if c != nil && c.state.Or(heaped)&finished == 0 {
+		l.put(c, c.due)
 	}
 }
 
-// remove also waits for a report of c that is under way, since that holds the lock.
+// put makes c due at that time. l.mu is held.
+func (l *lane[C]) put(c *Context[C], due time.Duration) {
+	if c.due = due; c.place > 0 {
+		heap.Fix(&l.heap, int(c.place-1))
+	} else {
+		heap.Push(&l.heap, c)
+	}
+	l.wakeBy(due)
+}
+
+// schedule has the watch look at a finished call at due.
+func (l *lane[C]) schedule(c *Context[C], due time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.put(c, due)
+}
+
+// postpone has the watch look at a call again at due, unless it has finished.
+func (l *lane[C]) postpone(c *Context[C], due time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if c.state.Load()&finished == 0 {
+		l.put(c, due)
+	}
+}
+
 func (l *lane[C]) remove(c *Context[C]) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if c.index >= 0 {
-		heap.Remove(&l.heap, int(c.index))
+	if c.place > 0 {
+		heap.Remove(&l.heap, int(c.place-1))
 	}
 }
 
+// wakeBy sets the timer for due or the next heartbeat, unless it is set for sooner. l.mu is held.
 func (l *lane[C]) wakeBy(due time.Duration) {
-	if int64(due) < l.wake.Load() {
+	if wake := l.wake.Load(); int64(due) < wake || wake == never {
+		now := l.watch.now()
+		due = min(max(due, now), now+heartbeat)
 		l.wake.Store(int64(due))
-		l.timer.Reset(due - time.Since(l.watch.epoch))
+		l.timer.Reset(due - now)
 	}
 }
 
 func (l *lane[C]) fire() {
-	var toNotify []*Context[C]
-	var after []func()
 	l.mu.Lock()
 	l.timer.Stop()
+	now := l.watch.now()
+	if wake := time.Duration(l.wake.Load()); now-wake >= minStall {
+		l.stall.Store(&stall{wake, now})
+	}
 	l.wake.Store(never) // from here on, every Start waits for the lock and sets the timer itself
 	l.adopt(l.newest.Swap(nil))
-	now := time.Since(l.watch.epoch)
+	var due []*Context[C]
 	for len(l.heap) > 0 && l.heap[0].due <= now {
-		c := l.heap[0]
-		if c.postpone(now) {
-			heap.Fix(&l.heap, 0)
-			continue
-		}
-		if f := c.report(now); f != nil {
-			after = append(after, f)
-		}
-		// If it was the parent's deadline that was due, the parent ends c, with its own cause.
-		if c.due >= c.start+c.timeout && c.update(expired, 0)&ended != 0 {
-			toNotify = append(toNotify, c)
-		}
-		heap.Pop(&l.heap)
+		due = append(due, heap.Pop(&l.heap).(*Context[C]))
 	}
 	if len(l.heap) > 0 {
 		l.wakeBy(l.heap[0].due)
 	}
 	l.mu.Unlock()
-	for _, c := range toNotify {
-		c.notify()
+	for _, c := range due {
+		c.check(now)
 	}
-	for _, f := range after {
-		f()
-	}
-}
-
-// report tells the call that it has overrun, unless it has finished. The lane's lock is held.
-func (c *Context[C]) report(now time.Duration) (after func()) {
-	pauses := c.pauses()
-	flags := uint32(overran)
-	if pauses.paused() {
-		flags |= stalled
-	}
-	for {
-		old := c.state.Load()
-		if old&(finished|overran) != 0 {
-			break
-		}
-		if c.state.CompareAndSwap(old, old|flags) {
-			after = c.call.Overrun(now, now-c.start-pauses.until(now), pauses.paused())
-			break
-		}
-	}
-	return after
 }
 
 type byDue[C Call] []*Context[C]
@@ -171,19 +180,19 @@ func (h byDue[C]) Less(i, j int) bool { return h[i].due < h[j].due }
 
 func (h byDue[C]) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]
-	h[i].index, h[j].index = int32(i), int32(j)
+	h[i].place, h[j].place = int32(i+1), int32(j+1)
 }
 
 func (h *byDue[C]) Push(x any) {
 	c := x.(*Context[C])
-	c.index = int32(len(*h))
 	*h = append(*h, c)
+	c.place = int32(len(*h))
 }
 
 func (h *byDue[C]) Pop() any {
 	last := len(*h) - 1
 	c := (*h)[last]
-	(*h)[last], c.index = nil, -1
+	(*h)[last], c.place = nil, 0
 	*h = (*h)[:last]
 	return c
 }

@@ -6,14 +6,17 @@ import "time"
 // Bounds on an engine.
 const (
 	NameBytes     = 256
+	CauseBytes    = 120
 	Commands      = 100_000
 	DefaultKeys   = 1_000
 	Subscribers   = 1_000
+	QueuedBytes   = 128 << 20 // of values waiting for all subscribers together
 	Buckets       = 100_000
 	WindowCalls   = 100_000
 	MinBucket     = time.Millisecond
 	MinInterval   = 10 * time.Millisecond
 	MaxDuration   = 365 * 24 * time.Hour
+	AskedSleep    = 5 * time.Minute // that an error's Retry-After can keep a circuit open
 	MaxCount      = 1<<31 - 1
 	ScopedResults = 100_000
 )

@@ -88,7 +88,7 @@ func TestStalledObserverHoldsUpNoOtherAndCanLeave(t *testing.T) {
 		eng.Close()
 		_, open := <-reader
 		assert.False(t, open)
-		assert.ErrorIs(t, (<-events.Observe()).E, stream.ErrClosed)
+		assert.EqualError(t, (<-events.Observe()).E, "seawall: closed")
 	})
 }
 

@@ -1,0 +1,136 @@
+package seawall
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/seawall-go/seawall/internal/deadline"
+	"github.com/seawall-go/seawall/internal/flight"
+	"github.com/seawall-go/seawall/stream"
+)
+
+const (
+	// A caller that leaves is evidence against the dependency only if it had waited this long, and twice as
+	// long as the dependency's slower successes take. A deadline set to just that is a little shorter by
+	// the time of the call.
+	minBlameLatency = 100 * time.Millisecond * 199 / 200
+	// With no success to go by, a caller that cancels must have waited this long.
+	unknownBlameLatency = time.Second
+	// A queue that is stuck behind this many errors in a row is the dependency's doing.
+	stuckQueueStreak = 5
+)
+
+// blame sets the outcome and the cause in the attempt's record. Only evidence about the dependency may
+// open a circuit, and all such evidence counts. docs/commands.md has this as a table.
+//
+// err is nil for a function that succeeded, or has not returned. stopped means that our own process stood
+// still for much of the attempt.
+func (a *attempt) blame(err error, clock deadline.Clock, stopped bool) {
+	s, r := a.settings, &a.record
+	if verdict, ok := err.(*deadline.Verdict); ok && !clock.Overran { //nolint:errorlint // it is never wrapped
+		r.Kind |= verdict.Kind & (stream.Outcomes | stream.Local)
+		r.Latency, r.Err, r.Cause = verdict.Latency, verdict.Err, verdict.Cause
+		return
+	}
+	facts := inspect(err)
+	pastDeadline := a.callerDue != 0 && r.At >= a.callerDue
+	callerGone := pastDeadline || a.parent.Err() != nil && (err != nil || flight.OutOfTime(a.parent))
+	if clock.Queued > 0 && (err != nil || r.Running) && a.queueIsStuck() {
+		clock.Queued = 0
+	}
+
+	outcome, cause := stream.Failure, facts.cause
+	switch {
+	case clock.Stalled && (err != nil || clock.Overran || r.Running):
+		outcome, cause = stream.Canceled, causeStalled
+	case clock.Overran, clock.TimedOut, s.Timeout != Off && r.Latency >= s.Timeout:
+		outcome, cause = stream.Timeout, causeTimeout
+	case err == errSuperseded: //nolint:errorlint // it is never wrapped
+		r.Kind |= stream.Canceled
+		return
+	case err == errPanicked: //nolint:errorlint // it is never wrapped
+		cause = causePanic
+	case facts.marked:
+		outcome = stream.BadRequest
+	case callerGone && !clock.OnTrial && a.waitedTooLong(clock):
+		outcome, cause = stream.Timeout, causeCallerGaveUp
+	case err == nil:
+		outcome = stream.Success
+	case callerGone:
+		outcome, cause = stream.Canceled, causeCallerLeft
+	case facts.refusal != nil && facts.refusal.Command == a.cmd.name:
+		outcome, cause = refusalKind(facts.refusal)
+	default:
+		outcome = a.classify(err, facts)
+		cause = a.cmd.describe(s, err, cause)
+	}
+
+	if outcome.Has(stream.Failure | stream.Timeout) {
+		switch {
+		case stopped:
+			outcome, cause = outcome|stream.Local, causeStopped
+		case outcome == stream.Failure && facts.local:
+			outcome |= stream.Local
+		case outcome == stream.Timeout && 2*clock.Queued > r.Latency:
+			outcome, cause = outcome|stream.Local, causeQueued
+		}
+		a.callerLeft = outcome.Has(stream.Timeout) && a.canceled()
+	}
+	r.Kind, r.Err, r.Cause = r.Kind|outcome, err, cause
+}
+
+// classify says whether an error is an answer. The user's rule comes before what is built in.
+func (a *attempt) classify(err error, facts facts) stream.Kind {
+	if classify := a.settings.Classify; classify != nil {
+		if kind := classify(err); kind == stream.Success || kind == stream.BadRequest || kind == stream.Failure {
+			return kind
+		}
+	}
+	if facts.answer != 0 {
+		return facts.answer
+	}
+	return stream.Failure
+}
+
+// canceled reports whether the caller changed its mind, as against running out of time.
+func (a *attempt) canceled() bool {
+	return errors.Is(a.parent.Err(), context.Canceled) && !flight.OutOfTime(a.parent)
+}
+
+// waitedTooLong reports whether a caller that has left had given the dependency more time than it should need.
+func (a *attempt) waitedTooLong(clock deadline.Clock) bool {
+	s, canceled := a.settings, a.canceled()
+	waited := a.record.Latency - clock.Queued
+	if a.callerDue != 0 {
+		waited -= max(a.record.At-a.callerDue, 0)
+	}
+	if s.Role == Server || !s.timed && canceled || waited < s.minDeadline {
+		return false
+	}
+	if s.LearnLatency == Off || !s.timed {
+		return !canceled
+	}
+	if tail := a.cmd.Snapshot().UsualTail; tail != 0 {
+		return waited >= max(2*tail*199/200, minBlameLatency)
+	}
+	return !canceled || waited >= unknownBlameLatency
+}
+
+// queueIsStuck reports whether the calls ahead in the queue have all been failing. Without this, a queue
+// would hide a hang, since hardly any call would run long enough to be evidence.
+func (a *attempt) queueIsStuck() bool {
+	slots := stuckQueueStreak
+	if s := a.settings; s.MaxConcurrent > 0 {
+		slots = min(slots, s.MaxConcurrent)
+	}
+	return a.settings.CountLocal == Off && a.cmd.Snapshot().Streak >= int64(slots)
+}
+
+// weigh marks r as slow or excused, if it is.
+func (s *settings) weigh(r *stream.Record) {
+	r.Excused = s.CountLocal == Off && r.Kind.Has(stream.Rejected|stream.Local)
+	if s.SlowCall != Off && r.Latency >= s.SlowCall && r.Kind.Has(stream.Executed) {
+		r.Kind |= stream.Slow
+	}
+}

@@ -1,0 +1,74 @@
+package breaker
+
+import (
+	"context"
+	"time"
+)
+
+// A Ticket is a call's admission.
+type Ticket struct {
+	generation  uint32
+	wouldRefuse bool   // the circuit is forced closed, and would otherwise have refused the call
+	probe       *probe // nil unless the call's outcome helps to decide the circuit's state
+}
+
+// A gate is the answer to Admit, ready made. Each change of state publishes a new one.
+type gate struct {
+	// If either of these is set, it is the answer.
+	ticket  *Ticket
+	refusal error
+
+	// If not, a throttle decides, and without one the answer takes the lock and the clock.
+	throttle throttle
+	shed     *Refusal
+
+	ordinary, forced Ticket
+	forcedClosed     bool
+	inOrder          bool // the window is of calls, so records must not overtake each other
+}
+
+// refuse gives the answer for a call that the circuit turns away.
+func (g *gate) refuse(refusal *Refusal) (*Ticket, error) {
+	if g.forcedClosed {
+		return &g.forced, nil
+	}
+	return nil, refusal
+}
+
+// Admit decides whether a call may run. It returns a ticket to pass to [Breaker.Report], or a [*Refusal].
+func (b *Breaker) Admit(ctx context.Context) (*Ticket, error) {
+	if g := b.gate.Load(); g.ticket != nil || g.refusal != nil {
+		return g.ticket, g.refusal
+	}
+	return b.admitSlowly(ctx)
+}
+
+func (b *Breaker) admitSlowly(ctx context.Context) (*Ticket, error) {
+	if g := b.gate.Load(); g.throttle != nil {
+		if g.throttle.admit(ctx) {
+			return &g.ordinary, nil
+		}
+		return g.refuse(g.shed)
+	}
+	outer, _ := ctx.Value(probeKey{b}).(*probe)
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	g, now := b.gate.Load(), time.Now()
+	switch {
+	case g.ticket != nil || g.refusal != nil:
+		return g.ticket, g.refusal
+	case b.state == Closed, outer != nil && outer.trial == b.trial:
+		return &g.ordinary, nil
+	case b.state == Open && now.Before(b.refusal.NextProbe):
+		return g.refuse(b.refusal)
+	case b.state == Open:
+		slept := b.refusal.NextProbe.Sub(b.outage.opened)
+		b.state, b.trial = HalfOpen, new(trial)
+		b.publish(now, Reason{Cause: SleepOver, Count: slept.Milliseconds()})
+	}
+	if ticket := b.admitProbe(now); ticket != nil {
+		return ticket, nil
+	}
+	return g.refuse(b.refusal)
+}

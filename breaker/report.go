@@ -1,0 +1,161 @@
+package breaker
+
+import (
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/seawall-go/seawall/stream"
+)
+
+// Report counts how an admitted call ended. Call it once for each ticket. If the outcome meets a rule,
+// the circuit has opened by the time it returns. With a nil ticket it counts anything else that happened,
+// such as a refusal. It fills in the rest of r.
+func (b *Breaker) Report(t *Ticket, r *stream.Record) {
+	g := b.gate.Load()
+	if t == nil {
+		t = &g.ordinary
+	}
+	r.Generation, r.Forced = t.generation, t.wouldRefuse
+	alarming := r.Blamed() || r.Kind.Has(stream.Slow)
+	if alarming || t.probe != nil {
+		b.note(t, r, alarming)
+	}
+	b.streak.note(r)
+
+	if g.inOrder {
+		b.group.bus.PublishInOrder(&b.sink, r)
+	} else {
+		b.group.bus.Publish(&b.sink, r)
+	}
+	if alarming && (b.alarm.spent() || b.alarm.lapsed(r.At)) || r.Kind.Has(stream.Success) && b.alarm.spent() || t.probe != nil {
+		if custom := b.judge(); custom && alarming {
+			b.askTrip().wait()
+		}
+	}
+}
+
+// note is the part of Report that an ordinary success does not need.
+func (b *Breaker) note(t *Ticket, r *stream.Record, alarming bool) {
+	if r.At == 0 {
+		r.At = b.group.bus.Now()
+	}
+	if alarming {
+		b.alarm.raised.Add(1)
+		if wait := int64(askedWait(r.Err)); wait != b.asked.Load() {
+			b.asked.Store(wait)
+		}
+	}
+	if t.probe != nil {
+		r.Generation = b.endProbe(t, r)
+	}
+}
+
+// fold is the breaker's sink on the bus.
+func (b *Breaker) fold(records []stream.Record) {
+	b.mu.Lock()
+	b.tracker.Fold(records)
+	b.policy.fold(records)
+	for i := range records {
+		if r := &records[i]; r.Blamed() || r.Kind.Has(stream.Slow) {
+			b.folded++
+		}
+	}
+	b.stale = true
+	b.mu.Unlock()
+	if b.group.events.Watched(b.name) {
+		b.group.publishEvents(b.name, records)
+	}
+}
+
+// judge has the policy decide on everything reported so far. It reports whether there is a Trip rule.
+func (b *Breaker) judge() (custom bool) {
+	for again := true; again; {
+		b.group.bus.Flush()
+		b.mu.Lock()
+		again, custom = b.decide(), b.rules.Trip != nil
+		b.mu.Unlock()
+	}
+	return custom
+}
+
+// decide opens the circuit if the folded records call for it, and sets the alarm. It reports whether a
+// record that is still on the bus needs another decision. b.mu is held.
+func (b *Breaker) decide() (again bool) {
+	now := b.group.bus.Now()
+	tally, until := b.tracker.Advance(now)
+	b.judged, b.stale = tally, false
+	trip, m := b.policy.judge(view{now, tally, b.streak.count(b.generation)}, b.canTrip())
+	if trip.Cause != "" {
+		b.trip(trip)
+	}
+	switch {
+	case !b.canTrip():
+		m = margin{errors: unbounded}
+	case b.rules.Trip != nil:
+		m.errors = min(m.errors, 1)
+	}
+	if m.lasts > 0 {
+		until = min(until, now+m.lasts)
+	}
+	if b.state == Closed && b.gate.Load().throttle != b.throttle() {
+		b.publish(time.Now(), b.last.Reason)
+	}
+	return b.alarm.set(b.folded+m.errors, until)
+}
+
+// An alarm tells Report, without a lock, whether the policy must judge again. That is how a trip has no
+// lag although records are folded in batches.
+//
+// raised counts errors and slow calls as they are reported, and at is the count folded at the last
+// decision plus the margin. So raised >= at exactly when the margin is used up, however many records
+// are still on the bus.
+type alarm struct {
+	raised, at atomic.Int64
+	until      atomic.Int64 // when the margin lapses
+}
+
+func (a *alarm) spent() bool                   { return a.raised.Load() >= a.at.Load() }
+func (a *alarm) lapsed(now time.Duration) bool { return int64(now) >= a.until.Load() }
+
+// set reports whether a Report that has just compared with the old mark may have missed the new one.
+func (a *alarm) set(at int64, until time.Duration) (missed bool) {
+	a.until.Store(int64(until))
+	return a.at.Swap(at) > at && a.spent()
+}
+
+// A streak counts errors in a row as they are reported, since the bus does not keep records in order.
+// The high half is the newest generation seen, and the low half its errors since its last success.
+type streak struct{ word atomic.Uint64 }
+
+func (s *streak) note(r *stream.Record) {
+	if fresh := uint64(r.Generation) << 32; s.word.Load() != fresh || r.Kind.Has(stream.Errors) {
+		s.change(r, fresh)
+	}
+}
+
+func (s *streak) change(r *stream.Record, fresh uint64) {
+	for r.Kind.Has(stream.Success) || r.Blamed() {
+		old := s.word.Load()
+		next, age := old, int32(uint32(old>>32)-r.Generation) // signed, so that generations may wrap
+		if age > 0 {
+			return
+		}
+		if age < 0 || !r.Blamed() {
+			next = fresh
+		}
+		if r.Blamed() && uint32(next) < math.MaxUint32 {
+			next++
+		}
+		if next == old || s.word.CompareAndSwap(old, next) {
+			return
+		}
+	}
+}
+
+func (s *streak) count(generation uint32) int64 {
+	if word := s.word.Load(); uint32(word>>32) == generation {
+		return int64(uint32(word))
+	}
+	return 0
+}

@@ -1,0 +1,222 @@
+package seawall
+
+import (
+	"context"
+	"net"
+	"reflect"
+	"strings"
+	"syscall"
+	"unicode"
+
+	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/internal/limit"
+	"github.com/seawall-go/seawall/stream"
+)
+
+// The causes of what happens in Seawall's own hands.
+const (
+	causeOpen         = "circuit open"
+	causeShed         = "load shed"
+	causeTimeout      = "timed out"
+	causeCallerLeft   = "caller left"
+	causeCallerGaveUp = "no answer before the caller gave up"
+	causeStalled      = "caller stopped sending"
+	causeQueued       = "timed out in our own queue"
+	causeStopped      = "our own process was stopped or starved"
+	causePanic        = "panic"
+)
+
+// facts are what an error and those that it wraps say about themselves. Drivers' errors are known by their
+// methods and texts, so that no driver is imported.
+type facts struct {
+	cause   string      // never holds text from the error that could be private
+	exact   bool        // the cause is more than the name of a type
+	marked  bool        // by BadRequest
+	local   bool        // our own process was the trouble
+	answer  stream.Kind // Success for "no such thing", and BadRequest for the refusal of one request
+	refusal *breaker.Refusal
+}
+
+func inspect(err error) (f facts) {
+	if err != nil {
+		f.cause = "error"
+		f.walk(err)
+	}
+	return f
+}
+
+func (f *facts) walk(err error) {
+	for err != nil {
+		f.look(err)
+		switch wrapper := err.(type) { //nolint:errorlint // this is the walk that errors.As would repeat for each type
+		case interface{ Unwrap() error }:
+			err = wrapper.Unwrap()
+		case interface{ Unwrap() []error }:
+			for _, inner := range wrapper.Unwrap() {
+				f.walk(inner)
+			}
+			return
+		default:
+			return
+		}
+	}
+}
+
+// name sets the cause, unless an outer error has.
+func (f *facts) name(cause string) {
+	if !f.exact {
+		f.cause, f.exact = cause, true
+	}
+}
+
+var plainErrorType = reflect.TypeOf(context.Canceled)
+
+//nolint:errorlint // walk unwraps
+func (f *facts) look(err error) {
+	if reflect.TypeOf(err) == plainErrorType {
+		f.read(err.Error())
+		return
+	}
+	switch e := err.(type) {
+	case *badRequest:
+		f.marked = true
+	case *permanent, *delayed, *limitedError:
+	case *callError:
+		if f.local = f.local || e.local; e.kind == ErrRejected || e.kind == ErrLimited {
+			f.name(e.kind.Error())
+		} else if e.kind == ErrTimeout {
+			f.name(causeTimeout)
+		}
+	case *breaker.Refusal:
+		_, cause := refusalKind(e)
+		f.name(cause)
+		f.refusal, f.local = e, f.local || e.State == breaker.Closed
+	case syscall.Errno:
+		f.name(e.Error())
+		f.local = f.local || e == syscall.EMFILE || e == syscall.ENFILE || e == syscall.EADDRNOTAVAIL ||
+			e == syscall.EADDRINUSE || e == syscall.ENOBUFS || e == syscall.ENOMEM
+	case *net.DNSError:
+		if f.readLocal(e.Err); e.IsNotFound {
+			f.name("no such host")
+		}
+		f.name("DNS lookup failed")
+	case interface{ SafeCause() string }:
+		f.name(shorten(e.SafeCause()))
+	case interface{ SQLState() string }:
+		f.readSQLState(e.SQLState())
+	case interface{ RedisError() }:
+		f.readRedis(err.Error())
+	case interface{ As(any) bool }:
+		f.marked = f.marked || IsBadRequest(err)
+	default:
+		f.lookAtType(err)
+	}
+}
+
+func (f *facts) lookAtType(err error) {
+	t := reflect.TypeOf(err)
+	name := t.String()
+	switch timeout, ok := err.(interface{ Timeout() bool }); {
+	case ok && timeout.Timeout():
+		f.name(causeTimeout)
+	case name == "*status.Error":
+		f.readGRPC(err.Error())
+	case t.Kind() == reflect.String:
+		f.read(err.Error())
+	}
+	if !f.exact && !strings.HasPrefix(name, "*fmt.") && !strings.HasPrefix(name, "*errors.") {
+		f.cause = strings.TrimPrefix(name, "*")
+	}
+}
+
+// read knows the errors that are nothing but a fixed text.
+func (f *facts) read(text string) {
+	switch text {
+	case "sql: no rows in result set", "no rows in result set", "redis: nil", "redigo: nil returned",
+		"mongo: no documents in result", "memcache: cache miss":
+		f.answer = stream.Success
+		f.name("not found")
+	case "EOF", "unexpected EOF":
+		f.name("connection closed early")
+	case "context canceled", "driver: bad connection", "invalid connection", "conn closed", "sql: database is closed",
+		"redis: connection pool timeout", "redis: client is closed", "http: server closed idle connection":
+		f.name(text)
+	default:
+		if len(text) > len("dial tcp: ") {
+			f.readLocal(text)
+		}
+	}
+}
+
+// readLocal finds our own lack of descriptors or ports in an error that kept only the text of its cause.
+func (f *facts) readLocal(text string) {
+	for _, errno := range [...]syscall.Errno{syscall.EMFILE, syscall.ENFILE, syscall.EADDRNOTAVAIL} {
+		if strings.HasSuffix(strings.TrimSuffix(text, `"`), errno.Error()) && strings.Contains(text, "dial ") {
+			f.local = true
+			f.name(errno.Error())
+		}
+	}
+}
+
+func (f *facts) readSQLState(state string) {
+	if len(state) != 5 {
+		return
+	}
+	f.name("SQLSTATE " + shorten(state))
+	switch state[:2] {
+	case "21", "22", "23", "42", "P0": // cardinality, data, integrity, syntax or access, and RAISE
+		f.answer = stream.BadRequest
+	}
+}
+
+// readRedis reads a reply such as "WRONGTYPE Operation against…", which starts with its code in capitals.
+func (f *facts) readRedis(text string) {
+	f.read(text)
+	code, _, _ := strings.Cut(text, " ")
+	if text == "redis: transaction failed" || code == "WRONGTYPE" || code == "NOSCRIPT" || code == "BUSYGROUP" {
+		f.answer = stream.BadRequest
+	}
+	if strings.TrimFunc(code, unicode.IsUpper) != "" {
+		code = "error"
+	}
+	f.name(shorten("Redis " + code))
+}
+
+// readGRPC reads "rpc error: code = NotFound desc = …", as a status comes when there is no adapter.
+func (f *facts) readGRPC(text string) {
+	rest, ok := strings.CutPrefix(text, "rpc error: code = ")
+	if !ok {
+		return
+	}
+	f.readLocal(text)
+	code, _, _ := strings.Cut(rest, " ")
+	f.name("gRPC " + shorten(code))
+	switch code {
+	case "InvalidArgument", "NotFound", "AlreadyExists", "PermissionDenied", "FailedPrecondition", "OutOfRange", "Unimplemented", "Unauthenticated":
+		f.answer = stream.BadRequest
+	}
+}
+
+// describe gives the user's description of err, or else the built-in one.
+func (c *Command) describe(s *settings, err error, builtIn string) (cause string) {
+	if cause = builtIn; s.Describe != nil {
+		defer c.contain("Describe")
+		if own := s.Describe(err); own != "" {
+			cause = shorten(own)
+		}
+	}
+	return cause
+}
+
+// shorten makes text fit to be shown as a cause.
+func shorten(text string) string {
+	if len(text) > limit.CauseBytes {
+		text = text[:limit.CauseBytes-len("…")] + "…" // a copy, which lets the rest go
+	}
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, strings.ToValidUTF8(text, ""))
+}

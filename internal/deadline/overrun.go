@@ -1,0 +1,98 @@
+package deadline
+
+import (
+	"context"
+	"time"
+
+	"github.com/seawall-go/seawall/stream"
+)
+
+// A Call is what a watch tells about a context's fate. Only Paused runs under a lock.
+type Call interface {
+	// Judge gives the outcome of a call that has not returned by its timeout, or by its caller's deadline.
+	Judge(parent context.Context, start, now time.Duration, clock Clock, stopped bool) stream.Record
+	// Overrun reports that outcome, at most once, if the call has still not returned.
+	Overrun(r *stream.Record)
+	// Paused reports that the call's clock has stopped, or has started again.
+	Paused(bool)
+}
+
+// check is the watch's look at a context that is due.
+func (c *Context[C]) check(now time.Duration) {
+	switch state := c.state.Load(); {
+	case state&finished == 0:
+		c.checkRunning(now)
+	case state&onTrial != 0:
+		go c.settle(nil) // that runs hooks, which must not hold up the watch
+	default:
+		c.expire()
+	}
+}
+
+func (c *Context[C]) checkRunning(now time.Duration) {
+	x := c.lock()
+	clock, timeoutAt := x.clockAt(now), c.timeoutAt(x, now)
+	if x.reported == nil {
+		x.reported = make(chan struct{})
+	}
+	c.mu.Unlock()
+
+	timedOut, claimed := now >= timeoutAt, false
+	clock.TimedOut = timedOut
+	var r stream.Record
+	if c.state.Load()&overran == 0 {
+		// Before the timeout, a call that the dependency is not to blame for can wait for its return.
+		r = c.call.Judge(c.parent, c.start, now, clock, c.Stopped(now))
+		claimed = (timedOut || r.Kind.Has(stream.Timeout)) && c.claimOverrun(x, clock)
+	}
+	if timedOut {
+		c.expire()
+	} else {
+		c.lane.postpone(c, timeoutAt)
+	}
+	if claimed {
+		c.call.Overrun(&r)
+		c.tell(&r)
+		close(x.reported)
+	}
+}
+
+func (c *Context[C]) claimOverrun(x *extras, clock Clock) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	claimed := c.claim(overran, finished)
+	x.clock.Stalled = claimed && clock.Stalled
+	return claimed
+}
+
+// timeoutAt is when the call times out or, during a pause, when to look again. c.mu is held.
+func (c *Context[C]) timeoutAt(x *extras, now time.Duration) time.Duration {
+	if c.timeout < 0 {
+		return never
+	}
+	due := c.start + c.timeout + x.clockAt(now).Paused
+	if x.pausing {
+		// The pause may end at any moment, but there is no need to look more often than this.
+		return min(max(due, now+c.timeout/16+1), x.pausedAt+c.timeout)
+	}
+	return due
+}
+
+func (c *Context[C]) expire() {
+	c.end(expired, 0)
+	x := c.lock()
+	defer c.mu.Unlock()
+	select {
+	case x.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Stopped reports whether our own process stood still for a good part of the call, up to now.
+func (c *Context[C]) Stopped(now time.Duration) bool {
+	stall := stall{time.Duration(c.lane.wake.Load()), now}
+	if latest := c.lane.stall.Load(); stall.to-stall.from < minStall && latest != nil {
+		stall = *latest
+	}
+	return stall.to-max(stall.from, c.start) >= max(minStall, (now-c.start)/4)
+}
