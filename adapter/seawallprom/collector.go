@@ -8,8 +8,8 @@ package seawallprom
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/seawall-go/seawall/adapter/internal/series"
 	"github.com/seawall-go/seawall/feed"
-	"github.com/seawall-go/seawall/internal/series"
 )
 
 // A Collector is a [prometheus.Collector] of one source. It is safe for concurrent use.

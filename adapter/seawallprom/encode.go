@@ -10,8 +10,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/seawall-go/seawall/adapter/internal/series"
 	"github.com/seawall-go/seawall/feed"
-	"github.com/seawall-go/seawall/internal/series"
 )
 
 // These encoders write one series at a time. Those of package expfmt need a whole family in memory,

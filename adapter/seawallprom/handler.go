@@ -12,8 +12,8 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/prometheus/common/expfmt"
 
+	"github.com/seawall-go/seawall/adapter/internal/series"
 	"github.com/seawall-go/seawall/feed"
-	"github.com/seawall-go/seawall/internal/series"
 )
 
 // chunkBytes is the size of each write, for which a scraper has limit.FeedStall.

@@ -3,8 +3,8 @@ package seawallprom
 import (
 	dto "github.com/prometheus/client_model/go"
 
+	"github.com/seawall-go/seawall/adapter/internal/series"
 	"github.com/seawall-go/seawall/bucket"
-	"github.com/seawall-go/seawall/internal/series"
 )
 
 const numBounds = 15

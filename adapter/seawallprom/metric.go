@@ -4,7 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
-	"github.com/seawall-go/seawall/internal/series"
+	"github.com/seawall-go/seawall/adapter/internal/series"
 )
 
 // A metric is one series as a protocol buffer. Such a message points to each of its values, so the metric
