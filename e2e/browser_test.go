@@ -15,33 +15,52 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// A page is a tab in a headless Chromium of its own, which closes when the test ends. An uncaught
-// exception, or a breach of the content security policy, fails the test.
+// chromium is the one headless browser of all tests. The first test that needs it starts it, and TestMain closes it.
+var chromium struct {
+	once  sync.Once
+	ctx   context.Context
+	err   error
+	close func()
+}
+
+func startChromium() {
+	path, err := exec.LookPath("chromium")
+	if chromium.err = err; err != nil {
+		return
+	}
+	options := slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
+		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WindowSize(1440, 1000), chromedp.WSURLReadTimeout(patience),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // as root it does not start otherwise
+	})
+	ctx, closeBrowser := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	chromium.ctx, chromium.close = ctx, func() {
+		closeTab()
+		closeBrowser()
+	}
+	_, chromium.err = chromedp.Run(ctx, chromedp.Steps())
+}
+
+func closeChromium() {
+	if chromium.close != nil {
+		chromium.close()
+	}
+}
+
+// A page is a tab, which closes when the test ends. An uncaught exception, or a breach of the content
+// security policy, fails the test.
 type page struct {
 	t   testing.TB
 	ctx context.Context
 }
 
+// openPage opens a tab. Tests' servers have different ports, so their pages share no storage.
 func openPage(t testing.TB, url string) *page {
 	t.Helper()
-	chromium, err := exec.LookPath("chromium")
-	require.NoError(t, err)
-	options := slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath(chromium), chromedp.DisableGPU, chromedp.WindowSize(1440, 1000), chromedp.WSURLReadTimeout(patience),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // as root it does not start otherwise
-	})
-	ctx, closeBrowser := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
-	t.Cleanup(closeBrowser)
-	return openTab(ctx, t, url)
-}
-
-// newTab opens another tab in the same browser.
-func (p *page) newTab(url string) *page { return openTab(p.ctx, p.t, url) }
-
-func openTab(browser context.Context, t testing.TB, url string) *page {
-	t.Helper()
-	ctx, closeTab := chromedp.NewContext(browser)
+	chromium.once.Do(startChromium)
+	require.NoError(t, chromium.err)
+	ctx, closeTab := chromedp.NewContext(chromium.ctx)
 
 	var console sync.WaitGroup
 	messages := chromedp.Console(ctx)

@@ -39,6 +39,7 @@ func TestMain(m *testing.M) {
 	if out, err := build.CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("building seawall: %v\n%s", err, out))
 	}
+	defer closeChromium()
 	m.Run()
 }
 

@@ -83,7 +83,7 @@ func TestARefusedConnectionIsNamedAndNoSecretIs(t *testing.T) {
 			return fmt.Errorf("login as %s: %w", secret, errors.New("no user "+secret))
 		}))
 	}
-	library := p.newTab(servePage(t, eng) + "/#command=api")
+	library := openPage(t, servePage(t, eng) + "/#command=api")
 	library.awaitText("dialog[open] .causes", "20")
 
 	const firstChunk = `fetch(%q).then((r) => r.body.pipeThrough(new TextDecoderStream()).getReader()).then(async (reader) => {
@@ -207,14 +207,14 @@ func TestTheTripStaysListedAndStaleFiguresSaySoWhenScrolled(t *testing.T) {
 func TestTenTabsAllWork(t *testing.T) {
 	eng := shop(t)
 	url := servePage(t, eng)
-	tabs := []*page{openPage(t, url)}
-	for len(tabs) < 10 {
-		tabs = append(tabs, tabs[0].newTab(url))
+	var tabs []*page
+	for range 10 {
+		tabs = append(tabs, openPage(t, url))
 	}
 	trip(t, eng.Command("pay"))
 	for _, tab := range tabs {
 		tab.await(`document.title.startsWith("pay is open")`)
 	}
 	host, _, _ := strings.Cut(url, "/debug")
-	tabs[0].newTab(host + "/home").await(`document.body.innerText.includes("404")`)
+	openPage(t, host + "/home").await(`document.body.innerText.includes("404")`)
 }

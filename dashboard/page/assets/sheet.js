@@ -11,6 +11,8 @@ export class Sheet {
   #command = "";
   #report = emptyReport();
   #live = false;
+  /** Whether it is meant to be open. The close event comes late, and an update before it must not open it again. */
+  #shown = false;
   /** How far along the charts the cursor is, from 0 to 1. @type {number | undefined} */
   #cursor;
 
@@ -18,7 +20,7 @@ export class Sheet {
   constructor(controls, onClose) {
     this.#controls = controls;
     const dialog = this.#dialog;
-    dialog.addEventListener("close", () => this.#command && !dialog.open && onClose());
+    dialog.addEventListener("close", () => this.#shown && !dialog.open && onClose());
     dialog.addEventListener("click", ({ target }) => {
       if (target === dialog || (target instanceof Element && target.closest("[data-close]"))) onClose();
     });
@@ -34,9 +36,11 @@ export class Sheet {
       this.#cursor = undefined;
       this.#controls.resetForm();
     }
-    if (!command || !report.time) return this.#dialog.close();
+    const was = this.#shown;
+    this.#shown = !!command && !!report.time;
+    if (!this.#shown) return this.#dialog.close();
     this.#patch();
-    if (!this.#dialog.open) this.#dialog.showModal();
+    if (!was || fresh) this.#dialog.showModal();
     if (fresh) this.#dialog.scrollTop = 0;
   }
 
