@@ -108,6 +108,15 @@ func onIf(on bool) seawall.Switch {
 
 func (h *hystrix) Command(name string, defaults, own seawall.Config) seawall.Config {
 	inCode := inTerms(own)
+	if l := h.commands.named[name]; l != nil && own.Role == seawall.Server {
+		// A server has its timeout and circuit off until its own keys ask, and one such key is enough.
+		if l.settings.Timeout != 0 {
+			inCode.timed = 0
+		}
+		if l.settings.forceOpen == seawall.On {
+			inCode.breaker = 0
+		}
+	}
 	if gateway, origins := h.zuul.layer(name); origins != nil {
 		inCode.Config = inCode.Over(gateway)
 	}

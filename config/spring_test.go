@@ -239,6 +239,18 @@ func TestHystrixsDefaultsBeatAnAdapters(t *testing.T) {
 	assert.Equal(t, []any{time.Second, seawall.On}, []any{s.Timeout, s.CountLocal})
 }
 
+func TestAServerFollowsItsOwnKeysAndNotTheDefaults(t *testing.T) {
+	file := properties(t, "command.default."+timeoutKey+"=70", "command.timed."+timeoutKey+"=90",
+		"command.forced.circuitBreaker.forceOpen=true", "command.ruled.circuitBreaker.requestVolumeThreshold=5")
+	const off = time.Duration(seawall.Off)
+	for name, want := range map[string][]any{
+		"other": {off, seawall.Disabled}, "timed": {90 * ms, seawall.Disabled}, "forced": {off, seawall.ForcedOpen}, "ruled": {off, seawall.Auto},
+	} {
+		s := define(t, file, nil, name, seawall.Config{Role: seawall.Server}).Settings()
+		assert.Equal(t, want, []any{s.Timeout, s.Mode}, name)
+	}
+}
+
 func TestThePoolsDefaultsAreExplained(t *testing.T) {
 	explained := fmt.Sprint(properties(t, "threadpool.default.coreSize=30").Explain())
 	assert.Contains(t, explained, "{bulkhead defaults [{max_concurrent 30 a.properties:1} {queue off Hystrix default}]}")
