@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -99,6 +100,12 @@ func judgeError(ctx, caller context.Context, err error, up *upload) error {
 		return seawall.Permanent(err)
 	}
 	return err
+}
+
+// neverConnected reports whether err is a failure to connect, so that none of the request was sent.
+func neverConnected(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && (op.Op == "dial" || op.Op == "proxyconnect")
 }
 
 // unsendable reports whether net/http refused the request itself, as it does one with a newline in a

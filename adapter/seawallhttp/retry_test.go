@@ -6,10 +6,12 @@ import (
 	"io"
 	"log"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -195,6 +197,25 @@ func TestEveryBodyIsClosedOnce(t *testing.T) {
 				require.EqualValues(t, 1, (<-bodies).closed.Load(), "seed %d", seed)
 			}
 			require.Zero(t, cmd.Snapshot().InFlight, "seed %d", seed)
+		})
+	}
+}
+
+func TestAnyRequestIsRetriedIfItFoundNoConnection(t *testing.T) {
+	for op, want := range map[string]counts{"dial": {stream.Failure: 1, stream.Success: 1}, "read": {stream.Failure: 1}} {
+		synctest.Test(t, func(t *testing.T) {
+			failed := false
+			transport, cmd := guard(t, roundTripFunc(func(r *http.Request) (*http.Response, error) {
+				body, _ := io.ReadAll(r.Body)
+				assert.Equal(t, "order", string(body))
+				if !failed {
+					failed = true
+					return nil, &net.OpError{Op: op, Err: syscall.ECONNREFUSED}
+				}
+				return &http.Response{StatusCode: http.StatusCreated, Body: http.NoBody}, nil
+			}), seawall.Config{Attempts: 3})
+			_, _ = transport.RoundTrip(request(t, "POST", "http://a.test", strings.NewReader("order")))
+			assert.Equal(t, want, outcomes(cmd), op)
 		})
 	}
 }

@@ -36,8 +36,9 @@ type TransportOptions struct {
 
 	// Failing reports whether a 4xx or 5xx status is a failure, rather than a bad request. Nil means [Failing].
 	Failing func(code int) bool
-	// Retryable reports whether a request may be sent more than once, if its command has Attempts to
-	// spare. Nil means [Idempotent]. Whatever it says, a body with no GetBody is sent once.
+	// Retryable reports whether a request may be sent more than once, if its command retries or hedges.
+	// Nil means [Idempotent]. Whatever it says, a request that found no connection can be tried again,
+	// and a body with no GetBody is tried once.
 	Retryable func(*http.Request) bool
 	// Fallback, unless nil, answers in place of a refusal, a timeout, a transport error, or a response
 	// that counts as a failure, for which cause is a [*StatusError]. It must not read the request's body.
@@ -113,9 +114,12 @@ func hostOf(req *http.Request) string {
 
 // RoundTrip implements [http.RoundTripper].
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	var once, fallback seawall.Option[*http.Response]
-	if hasBody(req.Body) && req.GetBody == nil || !t.options.Retryable(req) {
-		once = seawall.NoRetry[*http.Response]()
+	var repeats, fallback seawall.Option[*http.Response]
+	switch {
+	case hasBody(req.Body) && req.GetBody == nil:
+		repeats = seawall.NoRetry[*http.Response]()
+	case !t.options.Retryable(req):
+		repeats = seawall.RetryIf[*http.Response](neverConnected)
 	}
 	x := &exchange{transport: t, req: req, parent: deadline.Pausable(req.Context())}
 	cmd := t.Command(req)
@@ -126,7 +130,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		fallback = seawall.Fallback(x.fallBack)
 	}
 
-	resp, err := seawall.Do(x.parent, cmd, x.attempt, seawall.Release(discard), once, fallback)
+	resp, err := seawall.Do(x.parent, cmd, x.attempt, seawall.Release(discard), repeats, fallback)
 	if req.Body != nil && !x.bodyTaken.Swap(true) {
 		req.Body.Close()
 	}

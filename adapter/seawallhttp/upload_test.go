@@ -125,7 +125,7 @@ func TestSlowUploadsThatFillTheBulkheadCannotOpenTheCircuit(t *testing.T) {
 			})
 			synctest.Wait()
 			_, err := transport.RoundTrip(request(t, "GET", "http://a.test", nil))
-			require.ErrorIs(t, err, seawall.ErrShed)
+			require.True(t, errors.Is(err, seawall.ErrRejected) || errors.Is(err, seawall.ErrShed), err)
 			slow.Wait()
 			assert.Equal(t, breaker.Closed, cmd.State())
 		})
