@@ -71,7 +71,7 @@ func (c *Client) Unary(
 ) error {
 	cmd := c.commands.Get(method)
 	if s := cmd.Settings(); (s.Attempts > 1 || s.Hedge != seawall.Off || s.HedgePercentile > 0) && c.retryable(method) {
-		return callRepeatedly(ctx, cmd, cc, outputs{reply, opts}, func(ctx context.Context, out outputs) error {
+		return callRepeatedly(ctx, cmd, outputs{reply, opts}, func(ctx context.Context, out outputs) error {
 			return invoke(ctx, method, req, out.reply, cc, out.options...)
 		})
 	}
@@ -81,7 +81,7 @@ func (c *Client) Unary(
 	}
 	defer call.End(errPanicked) //nolint:errcheck // it does nothing unless invoke panics
 	err = invoke(call.Context(), method, req, reply, cc, opts...)
-	return settle(err, call.End(judgeOutgoing(ctx, err, cc)))
+	return settle(err, call.End(judge(ctx, err, client)))
 }
 
 // Stream is a [grpc.StreamClientInterceptor].
@@ -98,35 +98,43 @@ func (c *Client) Stream(
 	lease := deadline.Keep(call.Context(), ctx)
 	stream, err := open(call.Context(), desc, cc, method, opts...)
 	if err != nil {
-		return nil, settle(err, call.End(judgeOutgoing(ctx, err, cc)))
+		return nil, settle(err, call.End(judge(ctx, err, client)))
 	}
 	// Opening proves little, since gRPC does that without waiting for the server.
 	if !lease.Trial() {
 		return nil, asStatus(call.End(cmp.Or(ctx.Err(), context.DeadlineExceeded)))
 	}
 	_ = call.End(nil)
-	return &clientStream{ClientStream: stream, parent: ctx, conn: cc, lease: lease, oneReply: !desc.ServerStreams}, nil
+	unwatch := context.AfterFunc(ctx, func() { lease.Fail(ctx.Err()) }) // the caller may leave without receiving
+	return &clientStream{ClientStream: stream, parent: ctx, lease: lease, unwatch: unwatch, oneReply: !desc.ServerStreams}, nil
 }
 
 // A clientStream tells its call's trial how it has ended.
 type clientStream struct {
 	grpc.ClientStream
 	parent   context.Context
-	conn     *grpc.ClientConn
 	lease    deadline.Lease
+	unwatch  func() bool
 	oneReply bool
 }
 
-func (s *clientStream) fail(err error) { s.lease.Fail(judgeOutgoing(s.parent, err, s.conn)) }
+func (s *clientStream) end(err error) {
+	s.unwatch()
+	if err == nil {
+		s.lease.Release()
+	} else {
+		s.lease.Fail(judge(s.parent, err, client))
+	}
+}
 
 //nolint:errorlint // gRPC returns io.EOF bare
 func (s *clientStream) RecvMsg(m any) error {
 	err := s.ClientStream.RecvMsg(m)
 	switch {
 	case err == io.EOF, err == nil && s.oneReply:
-		s.lease.Release()
+		s.end(nil)
 	case err != nil:
-		s.fail(err)
+		s.end(err)
 	}
 	return err
 }
@@ -134,7 +142,7 @@ func (s *clientStream) RecvMsg(m any) error {
 func (s *clientStream) SendMsg(m any) error {
 	err := s.ClientStream.SendMsg(m)
 	if err != nil && err != io.EOF { //nolint:errorlint // io.EOF is bare, and means that RecvMsg has the status
-		s.fail(err)
+		s.end(err)
 	}
 	return err
 }
@@ -142,7 +150,7 @@ func (s *clientStream) SendMsg(m any) error {
 func (s *clientStream) Header() (metadata.MD, error) {
 	header, err := s.ClientStream.Header()
 	if err != nil {
-		s.fail(err)
+		s.end(err)
 	}
 	return header, err
 }

@@ -71,10 +71,5 @@ func TestRunningOutOfDescriptorsIsNotTheServersFault(t *testing.T) {
 	for range 50 {
 		require.NotErrorIs(t, client.Unary(t.Context(), "/a.B/C", nil, nil, r.conn, fail), seawall.ErrOpen)
 	}
-
-	require.NoError(t, r.call(t.Context())) // once connected, such a status is one that the server passed on
-	for range 50 {
-		err = client.Unary(t.Context(), "/a.B/C", nil, nil, r.conn, fail)
-	}
-	require.ErrorIs(t, err, seawall.ErrOpen)
+	assert.Equal(t, "gRPC Unavailable: too many open files", r.eng.Command("grpc-client/a.B/C").Snapshot().Causes[0].Text)
 }

@@ -5,7 +5,6 @@ import (
 	"reflect"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
@@ -26,39 +25,57 @@ type outputs struct {
 // The first attempt writes to the caller's outputs. Later ones can run beside it, so each has its own,
 // which are copied if it gives the answer. All have ended by then, even under goroutine isolation, since
 // the request and the reply are the caller's again. That wait is short, because gRPC heeds the context.
-func callRepeatedly(
-	parent context.Context, cmd *seawall.Command, cc *grpc.ClientConn, callers outputs, invoke func(context.Context, outputs) error,
-) error {
+func callRepeatedly(parent context.Context, cmd *seawall.Command, callers outputs, invoke func(context.Context, outputs) error) error {
 	type result struct {
 		err error
 		own *outputs // nil for the first attempt
 	}
-	var attempts struct {
-		running sync.RWMutex // each holds it for reading
-		over    bool
-		begun   atomic.Bool
-	}
+	var all attempts
 	last, err := seawall.Do(parent, cmd, func(ctx context.Context) (r result, _ error) {
-		attempts.running.RLock()
-		defer attempts.running.RUnlock()
-		if attempts.over {
+		first, ok := all.begin()
+		if !ok {
 			return r, context.Canceled
 		}
+		defer all.running.Done()
 		out := callers
-		if attempts.begun.Swap(true) {
+		if !first {
 			r.own = callers.blank()
 			out = *r.own
 		}
 		r.err = invoke(ctx, out)
-		return r, adviseRetry(judgeOutgoing(parent, r.err, cc))
+		return r, adviseRetry(judge(parent, r.err, client))
 	})
-	attempts.running.Lock()
-	defer attempts.running.Unlock()
-	attempts.over = true
+	all.wait()
 	if last.own != nil {
 		last.own.copyTo(callers, err == nil)
 	}
 	return settle(last.err, err)
+}
+
+// attempts keeps track of one call's attempts, whose goroutines may start late.
+type attempts struct {
+	running     sync.WaitGroup
+	mu          sync.Mutex
+	begun, over bool
+}
+
+// begin adds an attempt to those running, unless the call is over.
+func (a *attempts) begin() (first, ok bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.over {
+		return false, false
+	}
+	a.running.Add(1)
+	first, a.begun = !a.begun, true
+	return first, true
+}
+
+func (a *attempts) wait() {
+	a.mu.Lock()
+	a.over = true
+	a.mu.Unlock()
+	a.running.Wait()
 }
 
 // blank returns empty outputs of the same types as o.

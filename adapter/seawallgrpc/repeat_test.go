@@ -80,10 +80,8 @@ func TestAHedgesLoserCannotSpoilAReplyOfAnotherCodec(t *testing.T) {
 			return nil
 		})
 		require.NoError(t, err)
-		got := reply
 		time.Sleep(time.Minute)
-		assert.Equal(t, got, reply)
-		assert.EqualValues(t, 2, attempts.Load())
+		assert.Equal(t, "attempt 2", reply)
 	})
 }
 

@@ -56,7 +56,7 @@ func (s *Server) Unary(ctx context.Context, req any, info *grpc.UnaryServerInfo,
 	}
 	defer call.End(errPanicked) //nolint:errcheck // it does nothing unless handle panics
 	reply, err := handle(call.Context(), req)
-	return reply, settle(err, call.End(judgeIncoming(ctx, err)))
+	return reply, settle(err, call.End(judge(ctx, err, server)))
 }
 
 // Stream is a [grpc.StreamServerInterceptor]. The handler gets the stream as it came, with no timeout.
@@ -79,7 +79,7 @@ func (s *Server) Stream(service any, stream grpc.ServerStream, info *grpc.Stream
 		if err == nil {
 			lease.Release()
 		} else {
-			lease.Fail(judgeIncoming(ctx, err))
+			lease.Fail(judge(ctx, err, server))
 		}
 	}()
 	err = handle(service, stream)

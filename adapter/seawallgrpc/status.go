@@ -4,13 +4,10 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"syscall"
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -21,66 +18,50 @@ import (
 
 var errPanicked = errors.New("the call panicked")
 
-// judgeIncoming is what the error of a handler that ran under ctx means to its command.
-func judgeIncoming(ctx context.Context, err error) error {
+type side bool
+
+const (
+	client side = false
+	server side = true
+)
+
+// judge is what the error of a call or handler that ran under ctx means to its command.
+func judge(ctx context.Context, err error, side side) error {
+	if err == nil {
+		return nil
+	}
 	s, isStatus := status.FromError(err)
-	if err == nil || !isStatus {
+	if !isStatus {
 		return err // the command can describe it better than "Unknown" would
 	}
-	return judge(ctx, &codedError{error: err, code: s.Code()}, s, true)
-}
-
-// judgeOutgoing is what the error of a call made on cc under ctx means to its command.
-func judgeOutgoing(ctx context.Context, err error, cc *grpc.ClientConn) error {
-	s, isStatus := status.FromError(err)
-	if err == nil || !isStatus {
-		return err
-	}
-	return judge(ctx, &codedError{err, s.Code(), dialError(s, cc)}, s, false)
-}
-
-func judge(ctx context.Context, err error, s *status.Status, server bool) error {
+	err = &codedError{err, s}
 	callerLeft := s.Code() == codes.Canceled && ctx.Err() != nil // which the command sees for itself
-	if !callerLeft && grpccode.RequestsFault(s.Code(), s.Message(), server) {
+	if !callerLeft && grpccode.RequestsFault(s.Code(), s.Message(), side == server) {
 		return seawall.BadRequest(err)
 	}
 	return err
 }
 
-// dialError recovers why cc could not connect, which gRPC passes on only as text. Some reasons are our
-// own process's trouble. It returns nil if cc is connected, since the text is then the server's.
-func dialError(s *status.Status, cc *grpc.ClientConn) error {
-	if s.Code() != codes.Unavailable || cc == nil || cc.GetState() == connectivity.Ready {
-		return nil
-	}
-	for _, errno := range [...]error{syscall.ECONNREFUSED, syscall.EMFILE, syscall.ENFILE, syscall.EADDRNOTAVAIL} {
-		if strings.Contains(s.Message(), errno.Error()) {
-			return errno
-		}
-	}
-	return nil
-}
-
 // A codedError is a status as a command sees it.
 type codedError struct {
 	error
-	code codes.Code
-	dial error // see dialError
+	status *status.Status
 }
 
-func (e *codedError) Unwrap() []error {
-	if e.dial == nil {
-		return []error{e.error}
-	}
-	return []error{e.error, e.dial}
-}
+func (e *codedError) Unwrap() error { return e.error }
 
-// SafeCause leaves out the status's message, which may hold users' data.
+// SafeCause leaves out the status's message, which may hold users' data, but for why a connection
+// failed. gRPC passes that on only as text.
 func (e *codedError) SafeCause() string {
-	if e.dial == nil {
-		return "gRPC " + e.code.String()
+	cause := "gRPC " + e.status.Code().String()
+	if e.status.Code() == codes.Unavailable {
+		for _, reason := range [...]string{"connection refused", "too many open files", "no route to host", "authentication handshake failed"} {
+			if strings.Contains(e.status.Message(), reason) {
+				return cause + ": " + reason
+			}
+		}
 	}
-	return "gRPC " + e.code.String() + ": " + e.dial.Error()
+	return cause
 }
 
 // adviseRetry marks err with whether, and how soon, another attempt could do better.

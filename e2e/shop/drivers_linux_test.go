@@ -194,6 +194,6 @@ func (d drivers) overrun(t *testing.T) {
 	snapshot := cmd.Snapshot()
 	eng.Close()
 	assert.EqualValues(t, 2, snapshot.Total.Of(stream.Overrun))
-	assert.GreaterOrEqual(t, snapshot.Latency.Max, 900*time.Millisecond)
+	assert.GreaterOrEqual(t, snapshot.Percentile(100), 900*time.Millisecond)
 	assert.Equal(t, 1, strings.Count(log.String(), "ContextTimeoutEnabled"), log.String())
 }
