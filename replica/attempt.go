@@ -3,10 +3,10 @@ package replica
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/internal/deadline"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -25,7 +25,6 @@ type attempt struct {
 	// These are guarded by call.mu, since a timeout can end the attempt from another goroutine.
 	visit visit
 	ended bool
-	start time.Time
 }
 
 // admit asks the replica's command whether the visit may go ahead. A last resort ignores a circuit that has
@@ -54,24 +53,38 @@ func (a *attempt) begin(v visit) bool {
 	ended := a.ended
 	if !ended {
 		a.visit = v
-		a.start = time.Now()
 	}
 	a.call.mu.Unlock()
 	if ended {
-		a.call.set.settle(v, stream.Canceled, 0, context.Canceled)
+		a.call.set.settle(v, &stream.Record{Kind: stream.Canceled})
 	}
 	return !ended
 }
 
-// failOver ends the visit, while the attempt goes on.
-func (a *attempt) failOver(err error) { a.call.set.settle(a.takeVisit(false), stream.Failure, 0, err) }
-
-// Ended implements [deadline.Follower].
-func (a *attempt) Ended(kind stream.Kind, latency time.Duration, err error) {
-	if a.call.excused && kind.Has(stream.Failure|stream.Timeout) {
-		kind = stream.BadRequest
+// failOver ends the visit, while the attempt goes on. The service never sees err, so the replica's command
+// judges it, and its count of local trouble shows whether our own process was to blame.
+func (a *attempt) failOver(err error) {
+	v, s := a.takeVisit(false), a.call.set
+	if v.member == nil {
+		return
 	}
-	a.call.set.settle(a.takeVisit(true), kind, latency, err)
+	local := func() uint64 { return v.member.command.Snapshot().Total.Of(stream.Local) }
+	outcome, before := stream.Record{Kind: stream.Failure}, local()
+	if s.endGuard(v, err); local() != before {
+		outcome.Kind |= stream.Local
+	}
+	s.learnFrom(v, &outcome)
+}
+
+// end takes the attempt's outcome.
+func (a *attempt) end(outcome stream.Record) {
+	if a.call.excused && outcome.Kind.Has(stream.Failure|stream.Timeout) {
+		outcome.Kind = stream.BadRequest
+	}
+	outcome.Latency -= outcome.Queued // that wait was for the service's command
+	if v := a.takeVisit(true); v.member != nil {
+		a.call.set.settle(v, &outcome)
+	}
 }
 
 func (a *attempt) takeVisit(last bool) (v visit) {
@@ -81,22 +94,26 @@ func (a *attempt) takeVisit(last bool) (v visit) {
 	return v
 }
 
-// settle gives a visit its outcome. The zero visit needs none.
-func (s *Set) settle(v visit, kind stream.Kind, latency time.Duration, err error) {
+// settle gives a visit an outcome that has been judged already.
+func (s *Set) settle(v visit, outcome *stream.Record) {
+	s.learnFrom(v, outcome) // first, since the circuit asks whether the replica is an outlier
+	s.endGuard(v, &deadline.Verdict{Record: *outcome})
+}
+
+func (s *Set) learnFrom(v visit, outcome *stream.Record) {
 	m := v.member
-	if m == nil {
-		return
-	}
-	kind &= stream.Outcomes | stream.Local
 	m.inFlight.Add(-1)
 	s.mu.Lock()
-	s.learn(m, kind, latency, v.slowdown != m.slowdown.Load())
-	s.mu.Unlock()
+	defer s.mu.Unlock()
+	s.learn(m, outcome, v.slowdown != m.slowdown.Load())
+}
+
+func (s *Set) endGuard(v visit, err error) {
 	if v.guard == nil {
 		return
 	}
-	endAs(v.guard, kind, latency, err) // after learn, since the circuit asks whether m is an outlier
-	if m.ejected.Load() || kind.Has(stream.Failure|stream.Timeout) && m.command.State().Refusing() {
+	changing := v.member.outlier.Load() || v.member.ejected.Load()
+	if _ = v.guard.End(err); changing {
 		s.reviewNow()
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/internal/deadline"
 	"github.com/seawall-go/seawall/internal/limit"
+	"github.com/seawall-go/seawall/stream"
 )
 
 // Do is [seawall.Do] on the set's service, and tells each attempt which replica to call. A retry or a hedge
@@ -18,7 +19,10 @@ import (
 // the error matches [seawall.ErrShed].
 func Do[T any](ctx context.Context, s *Set, fn func(ctx context.Context, address string) (T, error), options ...seawall.Option[T]) (T, error) {
 	call := s.NewCall(s.service)
-	return seawall.Do(deadline.Pausable(ctx), s.service, func(ctx context.Context) (v T, err error) {
+	if s.service.Settings().Timeout == seawall.Off {
+		ctx = deadline.Pausable(ctx) // or its attempts would have no context of their own to follow
+	}
+	return seawall.Do(ctx, s.service, func(ctx context.Context) (v T, err error) {
 		err = call.Attempt(ctx, func(address string) (err error) {
 			v, err = fn(ctx, address)
 			return err
@@ -50,8 +54,8 @@ func cutFailover(err error) (found bool, _ error) {
 	return found, err
 }
 
-// A Call remembers the replicas that one call has used, over all its attempts. It is for adapters that call
-// [seawall.Do] themselves, and is safe for concurrent use.
+// A Call remembers the replicas that one call has used, over all its attempts. It is for the HTTP transport,
+// which calls [seawall.Do] itself; other code should use [Do]. It is safe for concurrent use.
 type Call struct {
 	set     *Set
 	command *seawall.Command
@@ -77,15 +81,21 @@ func (s *Set) NewCall(cmd *seawall.Command) *Call {
 // same outcome as the attempt does.
 func (c *Call) Attempt(ctx context.Context, send func(address string) error) error {
 	a := c.newAttempt()
-	if !follow(ctx, a) {
-		return cmp.Or(ctx.Err(), context.DeadlineExceeded)
+	if !deadline.Follow(ctx, a.end) {
+		defer a.end(stream.Record{Kind: stream.Canceled}) // nothing will say how it went
+	}
+	if err := ctx.Err(); err != nil {
+		return err
 	}
 	var passed, spent []*member // those that this attempt has passed over, and those not worth a last resort
 	var lastErr error
 	for failovers := 0; failovers < limit.Failovers; {
-		v, ok := c.next(passed, spent)
-		if !ok {
+		v := c.next(passed, spent)
+		if v.member == nil {
 			break
+		}
+		if c.set.overloads(v.member) {
+			return c.shed()
 		}
 		refusal := c.set.admit(&v)
 		if refusal == nil {
@@ -94,7 +104,6 @@ func (c *Call) Attempt(ctx context.Context, send func(address string) error) err
 			}
 			var again bool
 			if again, lastErr = cutFailover(send(v.member.address)); !again || ctx.Err() != nil {
-				interim(ctx, a, lastErr)
 				return lastErr
 			}
 			a.failOver(lastErr)
@@ -106,14 +115,19 @@ func (c *Call) Attempt(ctx context.Context, send func(address string) error) err
 		}
 	}
 
-	switch service := c.command.Name(); {
+	switch {
 	case lastErr != nil:
 		return lastErr
 	case len(c.set.roster.Load().all) == 0:
-		return fmt.Errorf("seawall: %s: %w", service, ErrEmpty)
+		return fmt.Errorf("seawall: %s: %w", c.command.Name(), ErrEmpty)
 	default:
-		return &breaker.Refusal{Command: service, State: breaker.Closed}
+		return c.shed()
 	}
+}
+
+// shed is an error that the command takes for a refusal of its own, and so not for a failure.
+func (c *Call) shed() error {
+	return &breaker.Refusal{Command: c.command.Name(), State: breaker.Closed}
 }
 
 func (c *Call) newAttempt() *attempt {
@@ -126,9 +140,8 @@ func (c *Call) newAttempt() *attempt {
 	return &attempt{call: c}
 }
 
-// next chooses a replica that this attempt has not passed over. It reports false if there is none, or if the
-// call should be shed.
-func (c *Call) next(passed, spent []*member) (v visit, ok bool) {
+// next chooses a replica that this attempt has not passed over. The visit has no member if none is left.
+func (c *Call) next(passed, spent []*member) visit {
 	r := c.set.roster.Load()
 	c.mu.Lock()
 	m := choose(r.available, c.used)
@@ -141,16 +154,7 @@ func (c *Call) next(passed, spent []*member) (v visit, ok bool) {
 	}
 	if m == nil {
 		// An ejected replica may have recovered since its last probe, and is better than none.
-		m = leastLoaded(r.all, spent)
-		return visit{member: m, lastResort: true}, m != nil
+		return visit{member: leastLoaded(r.all, spent), lastResort: true}
 	}
-	if r.maxInFlight > 0 && m.inFlight.Load() >= r.maxInFlight {
-		c.set.mu.Lock()
-		defer c.set.mu.Unlock()
-		c.set.overload.shedding = true
-		c.set.outcomes++
-		c.set.reviewSoon()
-		return visit{}, false
-	}
-	return visit{member: m}, true
+	return visit{member: m}
 }

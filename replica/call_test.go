@@ -3,7 +3,9 @@ package replica_test
 import (
 	"context"
 	"database/sql"
+	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -41,6 +43,25 @@ func TestAnUnsentRequestGoesElsewhereAndIsNoErrorOfTheService(t *testing.T) {
 		assert.EqualValues(t, got.calls, total.Of(stream.Success))
 		assert.Zero(t, total.Of(stream.Failure)+total.Of(stream.Retry)+total.Of(stream.ShortCircuited))
 		assert.NotZero(t, c.opened("0"))
+	})
+}
+
+func TestOurOwnLackOfDescriptorsEjectsNobody(t *testing.T) {
+	simulate(t, 1, 3, seawall.Config{}, func(t *testing.T, c *cluster) {
+		c.set(func(context.Context, float64) error { return replica.Failover(syscall.EMFILE) }, "0")
+		assert.Zero(t, c.run(150, 5*time.Second).lost)
+		assert.Zero(t, c.opened("0"))
+	})
+}
+
+func TestReplicasAreJudgedWithNoTimeoutAndInsideAnotherCall(t *testing.T) {
+	simulate(t, 1, 2, seawall.Config{Timeout: seawall.Off}, func(t *testing.T, c *cluster) {
+		c.set(fails, "0", "1")
+		require.NoError(t, c.eng.MustDefine("outer", seawall.Config{}).Run(t.Context(), func(ctx context.Context) error {
+			_, _ = replica.Do(ctx, c.Set, c.serve)
+			return nil
+		}))
+		assert.EqualValues(t, 1, c.command("0").Snapshot().Errors+c.command("1").Snapshot().Errors)
 	})
 }
 
@@ -101,5 +122,75 @@ func TestANewReplicaIsJudgedByTheRecordOfItsService(t *testing.T) {
 		c.patience = 1500 * time.Millisecond
 		require.NotZero(t, c.run(50, 10*time.Second).visits["new"])
 		assert.Zero(t, c.command("new").Snapshot().Total.Of(stream.Timeout))
+	})
+}
+
+func TestAReplicaThatIsForcedOpenGetsNoCalls(t *testing.T) {
+	simulate(t, 1, 2, seawall.Config{}, func(t *testing.T, c *cluster) {
+		require.NoError(t, c.command("0").Force(seawall.ForcedOpen))
+		got := c.run(100, time.Second)
+		assert.Zero(t, got.lost+got.visits["0"])
+
+		require.NoError(t, c.command("1").Force(seawall.ForcedOpen))
+		got = c.run(100, time.Second)
+		assert.Equal(t, got.calls, got.shed)
+		assert.Empty(t, got.visits)
+		assert.Zero(t, c.Service().Snapshot().Errors)
+		answer, err := replica.Do(t.Context(), c.Set, c.serve, seawall.FallbackValue("fallback"))
+		require.NoError(t, err)
+		assert.Equal(t, "fallback", answer)
+
+		require.NoError(t, c.command("0").Force(0))
+		assert.NoError(t, c.call())
+	})
+}
+
+func TestAnswersEjectNobody(t *testing.T) {
+	for _, answer := range []error{seawall.BadRequest(errDown), sql.ErrNoRows, errDown} {
+		simulate(t, 1, 2, seawall.Config{Classify: seawall.Answers(errDown)}, func(t *testing.T, c *cluster) {
+			c.set(func(context.Context, float64) error { return answer }, "0")
+			c.run(100, 5*time.Second)
+			assert.Zero(t, c.command("0").Snapshot().Total.Of(stream.Failure), answer)
+		})
+	}
+}
+
+func TestCallersWhoWaitLongEjectAHungReplica(t *testing.T) {
+	simulate(t, 1, 3, seawall.Config{Timeout: time.Minute}, func(t *testing.T, c *cluster) {
+		c.run(150, 2*time.Second)
+		c.set(hangs, "0")
+		c.patience = 500 * time.Millisecond
+		c.run(300, 10*time.Second)
+		assert.NotZero(t, c.opened("0"))
+		assert.NotZero(t, c.command("0").Snapshot().Total.Of(stream.Timeout))
+	})
+}
+
+func TestHedgesGoElsewhereAndTheirLosersEjectNobody(t *testing.T) {
+	simulate(t, 1, 3, seawall.Config{Hedge: 200 * time.Millisecond}, func(t *testing.T, c *cluster) {
+		c.run(100, 2*time.Second)
+		c.set(hangs, "0")
+		got := c.run(100, 10*time.Second)
+		assert.Zero(t, got.lost)
+		assert.Less(t, got.share("0"), 0.03)
+		total := c.command("0").Snapshot().Total
+		assert.EqualValues(t, got.visits["0"], total.Of(stream.Canceled))
+		assert.Zero(t, total.Of(stream.Timeout)+total.Of(stream.Failure))
+	})
+}
+
+func TestAPanicOrAnOverrunStillEndsTheReplicasCall(t *testing.T) {
+	simulate(t, 1, 1, seawall.Config{}, func(t *testing.T, c *cluster) {
+		c.set(func(context.Context, float64) error { panic("oops") }, "0")
+		require.Panics(t, func() { _ = c.call() })
+		assert.EqualValues(t, 1, c.command("0").Snapshot().Total.Of(stream.Failure))
+
+		c.set(func(context.Context, float64) error { return wait(t.Context(), time.Minute) }, "0")
+		go func() { _ = c.call() }()
+		time.Sleep(2 * time.Second)
+		synctest.Wait()
+		assert.EqualValues(t, 1, c.command("0").Snapshot().Total.Of(stream.Timeout))
+		time.Sleep(time.Minute)
+		assert.Zero(t, c.command("0").Snapshot().InFlight)
 	})
 }

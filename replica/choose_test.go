@@ -171,3 +171,18 @@ func TestTheLastGoodReplicaGetsEveryCallWhileItKeepsUp(t *testing.T) {
 		assert.Zero(t, c.run(10_000, 200*time.Millisecond).lost)
 	})
 }
+
+func TestTheLastGoodReplicaIsNotCrushed(t *testing.T) {
+	simulate(t, 1, 4, seawall.Config{}, func(t *testing.T, c *cluster) {
+		for _, address := range addresses(4) {
+			c.set(workers(3), address) // 200 calls a second
+		}
+		require.Zero(t, c.run(500, 2*time.Second).lost)
+		c.set(refuses, "1", "2", "3")
+		c.run(500, 2*time.Second)
+		got := c.run(500, 10*time.Second)
+		assert.Greater(t, got.calls-got.lost, 1900, "it can serve 2,000")
+		assert.Equal(t, got.lost, got.shed)
+		assert.Zero(t, c.serviceOpened())
+	})
+}

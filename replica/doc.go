@@ -5,7 +5,7 @@
 //
 //	orders := eng.MustDefine("orders", seawall.Config{})
 //	set, err := replica.New(orders, "10.0.0.1:8080", "10.0.0.2:8080", "10.0.0.3:8080")
-//	...
+//	// handle err
 //	order, err := replica.Do(ctx, set, func(ctx context.Context, address string) (Order, error) {
 //		return fetchOrder(ctx, address, id)
 //	})

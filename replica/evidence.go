@@ -58,7 +58,8 @@ type baseRate float64
 
 // learn takes in the outcome of a call to m. With repeated, the call was already in flight when m was last
 // found slow: one pause delays all such calls, and must count once. s.mu is held.
-func (s *Set) learn(m *member, kind stream.Kind, latency time.Duration, repeated bool) {
+func (s *Set) learn(m *member, outcome *stream.Record, repeated bool) {
+	kind, latency := outcome.Kind, outcome.Latency
 	s.outcomes++
 	s.reviewSoon()
 	switch {
@@ -69,7 +70,7 @@ func (s *Set) learn(m *member, kind stream.Kind, latency time.Duration, repeated
 		}
 		s.observe(m, failing, true)
 		m.outlier.Store(m.scores[failing] >= outlierScore && s.hasWitness(m))
-	case kind.Has(stream.Success):
+	case kind.Has(stream.Success) && outcome.Err == nil: // an error that is an answer may be quick and still wrong
 		m.successRun, m.lastSuccess = m.successRun+1, s.outcomes
 		m.samples = min(m.samples+1, latencySamples)
 		m.latency += (latency - m.latency) / time.Duration(m.samples)

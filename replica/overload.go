@@ -49,3 +49,16 @@ func (o *overload) review(all []*member, typical time.Duration, outcomes uint64,
 	}
 	return int32(min(2*o.callRate*o.usualLatency/float64(good), 1<<30)) + spareCalls
 }
+
+// overloads reports whether another call would be too many for m, and if so counts it as shed.
+func (s *Set) overloads(m *member) bool {
+	if limit := s.roster.Load().maxInFlight; limit == 0 || m.inFlight.Load() < limit {
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.overload.shedding = true
+	s.outcomes++
+	s.reviewSoon()
+	return true
+}
