@@ -1,0 +1,126 @@
+package main
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/seawall-go/seawall/bench/internal/measure"
+)
+
+// A proxy is a load balancer with a timeout of 1 s. Its command may keep files in dir.
+type proxy struct {
+	name    string
+	command func(dir, listen string, replicas []string) *exec.Cmd
+}
+
+func seawallProxy(binary string) proxy {
+	return proxy{"Seawall", func(_, listen string, replicas []string) *exec.Cmd {
+		args := []string{"proxy", "--listen", listen, "--admin", "127.0.0.1:0", "--timeout", "1s"}
+		for _, address := range replicas {
+			args = append(args, "--upstream", "http://"+address)
+		}
+		return exec.Command(binary, args...)
+	}}
+}
+
+func haproxy() proxy {
+	return proxy{"HAProxy", func(dir, listen string, replicas []string) *exec.Cmd {
+		return exec.Command(daemon("haproxy"), "-db", "-f", writeConfig(dir, fmt.Sprintf(`
+global
+  maxconn 1000
+listen service
+  bind %s
+  mode http
+  timeout connect 1s
+  timeout server 1s
+  timeout client 10s
+  balance leastconn
+  option redispatch
+  option httpchk GET /health
+  default-server check inter 1s observe layer7 error-limit 3 on-error mark-down
+%s`, listen, lines("  server %[1]s %[1]s\n", replicas))))
+	}}
+}
+
+// nginx counts as failures only those that it is told to.
+func nginx(name, failures string) proxy {
+	return proxy{name, func(dir, listen string, replicas []string) *exec.Cmd {
+		return exec.Command(daemon("nginx"), "-p", dir, "-e", "stderr", "-c", writeConfig(dir, fmt.Sprintf(`
+daemon off;
+master_process off;
+pid nginx.pid;
+events { worker_connections 1000; }
+http {
+  access_log off;
+  client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;
+  upstream service {
+    least_conn;
+%s    keepalive 256;
+  }
+  server {
+    listen %s;
+    location / {
+      proxy_pass http://service;
+      proxy_http_version 1.1;
+      proxy_set_header Connection "";
+      proxy_connect_timeout 1s;
+      proxy_read_timeout 1s;
+      proxy_next_upstream %s;
+    }
+  }
+}`, lines("    server %s max_fails=3;\n", replicas), listen, failures)))
+	}}
+}
+
+// daemon finds a program that Debian keeps off an ordinary user's PATH.
+func daemon(name string) string {
+	if path, err := exec.LookPath(name); err == nil {
+		return path
+	}
+	return "/usr/sbin/" + name
+}
+
+func lines(format string, values []string) string {
+	var text strings.Builder
+	for _, v := range values {
+		fmt.Fprintf(&text, format, v)
+	}
+	return text.String()
+}
+
+func writeConfig(dir, text string) string {
+	path := filepath.Join(dir, "config")
+	measure.Must(0, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+// start runs the proxy, and returns its URL once it answers.
+func (p proxy) start(parent string, replicas []string) (url string, stop func()) {
+	free := measure.Must(net.Listen("tcp", "127.0.0.1:0"))
+	free.Close()
+	cmd := p.command(measure.Must(os.MkdirTemp(parent, "")), free.Addr().String(), replicas)
+	var output strings.Builder
+	cmd.Stderr = &output
+	measure.Must(0, cmd.Start())
+	stop = func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	}
+
+	url = "http://" + free.Addr().String()
+	for range 1000 {
+		if resp, err := http.Get(url + "/health"); err == nil {
+			resp.Body.Close()
+			return url, stop
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	stop()
+	panic(p.name + " did not start: " + output.String())
+}
