@@ -150,12 +150,11 @@ func TestOneCommandForcesACircuitOpenEverywhereUntilItIsLifted(t *testing.T) {
 	late.awaitState("closed")
 	a.call(1)
 
-	// The bucket is lost with the server's disk, and made again.
+	// The bucket is lost with the server's disk.
 	run("fleet", "force", "pay", "--mode", "disabled")
 	a.awaitState("disabled")
 	server.kill()
 	startNATS(t, address, "--js", "--store_dir", t.TempDir())
-	run("fleet", "lift", "pay")
 	a.awaitState("closed")
 }
 

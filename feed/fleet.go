@@ -74,4 +74,6 @@ type Skipped struct {
 	Stalled   uint64 `json:"stalled,omitempty"`
 	Repeated  uint64 `json:"repeated,omitempty"`
 	OverLimit uint64 `json:"over_limit,omitempty"`
+	// Dropped counts messages that came faster than the fleet could take them.
+	Dropped uint64 `json:"dropped,omitempty"`
 }

@@ -54,13 +54,24 @@ func validCommand(c *feed.Command) bool {
 	if c.Trip != nil {
 		clipTransition(c.Trip)
 	}
-	c.Causes = clipCauses(c.Causes)
+	c.Causes, c.Overrides = clipCauses(c.Causes), keep(firstOf(c.Overrides, maxOverrides), validOverride)
 	return isLabel(c.ReplicaOf) && inRange(c.RecentOffered, c.RecentLost) && inRange(c.RateLimit, max(c.LatencyWindow, 0)) &&
 		isName(c.Name) && isLabel(c.Group) && isLabel(c.Bulkhead) && isWindow(c.Window) && c.Errors <= c.Calls &&
 		inRange(c.Calls, c.Errors, c.Slow) && inRange(c.Rate, c.RampShare) && inRange(c.InFlight, c.MaxInFlight, c.Queued, c.Limit) &&
 		areLimits(c.MaxConcurrent, c.ErrorThreshold) && inRange(c.Rolling[:]...) && inRange(c.Total[:]...) && inRange(c.Entered[:]...) &&
 		inRange(c.Collapsed, c.Probes.Passed, c.Probes.Failed, c.Probes.Abandoned, c.TotalLatency.Count()) &&
 		validDistribution(&c.Latency) && (c.Hosts == nil || validHosts(c.Hosts))
+}
+
+func validOverride(o *feed.Override) bool {
+	const maxSettings = 64 // more than there are
+	clipAll(&o.Note, &o.Host)
+	for key, text := range o.Settings {
+		if !isName(key) || !isLabel(text) {
+			return false
+		}
+	}
+	return isLabel(o.Command) && len(o.Settings) <= maxSettings
 }
 
 func validHosts(h *feed.Hosts) bool {

@@ -48,6 +48,7 @@ func (s clockShift) command(c *feed.Command) {
 	}
 	s.times(&c.Since, &c.NextProbe, &c.TroubleSince, &c.Condition.Since)
 	c.Causes = changed(c.Causes, s.cause)
+	c.Overrides = changed(c.Overrides, func(o *feed.Override) { s.times(&o.Set, &o.Expires) })
 	if c.Trip != nil {
 		c.Trip = new(*c.Trip)
 		s.transition(c.Trip)

@@ -12,6 +12,7 @@ import (
 // An estimate is what Hystrix's feed does not say of a command, worked out by watching it.
 type estimate struct {
 	totals      [stream.NumKinds]float64
+	recorded    time.Time         // when the last record came
 	transitions []feed.Transition // replaced, never changed
 }
 
@@ -22,12 +23,22 @@ type estimate struct {
 func (est *estimate) countTotals(c *feed.Command, elapsed time.Duration) {
 	for i, n := range c.Rolling {
 		est.totals[i] += float64(n) * elapsed.Seconds() / c.Window
-		c.Total[i] = max(uint64(est.totals[i]+0.5), n, c.Total[i])
+		c.Total[i] = max(uint64(max(est.totals[i]+0.5, 0)), n, c.Total[i])
+	}
+}
+
+// bridge corrects the totals for records that hystrix-go has dropped. They were counted as if the old record
+// had held, but on average the counts changed halfway.
+func (est *estimate) bridge(old, c *feed.Command, now time.Time) {
+	const interval = time.Second // of its records
+	missed := (now.Sub(est.recorded) - interval).Round(interval).Seconds()
+	for i := range est.totals {
+		est.totals[i] += (float64(c.Rolling[i])/c.Window - float64(old.Rolling[i])/old.Window) * max(missed, 0) / 2
 	}
 }
 
 // complete gives c, the next record for e from Hystrix, its totals and the history of its state.
-func (e *entry) complete(c *feed.Command, now time.Time, expiry time.Duration) {
+func (e *entry) complete(c *feed.Command, kind string, now time.Time, expiry time.Duration) {
 	window := time.Duration(c.Window * float64(time.Second))
 	old, elapsed := &e.record, min(now.Sub(e.seen), expiry, window)
 	switch {
@@ -38,9 +49,11 @@ func (e *entry) complete(c *feed.Command, now time.Time, expiry time.Duration) {
 		}
 	case e.standing: // the old record held until now
 		e.estimate.countTotals(old, now.Sub(e.seen))
-		elapsed = 0
+		if elapsed = 0; kind == kindHystrix {
+			e.estimate.bridge(old, c, now)
+		}
 	}
-	c.Total = old.Total
+	c.Total, e.estimate.recorded = old.Total, now
 	e.estimate.countTotals(c, elapsed)
 
 	c.Since, c.Reason, c.Trip, c.Entered = old.Since, old.Reason, old.Trip, old.Entered

@@ -113,6 +113,20 @@ func TestACommandGoesWhenTurbineLosesItsLastHostButItsFailureShows(t *testing.T)
 	})
 }
 
+func TestARiseThatHystrixGoDroppedIsStillCounted(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		dialect := fields{"currentTime": 1000, "propertyValue_executionIsolationThreadPoolKeyOverride": ""}
+		send, _ := w.script("host")
+		w.read("host")
+		send(hystrixEvent(dialect, fields{"rollingCountSuccess": 0}))
+		w.wait(11 * time.Second) // in which the rolling count rises steadily
+		send(hystrixEvent(dialect))
+		w.wait(30 * time.Second)
+		send(hystrixEvent(dialect))
+		assert.InDelta(t, 100+20*30, w.totalOf(stream.Success), 1)
+	})
+}
+
 func TestHystrixGosWindowRunsIntoThePresentSecond(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		record := hystrixEvent(fields{"currentTime": 7500, "rollingCountSuccess": 210, "propertyValue_executionIsolationThreadPoolKeyOverride": ""})

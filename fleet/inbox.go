@@ -83,6 +83,11 @@ func (in *Inbox) SetError(err error) {
 	})
 }
 
+// CountDropped counts messages that were thrown away because the inbox could not keep up.
+func (in *Inbox) CountDropped(n int) {
+	in.fleet.locked(func() { in.target.Skipped.Dropped += uint64(n) })
+}
+
 // Close takes the inbox off the list of targets. Its publishers expire.
 func (in *Inbox) Close() { in.fleet.locked(func() { in.fleet.remove(in.target) }) }
 

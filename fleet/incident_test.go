@@ -53,6 +53,21 @@ func TestCausesAndLossesAddUpAcrossHosts(t *testing.T) {
 	})
 }
 
+func TestAFleetsOverrideIsListedOnceAndALocalOneNamesItsHost(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		inbox := w.inbox()
+		shared := feed.Override{Command: "pay", Settings: map[string]string{"timeout": "2s"}, Fleet: true, Set: 1}
+		for i := range 20 {
+			c := payRecord(0)
+			c.Overrides = []feed.Override{shared, {Command: "pay", Settings: map[string]string{"mode": "disabled"}, Set: int64(2 + i)}}
+			w.publish(inbox, fmt.Sprint("host", i), time.Now(), c)
+		}
+		overrides := w.command("pay").Overrides
+		require.Len(t, overrides, 5)
+		assert.Equal(t, []any{shared, "host16", "host19"}, []any{overrides[0], overrides[1].Host, overrides[4].Host})
+	})
+}
+
 func TestAFailingJavaHostIsNotTakenToBeRecovering(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		send, _ := w.script("java")

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/seawall-go/seawall/breaker"
@@ -9,10 +10,11 @@ import (
 	"github.com/seawall-go/seawall/stream"
 )
 
-// How many of a command's transitions, and of its causes, are kept.
+// How many of a command's transitions, causes and overrides are kept.
 const (
 	maxTransitions = 12
 	maxCauses      = 5
+	maxOverrides   = 5
 )
 
 // mergeCommand adds up all but the totals. What cannot be added comes from the lead, the host in most trouble.
@@ -23,6 +25,7 @@ func mergeCommand(members []member) (_ feed.Command, lead member) {
 		Name: from.Name, Group: from.Group, Bulkhead: from.Bulkhead, Window: from.Window, ErrorThreshold: from.ErrorThreshold,
 		State: from.State, Since: from.Since, Reason: from.Reason, NextProbe: from.NextProbe, RampShare: from.RampShare, Hosts: hosts,
 		ReplicaOf: from.ReplicaOf, MinCalls: from.MinCalls, LatencyWindow: from.LatencyWindow, Causes: mergeCauses(members), TroubleSince: troubleSince(members),
+		Overrides: mergeOverrides(members),
 	}
 	if from.Trip != nil {
 		sum.Trip = new(onHost(*from.Trip, lead.host))
@@ -129,6 +132,28 @@ func mergeCauses(members []member) (causes []feed.Cause) {
 	}
 	slices.SortStableFunc(causes, func(a, b feed.Cause) int { return cmp.Compare(b.Count, a.Count) })
 	return firstOf(causes, maxCauses)
+}
+
+// mergeOverrides lists an override of the whole fleet once, and a local one with its host, oldest first.
+// If there are too many, it keeps the fleet's and then the newest.
+func mergeOverrides(members []member) []feed.Override {
+	var local, shared []feed.Override
+	for _, m := range members {
+		for _, o := range m.record.Overrides {
+			same := func(known feed.Override) bool { return known.Note == o.Note && maps.Equal(known.Settings, o.Settings) }
+			if !o.Fleet {
+				o.Host = cmp.Or(o.Host, m.host)
+				local = append(local, o)
+			} else if len(shared) < maxOverrides && !slices.ContainsFunc(shared, same) {
+				shared = append(shared, o)
+			}
+		}
+	}
+	oldestFirst := func(a, b feed.Override) int { return cmp.Compare(a.Set, b.Set) }
+	slices.SortStableFunc(local, oldestFirst)
+	all := append(shared, local[max(len(local)+len(shared)-maxOverrides, 0):]...)
+	slices.SortStableFunc(all, oldestFirst)
+	return all
 }
 
 func mergeTransitions(members []member) (all []feed.Transition) {

@@ -234,7 +234,7 @@ func (tb *table) store(h *host, u *update, e *entry, c *feed.Command, now time.T
 	}
 	h.shift.command(c)
 	if u.kind == kindHystrix || u.kind == kindTurbine {
-		e.complete(c, now, tb.expiry)
+		e.complete(c, u.kind, now, tb.expiry)
 	}
 	switch {
 	case isNew && (h.backlogCounted || e.estimate == nil && tb.wasForgotten(u.instance, c)):

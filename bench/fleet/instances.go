@@ -53,7 +53,8 @@ func newScripts(commands int) (scripts []script) {
 		r := dashboard.Sample(eng)
 		eng.Close()
 		// A fleet shows the earliest "since" of a command that has never tripped, which is then its oldest report.
-		r.Time, r.Commands[0].Since = stampNumber, stampNumber
+		// The report has no time, or the fleet would take a long delay for a wrong clock, and hide it.
+		r.Time, r.Commands[0].Since = 0, stampNumber
 		for i := range r.Commands {
 			r.Commands[i].Total[stream.CacheHit.Index()] = stampNumber
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/seawall-go/seawall/dashboard"
 	"github.com/seawall-go/seawall/fleet"
 	"github.com/seawall-go/seawall/fleet/natsfleet"
 )
@@ -107,6 +108,7 @@ func (f *fleetFlags) run(ctx context.Context, log *slog.Logger, targets []string
 	if err != nil {
 		return err
 	}
+	var overrides dashboard.OverrideStore
 	if conn != nil {
 		defer conn.Close()
 		subscription, err := natsfleet.Subscribe(conn, hosts, f.clusters...)
@@ -114,8 +116,11 @@ func (f *fleetFlags) run(ctx context.Context, log *slog.Logger, targets []string
 			return fmt.Errorf("--nats: %w", err)
 		}
 		defer subscription.Close()
+		store := natsfleet.NewStore(conn)
+		defer store.Close()
+		overrides = store
 	}
-	handler, err := f.admin.handler(listener, log, hosts, nil)
+	handler, err := f.admin.handler(listener, log, hosts, overrides)
 	if err != nil {
 		return err
 	}

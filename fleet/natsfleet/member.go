@@ -48,15 +48,16 @@ func Join(conn *nats.Conn, eng *seawall.Engine, options *Options) (*Member, erro
 
 	ctx, cancel := context.WithCancel(context.Background())
 	var workers sync.WaitGroup
-	settings := newFollower(conn, eng)
+	link := &link{conn: conn}
+	settings := newFollower(link, eng)
 	workers.Go(func() { settings.run(ctx) })
 	select {
 	case <-settings.tried:
-	case <-time.After(2 * time.Second):
+	case <-time.After(requestTimeout):
 	}
 
-	p := newPublisher(conn, eng, o)
-	published := rx.Tick(ctx, cmp.Or(max(o.Interval, 0), time.Second), time.Now).DoOnNext(func(any) { p.publish(false) })
+	p := newPublisher(eng, o)
+	published := rx.Tick(ctx, cmp.Or(max(o.Interval, 0), time.Second), time.Now).DoOnNext(func(any) { p.publish(link.current(), false) })
 	workers.Go(func() {
 		select {
 		case <-eng.Done():
@@ -64,7 +65,9 @@ func Join(conn *nats.Conn, eng *seawall.Engine, options *Options) (*Member, erro
 		case <-ctx.Done():
 		}
 		<-published
-		p.publish(true)
+		conn := link.current()
+		defer link.close()
+		p.publish(conn, true)
 		if conn.IsConnected() {
 			_ = conn.FlushTimeout(time.Second) // failing that, the host expires
 		}

@@ -1,14 +1,13 @@
 // Package natsfleet joins instances to a fleet over NATS, for fleets too large or short-lived to poll.
 //
 // [Join] publishes an engine's reports and applies the settings in a key-value bucket, [Subscribe] feeds
-// those reports to a [fleet.Fleet], and [Force] changes the bucket. Breakers still decide locally: with
+// those reports to a [fleet.Fleet], and a [Store] lists and changes the bucket. Breakers still decide locally: with
 // NATS down, calls are unaffected and the last settings hold.
 package natsfleet
 
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/url"
 	"slices"
@@ -25,8 +24,9 @@ const (
 	// Bucket is the key-value bucket that holds settings for every instance.
 	Bucket = "seawall"
 
-	retryInterval = time.Second
-	patience      = 5 * time.Second // for one request
+	retryInterval  = time.Second
+	requestTimeout = 2 * time.Second
+	networkTimeout = 5 * time.Second
 )
 
 // Connect is [nats.Connect] for a connection that never gives up, even if NATS is down to begin with. It
@@ -37,6 +37,7 @@ func Connect(servers string, log *slog.Logger, options ...nats.Option) (*nats.Co
 	}
 	log = cmp.Or(log, slog.Default())
 	problems := &problemLog{log: log, message: "NATS is unavailable"}
+	drops := &problemLog{log: log, message: "NATS is dropping messages"}
 	found := func(*nats.Conn) {
 		problems.note(nil)
 		log.Info("connected to NATS")
@@ -44,10 +45,17 @@ func Connect(servers string, log *slog.Logger, options ...nats.Option) (*nats.Co
 	lost := func(_ *nats.Conn, err error) { problems.note(err) }
 	return nats.Connect(servers, append([]nats.Option{
 		nats.Name("seawall"), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
-		nats.ReconnectWait(retryInterval), nats.PingInterval(patience), nats.FlusherTimeout(patience),
+		nats.ReconnectWait(retryInterval), nats.PingInterval(networkTimeout), nats.FlusherTimeout(networkTimeout),
 		nats.ReconnectBufSize(-1), // an old report is of no use
 		nats.ConnectHandler(found), nats.ReconnectHandler(found), nats.DisconnectErrHandler(lost), nats.ReconnectErrHandler(lost),
-		nats.ErrorHandler(func(c *nats.Conn, _ *nats.Subscription, err error) { lost(c, err) }),
+		nats.ClosedHandler(func(c *nats.Conn) { lost(c, c.LastError()) }), nats.NoCallbacksAfterClientClose(),
+		nats.ErrorHandler(func(c *nats.Conn, _ *nats.Subscription, err error) {
+			if errors.Is(err, nats.ErrPermissionViolation) || errors.Is(err, nats.ErrSlowConsumer) {
+				drops.note(err)
+			} else {
+				lost(c, err)
+			}
+		}),
 	}, options...)...)
 }
 
@@ -79,25 +87,14 @@ type problemLog struct {
 }
 
 func (p *problemLog) note(err error) {
-	const most = 8 // since errors that name a local port are all different
+	const maxTold = 8 // since errors that name a local port are all different
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err == nil || p.told == nil {
 		p.told = map[string]bool{}
 	}
-	if err != nil && !p.told[err.Error()] && len(p.told) < most {
+	if err != nil && !p.told[err.Error()] && len(p.told) < maxTold {
 		p.told[err.Error()] = true
 		p.log.Warn(p.message, "error", err)
 	}
-}
-
-// connectionError is nil while conn is connected.
-func connectionError(conn *nats.Conn) error {
-	if conn.IsConnected() {
-		return nil
-	}
-	if err := conn.LastError(); err != nil {
-		return fmt.Errorf("not connected: %w", err)
-	}
-	return errors.New("not connected")
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/breaker"
-	"github.com/seawall-go/seawall/dashboard"
 	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/fleet"
 	"github.com/seawall-go/seawall/stream"
@@ -44,12 +43,12 @@ func quietEngine(t *testing.T) *seawall.Engine {
 	return eng
 }
 
-func connectToNewFleet(t *testing.T, maxPayload int64) (directConn, func() *dashboard.Report) {
+func connectToNewFleet(t *testing.T, maxPayload int64) (directConn, func() *feed.Report) {
 	f := fleet.New(nil)
 	t.Cleanup(f.Close)
 	inbox, err := f.Inbox("nats")
 	require.NoError(t, err)
-	return directConn{inbox, maxPayload}, func() *dashboard.Report {
+	return directConn{inbox, maxPayload}, func() *feed.Report {
 		synctest.Wait()
 		return f.Report("")
 	}
@@ -63,8 +62,8 @@ func TestAReportIsSplitToFitAndArrivesWhole(t *testing.T) {
 				eng.MustDefine(fmt.Sprint(i), seawall.Config{}).Record(stream.Record{Kind: stream.Success | stream.Batch, BatchSize: 1})
 			}
 			w, report := connectToNewFleet(t, maxPayload)
-			p := newPublisher(w, eng, Options{Host: "a", Cluster: "web"})
-			p.publish(false)
+			p := newPublisher(eng, Options{Host: "a", Cluster: "web"})
+			p.publish(w, false)
 			r := report()
 			assert.Equal(t, []int{450, 450, 450}, []int{len(r.Commands), len(r.Details), len(r.Collapsers)})
 			assert.Equal(t, []feed.Cluster{{Name: "web", Hosts: 1}}, r.Clusters)
@@ -72,9 +71,9 @@ func TestAReportIsSplitToFitAndArrivesWhole(t *testing.T) {
 			for i := range 449 {
 				eng.Remove(fmt.Sprint(i))
 			}
-			p.publish(false)
+			p.publish(w, false)
 			assert.Len(t, report().Commands, 1)
-			p.publish(true)
+			p.publish(w, true)
 			assert.Zero(t, report().Hosts)
 		})
 	}
@@ -87,48 +86,61 @@ func TestANewFleetGetsCountsAtOnceAndEveryDetailSoon(t *testing.T) {
 			eng.MustDefine(fmt.Sprint(i), seawall.Config{})
 		}
 		w, _ := connectToNewFleet(t, 1<<20)
-		p := newPublisher(w, eng, Options{Host: "a"})
-		p.publish(false)
+		p := newPublisher(eng, Options{Host: "a"})
+		p.publish(w, false)
 
 		w, report := connectToNewFleet(t, 1<<20)
-		p.conn = w
 		require.NoError(t, eng.Command("0").Force(seawall.ForcedOpen))
-		p.publish(false)
+		p.publish(w, false)
 		assert.Len(t, report().Commands, 25)
 		assert.Equal(t, seawall.ForcedOpen, report().Details[0].Settings.Mode)
 		for range detailRounds - 1 {
 			time.Sleep(time.Second)
-			p.publish(false)
+			p.publish(w, false)
 		}
 		assert.Len(t, report().Details, 25)
 	})
 }
 
+func holding(key, value string) contents {
+	return contents{entries: map[string]entry{key: {value: value, written: time.Now()}}}
+}
+
 func TestABadValueKeepsTheLastGoodSettings(t *testing.T) {
 	eng := quietEngine(t)
 	pay, f := eng.MustDefine("GET /pay", seawall.Config{}), newFollower(nil, eng)
-	f.apply("GET=20/pay", "version: 1\nmode: forced_open\n")
-	for _, bad := range []string{"mode: sideways", "version: 2\nmode: auto", "bulkhead: unknown", "{"} {
-		f.apply("GET=20/pay", bad)
+	f.apply(holding("GET=20/pay", "version: 1\nmode: forced_open\n"), 0)
+	for _, bad := range []string{"mode: sideways", "version: 2\nmode: auto", "bulkhead: unknown", "{", "mode: auto\n# seawall-expires: soon"} {
+		f.apply(holding("GET=20/pay", bad), 0)
 		assert.Equal(t, breaker.ForcedOpen, pay.State(), bad)
 	}
-	f.liftAllBut(nil)
+	f.apply(contents{}, 0)
 	assert.Equal(t, breaker.Closed, pay.State())
 }
 
-func TestForcingKeepsACommandsOtherSettings(t *testing.T) {
-	forced, err := withMode([]byte("timeout: off\nsleep: 2s\n"), seawall.ForcedOpen)
-	require.NoError(t, err)
-	assert.YAMLEq(t, `{version: 1, mode: forced_open, timeout: "off", sleep: 2s}`, string(forced))
-	lifted, err := withMode(forced, 0)
-	require.NoError(t, err)
-	assert.YAMLEq(t, `{version: 1, timeout: "off", sleep: 2s}`, string(lifted))
+func TestAnOverrideIsStoredWholeAndExpiresByTheServersClock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		want := seawall.Override{
+			Command: "pay", Fleet: true, Note: `"支付": #1`, Set: time.Now(), Expires: time.Now().Add(time.Minute).UTC(),
+			Config: seawall.Config{Mode: seawall.ForcedOpen, Timeout: seawall.Off, Queue: seawall.Zero, Rate: 0.5, Group: "a: b", Cache: seawall.Off},
+		}
+		const ahead = -10 * time.Minute // the operator's clock and the instance's are both fast
+		value, err := encodeValue(want, ahead)
+		require.NoError(t, err)
+		assert.Contains(t, value, time.Now().Add(-9*time.Minute).UTC().Format(time.RFC3339))
+		stored := entry{value: value, written: time.Now().Add(ahead)}
+		got, err := decodeEntry("pay", stored, ahead)
+		require.NoError(t, err)
+		assert.Equal(t, want, got)
 
-	nothing, err := withMode([]byte("version: 1\nmode: forced_open"), 0)
-	require.NoError(t, err)
-	assert.Nil(t, nothing)
-	_, err = withMode([]byte("timeot: 1s"), seawall.ForcedOpen)
-	assert.ErrorContains(t, err, "timeot")
+		eng := quietEngine(t)
+		pay := eng.MustDefine("pay", seawall.Config{})
+		newFollower(nil, eng).apply(contents{entries: map[string]entry{"pay": stored}}, ahead)
+		time.Sleep(59 * time.Second)
+		assert.Equal(t, breaker.ForcedOpen, pay.State())
+		time.Sleep(2 * time.Second)
+		assert.Equal(t, breaker.Closed, pay.State())
+	})
 }
 
 func TestABadURLIsNotQuoted(t *testing.T) {

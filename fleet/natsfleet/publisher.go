@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/seawall-go/seawall"
-	"github.com/seawall-go/seawall/dashboard"
 	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/fleet"
 	"github.com/seawall-go/seawall/internal/limit"
@@ -31,30 +30,29 @@ type connection interface {
 
 // A publisher sends every command in every report, so that a lost message costs only time.
 type publisher struct {
-	conn     connection
 	eng      *seawall.Engine
 	header   fleet.Message
 	problems *problemLog
-	last     *dashboard.Report
+	last     *feed.Report
 	round    int
 }
 
-func newPublisher(conn connection, eng *seawall.Engine, o Options) *publisher {
+func newPublisher(eng *seawall.Engine, o Options) *publisher {
 	return &publisher{
-		conn: conn, eng: eng, last: new(dashboard.Report),
+		eng: eng, last: new(feed.Report),
 		header:   fleet.Message{Version: feed.Version, Instance: eng.Stats().Instance, Host: o.Host, Cluster: o.Cluster},
 		problems: &problemLog{log: eng.Logger(), message: "cannot publish to NATS"},
 	}
 }
 
-func (p *publisher) publish(leaving bool) {
-	if !p.conn.IsConnected() {
+func (p *publisher) publish(conn connection, leaving bool) {
+	if !conn.IsConnected() {
 		p.last.Details = nil
 		return
 	}
 	// Numbering from the clock lets an engine leave and join again.
 	p.header.Sequence = cmp.Or(p.header.Sequence, uint64(time.Now().UnixMicro()))
-	r, m := dashboard.Sample(p.eng), p.header
+	r, m := feed.Sample(p.eng), p.header
 	m.Report, m.Details, m.Leaving = *r, nil, leaving
 	for i, d := range r.Details {
 		at, known := slices.BinarySearchFunc(p.last.Details, d.Name, func(d feed.Detail, name string) int { return cmp.Compare(d.Name, name) })
@@ -67,13 +65,13 @@ func (p *publisher) publish(leaving bool) {
 			m.Removed = append(m.Removed, feed.Removed{Type: "command", Name: name})
 		}
 	}
-	p.problems.note(p.send(m))
+	p.problems.note(p.send(conn, m))
 	p.last = r
 	p.round++
 }
 
 // send splits a message that is too large.
-func (p *publisher) send(m fleet.Message) error {
+func (p *publisher) send(conn connection, m fleet.Message) error {
 	if len(m.Commands) <= messageCommands {
 		p.header.Sequence++
 		m.Sequence = p.header.Sequence
@@ -82,8 +80,8 @@ func (p *publisher) send(m fleet.Message) error {
 			return err
 		}
 		divisible := max(len(m.Commands), len(m.Bulkheads), len(m.Collapsers), len(m.Removed)) > 1
-		if !divisible || len(data) <= min(int(p.conn.MaxPayload()), limit.FleetRecordBytes) {
-			return p.conn.Publish(subjectPrefix+m.Cluster, data)
+		if !divisible || len(data) <= min(int(conn.MaxPayload()), limit.FleetRecordBytes) {
+			return conn.Publish(subjectPrefix+m.Cluster, data)
 		}
 	}
 	first, second := m, m
@@ -97,7 +95,7 @@ func (p *publisher) send(m fleet.Message) error {
 		at = len(m.Details)
 	}
 	first.Details, second.Details = m.Details[:at], m.Details[at:]
-	return errors.Join(p.send(first), p.send(second))
+	return errors.Join(p.send(conn, first), p.send(conn, second))
 }
 
 func halves[T any](list []T) (first, second []T) { return list[:len(list)/2], list[len(list)/2:] }

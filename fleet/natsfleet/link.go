@@ -1,0 +1,85 @@
+package natsfleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+// A link is the caller's connection, or a replacement for it. The NATS client closes a connection for good
+// on an error that it does not know, such as "Maximum Payload Violation". A link then makes another with
+// the same options. It is safe for concurrent use.
+type link struct {
+	mu       sync.Mutex
+	conn     *nats.Conn
+	replaced time.Time // zero while conn is the caller's
+	closed   bool
+}
+
+func (l *link) current() *nats.Conn {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.closed && l.conn.IsClosed() && l.conn.LastError() != nil && time.Since(l.replaced) >= retryInterval {
+		if conn, err := l.conn.Opts.Connect(); err == nil {
+			l.conn = conn
+		}
+		l.replaced = time.Now()
+	}
+	return l.conn
+}
+
+// close closes a replacement, and never the caller's connection while that is open.
+func (l *link) close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed = true; !l.replaced.IsZero() {
+		l.conn.Close()
+	}
+}
+
+// connectionError is nil while conn is connected.
+func connectionError(conn *nats.Conn) error {
+	if conn.IsConnected() {
+		return nil
+	}
+	if err := conn.LastError(); err != nil {
+		return fmt.Errorf("not connected: %w", err)
+	}
+	return errors.New("not connected")
+}
+
+// denial is conn's last error, if that denies it a subject which contains one of parts.
+func denial(conn *nats.Conn, parts ...string) error {
+	if err := conn.LastError(); errors.Is(err, nats.ErrPermissionViolation) {
+		for _, part := range parts {
+			if strings.Contains(err.Error(), part) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// request bounds one exchange with JetStream, and names the usual causes of one that gets no answer.
+func request[T any](ctx context.Context, conn *nats.Conn, exchange func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	before := conn.LastError()
+	answer, err := exchange(ctx)
+	switch {
+	case err == nil:
+	case errors.Is(err, nats.ErrNoResponders):
+		err = errNoJetStream
+	case !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, nats.ErrTimeout):
+	case denial(conn, `Subscription to "_INBOX`) != nil, denial(conn, "$JS.", "$KV.") != nil && !errors.Is(conn.LastError(), before):
+		err = conn.LastError() // a denied message is only dropped, and the error comes separately
+	default:
+		err = fmt.Errorf("JetStream did not answer, as when most of its servers are down: %w", err)
+	}
+	return answer, err
+}

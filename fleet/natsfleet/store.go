@@ -1,0 +1,168 @@
+package natsfleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/seawall-go/seawall"
+)
+
+// storeTimeout is long enough for a cluster to elect a new leader.
+const storeTimeout = 20 * time.Second
+
+// A Store holds the overrides that every joined instance obeys, now or later. It is safe for concurrent use.
+// Its methods keep trying for up to 20 s while a cluster elects a leader.
+type Store struct{ link *link }
+
+// NewStore returns the store in conn's bucket. The bucket is made when the first override is set.
+func NewStore(conn *nats.Conn) *Store { return &Store{&link{conn: conn}} }
+
+// Close releases what the store holds. The caller's connection stays open.
+func (s *Store) Close() { s.link.close() }
+
+// Overrides lists those in force, in order of name. A value that instances refuse is listed with no
+// settings, and with a note that says why.
+func (s *Store) Overrides(ctx context.Context) (overrides []seawall.Override, _ error) {
+	err := retry(ctx, func(ctx context.Context) error {
+		b, err := openBucket(ctx, s.link.current())
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		all, err := b.read(ctx, contents{})
+		for key, e := range all.entries {
+			o, err := decodeEntry(key, e, b.ahead)
+			if err != nil {
+				o = seawall.Override{Command: cmp.Or(o.Command, key), Set: e.written, Fleet: true, Note: "refused: " + strings.ReplaceAll(err.Error(), "\n", "; ")}
+			}
+			if e.value != "" && !hasExpired(o) {
+				overrides = append(overrides, o)
+			}
+		}
+		return err
+	})
+	slices.SortFunc(overrides, func(a, b seawall.Override) int { return strings.Compare(a.Command, b.Command) })
+	return overrides, err
+}
+
+// Update lets edit change a command's override, and stores the result. A zero Config lifts the override.
+// Set is zero if there was none, and is not stored. Edit runs again if someone else writes in between, and
+// its error is returned as it is.
+func (s *Store) Update(ctx context.Context, command string, edit func(*seawall.Override) error) error {
+	if err := checkOverride(seawall.Override{Command: command}); err != nil {
+		return err
+	}
+	u := &storeUpdate{link: s.link, key: Key(command), edit: edit}
+	return retry(ctx, u.try)
+}
+
+// A storeUpdate is one call of Update, over all its tries.
+type storeUpdate struct {
+	link *link
+	key  string
+	edit func(*seawall.Override) error
+	// unconfirmed is a value that was sent but not acknowledged, so that it may have been stored.
+	unconfirmed *string
+}
+
+func (u *storeUpdate) try(ctx context.Context) error {
+	conn := u.link.current()
+	var old entry
+	var ahead time.Duration
+	b, err := openBucket(ctx, conn)
+	if err == nil {
+		old, err = b.last(ctx, u.key)
+		ahead = b.ahead
+	}
+	if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return err
+	}
+	if u.unconfirmed != nil && *u.unconfirmed == old.value {
+		return nil
+	}
+
+	value, err := u.edited(old, ahead)
+	switch {
+	case err != nil || value == "" && old.value == "":
+		return err
+	case b == nil:
+		if err := createBucket(ctx, conn); err != nil {
+			return err
+		}
+		return jetstream.ErrBucketNotFound // the next try finds it
+	}
+	if err := b.put(ctx, u.key, value, old.revision); err != nil {
+		if !errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
+			u.unconfirmed = &value
+		}
+		return err
+	}
+	b.replicate(ctx)
+	return nil
+}
+
+// edited returns the value that is to replace old.
+func (u *storeUpdate) edited(old entry, ahead time.Duration) (string, error) {
+	o, err := decodeEntry(u.key, old, ahead)
+	if err != nil { // an operator must be able to replace or lift a wrong value
+		o = seawall.Override{Command: o.Command, Fleet: true, Set: o.Set}
+	} else if hasExpired(o) {
+		o = seawall.Override{Command: o.Command, Fleet: true}
+	}
+	if err := u.edit(&o); err != nil {
+		return "", err
+	}
+	if err := checkOverride(seawall.Override{Command: o.Command, Note: o.Note}); err != nil {
+		return "", err
+	}
+	return encodeValue(o, ahead)
+}
+
+// checkOverride refuses a name or a note that every instance would.
+func checkOverride(o seawall.Override) error {
+	eng := seawall.New(&seawall.Options{Logger: slog.New(slog.DiscardHandler)})
+	defer eng.Close()
+	return eng.SetOverride(o)
+}
+
+// retry calls try until it succeeds, fails for good, or runs out of time.
+func retry(ctx context.Context, try func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	for wait := 5 * time.Millisecond; ; wait = min(2*wait, retryInterval/4) {
+		err := try(ctx)
+		if !isTemporary(err) {
+			return err
+		}
+		select {
+		case <-time.After(rand.N(wait)):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+// Force sets a command's mode in the [Store], until the zero Mode lifts it. The override's other settings stay.
+// It reports whether there was a mode before.
+func Force(ctx context.Context, conn *nats.Conn, command string, mode seawall.Mode) (wasForced bool, _ error) {
+	store := NewStore(conn)
+	defer store.Close()
+	err := store.Update(ctx, command, func(o *seawall.Override) error {
+		if mode != 0 {
+			o.Note, o.Expires = "", time.Time{}
+		}
+		wasForced, o.Config.Mode = o.Config.Mode != 0, mode
+		return nil
+	})
+	return wasForced, err
+}
