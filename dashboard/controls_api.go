@@ -18,8 +18,11 @@ import (
 	"github.com/seawall-go/seawall/internal/suggest"
 )
 
-// controlTimeout bounds the reading of a request's body, and then the work of a fleet's store.
-const controlTimeout = 10 * time.Second
+const (
+	bodyTimeout = 10 * time.Second
+	// storeTimeout is long enough for a NATS cluster to elect a leader.
+	storeTimeout = 25 * time.Second
+)
 
 // An overridesAPI answers the requests that [Controls] have admitted.
 type overridesAPI struct {
@@ -29,7 +32,7 @@ type overridesAPI struct {
 }
 
 func (a *overridesAPI) serve(w http.ResponseWriter, r *http.Request, name string) {
-	ctx, cancel := context.WithTimeout(r.Context(), controlTimeout)
+	ctx, cancel := context.WithTimeout(r.Context(), storeTimeout)
 	defer cancel()
 	var result any
 	var err error
@@ -95,7 +98,7 @@ func (a *overridesAPI) lift(ctx context.Context, name string) (any, error) {
 		stored.Config = seawall.Config{}
 		return nil
 	})
-	if err != nil || len(lifted.Settings) > 0 {
+	if err != nil || lifted.Set != 0 {
 		return lifted, err
 	}
 	overrides, err := a.store.Overrides(ctx)
@@ -175,7 +178,7 @@ func readOverrideQuery(rawQuery string, o *seawall.Override) (anyway bool, _ err
 
 func readOverrideBody(w http.ResponseWriter, r *http.Request) (cfg seawall.Config, _ error) {
 	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(controlTimeout)) // a writer without deadlines still works
+	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // a writer without deadlines still works
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit.OverrideBytes))
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return cfg, refuse(http.StatusRequestEntityTooLarge, "the body is over the limit of %d bytes", limit.OverrideBytes)

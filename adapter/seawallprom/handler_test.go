@@ -189,10 +189,13 @@ func TestTheConditionReplicasAndOverridesAreExported(t *testing.T) {
 			`seawall_command_condition{command="pay@a", level="idle"}`: 1,
 			`seawall_command_offered_calls_total{command="pay"}`:       30,
 			`seawall_window_lost_ratio{command="pay"}`:                 1,
+			`seawall_breaker_would_refuse_total{command="pay"}`:        10,
+			`seawall_breaker_would_refuse_errors_total{command="pay"}`: 10,
 			`seawall_command_overrides{command="pay"}`:                 1,
 			`seawall_replica_info{command="pay@a", service="pay"}`:     1,
 		})
 		assert.NotContains(t, get(h).Body.String(), `seawall_replica_info{command="pay",`)
+		assert.Contains(t, get(h).Body.String(), `seawall_command_cause_info{cause="`)
 		assert.NotContains(t, get(h).Body.String(), "s3cret")
 	})
 }
