@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"log/slog"
@@ -80,8 +81,9 @@ func adminRoutes(source feed.Source, controls dashboard.Controls) http.Handler {
 		}
 	})
 	mux.Handle("GET /hystrix.stream", hystrix)
-	if _, isFleet := source.(feed.Fleet); isFleet {
+	if hosts, isFleet := source.(feed.Fleet); isFleet {
 		mux.Handle("GET /turbine.stream", hystrix)
+		mux.HandleFunc("GET /lost", func(w http.ResponseWriter, r *http.Request) { serveLostTargets(w, hosts, r.URL.Query().Get("cluster")) })
 	}
 	mux.Handle("GET /metrics", seawallprom.Handler(source))
 	for _, pattern := range []string{"/healthz", "/readyz"} {
@@ -95,4 +97,27 @@ func adminRoutes(source feed.Source, controls dashboard.Controls) http.Handler {
 			mux.ServeHTTP(w, r)
 		}
 	})
+}
+
+// lostTargets are the targets that a fleet is not hearing from, for "seawall status".
+type lostTargets struct {
+	Count int           `json:"count"`
+	First []feed.Target `json:"first"`
+}
+
+func serveLostTargets(w http.ResponseWriter, hosts feed.Fleet, cluster string) {
+	const most = 10
+	var lost lostTargets
+	if report := hosts.Report(cluster); report != nil {
+		for _, t := range report.Targets {
+			if t.State == "up" || t.State == "duplicate" {
+				continue
+			}
+			if lost.Count++; lost.Count <= most {
+				lost.First = append(lost.First, t)
+			}
+		}
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(lost) // fails only if the client has left
 }

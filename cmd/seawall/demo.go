@@ -20,13 +20,22 @@ func newDemoCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "Watch circuits open and close on a small shop that keeps breaking",
 		Long: `Demo starts the services of a small shop on loopback, and calls them over HTTP through Seawall.
-Every 30 seconds the same things go wrong: payments fails, inventory hangs and crowds the
-database's bulkhead, and search slows down and then fails. Each transition is logged.
+Every 30 seconds the same things go wrong, and each transition is logged:
+
+  payments   fails, and its circuit opens
+  inventory  hangs, and crowds the database's bulkhead
+  search     slows down and then fails, under the adaptive policy
+  prices     has three replicas, which in turn fail, hang and slow down
+  reviews    has a few very slow answers, which hedging hides
+  email      gets more calls than its rate limit allows
+  fraud      fails while forced closed, and counts the calls that it would have refused
+
+To try the controls, put any secret in a file and give that as --admin-token-file.
 
 Open the address that it prints. It serves:
 
 ` + adminPaths,
-		Example: "  seawall demo\n  seawall demo --listen 127.0.0.1:9000\n  seawall demo --listen 0 --nats nats://localhost:4222",
+		Example: "  seawall demo\n  seawall demo --listen 127.0.0.1:9000\n  openssl rand -hex 16 > token && seawall demo --admin-token-file token\n  seawall demo --listen 0 --nats nats://localhost:4222",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			listener, err := listen("--listen", address)
@@ -67,16 +76,20 @@ func runDemo(ctx context.Context, eng *seawall.Engine, admin site) error {
 	var backends []site
 	var loads []func(context.Context)
 	for _, s := range demoServices() {
-		listener, err := listen("--listen", "127.0.0.1:0")
+		var addresses []string
+		for server := range s.servers() {
+			listener, err := listen("--listen", "127.0.0.1:0")
+			if err != nil {
+				return err
+			}
+			defer listener.Close()
+			addresses = append(addresses, listener.Addr().String())
+			backends = append(backends, site{name: s.name, listener: listener, handler: s.backend(start, server)})
+		}
+		call, err := s.caller(eng, base, addresses)
 		if err != nil {
 			return err
 		}
-		defer listener.Close()
-		call, err := s.caller(eng, base, "http://"+listener.Addr().String())
-		if err != nil {
-			return err
-		}
-		backends = append(backends, site{name: s.name, listener: listener, handler: s.backend(start)})
 		loads = append(loads, func(ctx context.Context) { s.load(ctx, start, call) })
 	}
 

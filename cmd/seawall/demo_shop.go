@@ -12,6 +12,7 @@ import (
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/adapter/seawallhttp"
 	"github.com/seawall-go/seawall/collapse"
+	"github.com/seawall-go/seawall/replica"
 )
 
 // demoLoop is how often the demo's troubles repeat.
@@ -26,14 +27,20 @@ type service struct {
 	spells []spell
 	// fallback has a stale answer stand in for one that failed.
 	fallback bool
+	// replicas is how many servers it has, if more than one.
+	replicas int
 }
 
 type behavior struct {
-	latency           time.Duration // the median
-	failing, notFound float64       // shares of requests
+	latency time.Duration // the median
+	// These are shares of requests. A straggler takes 20 times as long.
+	failing, unavailable, notFound, stragglers float64
+	// surge adds this many times the usual rate of calls.
+	surge float64
 }
 
-// A spell is the part of each loop, in seconds, in which a service behaves otherwise.
+// A spell is the part of each loop, in seconds, in which a service behaves otherwise. Each of a
+// service's spells strikes the next of its replicas.
 type spell struct {
 	from, to float64
 	behavior
@@ -67,7 +74,7 @@ func demoServices() []service {
 		{
 			name: "search", rate: 60, usual: behavior{latency: 25 * ms}, fallback: true,
 			config: seawall.Config{Group: "catalog", Policy: seawall.Adaptive},
-			spells: []spell{{21, 25, behavior{latency: 160 * ms}}, {25, 27.5, behavior{latency: 40 * ms, failing: 1}}},
+			spells: []spell{{21, 25, behavior{latency: 160 * ms}}, {25, 27.5, behavior{latency: 40 * ms, unavailable: 1}}},
 		},
 		{
 			name: "recommendations", rate: 35, usual: behavior{latency: 60 * ms}, fallback: true,
@@ -82,24 +89,48 @@ func demoServices() []service {
 			name: "profiles", rate: 150, usual: behavior{latency: 6 * ms},
 			config: seawall.Config{Group: "accounts", BatchSize: 20, BatchDelay: 40 * ms},
 		},
+		{
+			name: "prices", rate: 60, usual: behavior{latency: 15 * ms}, replicas: 3,
+			config: seawall.Config{Group: "catalog", Timeout: 500 * ms, Attempts: 2},
+			spells: []spell{{3, 9, behavior{failing: 1}}, {13, 19, behavior{latency: time.Minute}}, {23, 28, behavior{latency: 200 * ms}}},
+		},
+		{
+			name: "reviews", rate: 40, usual: behavior{latency: 15 * ms, stragglers: 0.03},
+			config: seawall.Config{Group: "catalog", HedgePercentile: 95},
+		},
+		{
+			name: "email", rate: 8, usual: behavior{latency: 30 * ms},
+			config: seawall.Config{Group: "accounts", Rate: 20, Burst: 10},
+			spells: []spell{{9, 13, behavior{latency: 30 * ms, surge: 3}}},
+		},
+		{
+			name: "fraud", rate: 25, usual: behavior{latency: 35 * ms},
+			config: seawall.Config{Group: "checkout", Mode: seawall.ForcedClosed, Window: 3 * time.Second, Sleep: 2 * time.Second},
+			spells: []spell{{9, 12.5, behavior{latency: 35 * ms, failing: 0.2, unavailable: 0.65}}},
+		},
 	}
 }
 
-// behaviorAt is how the service behaves that long after the demo began.
-func (s *service) behaviorAt(elapsed time.Duration) behavior {
+// behaviorAt is how one of the service's servers behaves that long after the demo began.
+func (s *service) behaviorAt(elapsed time.Duration, server int) behavior {
 	at := (elapsed % demoLoop).Seconds()
-	for _, spell := range s.spells {
-		if spell.from <= at && at < spell.to {
+	for i, spell := range s.spells {
+		if i%s.servers() == server && spell.from <= at && at < spell.to {
 			return spell.behavior
 		}
 	}
 	return s.usual
 }
 
-// backend is the service itself.
-func (s *service) backend(start time.Time) http.Handler {
+func (s *service) servers() int { return max(s.replicas, 1) }
+
+// backend is one of the service's servers.
+func (s *service) backend(start time.Time, server int) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		b := s.behaviorAt(time.Since(start))
+		b := s.behaviorAt(time.Since(start), server)
+		if rand.Float64() < b.stragglers {
+			b.latency *= 20
+		}
 		select {
 		case <-time.After(time.Duration(float64(b.latency) * math.Exp(0.35*rand.NormFloat64()))):
 		case <-r.Context().Done():
@@ -107,7 +138,9 @@ func (s *service) backend(start time.Time) http.Handler {
 		switch luck := rand.Float64(); {
 		case luck < b.failing:
 			w.WriteHeader(http.StatusInternalServerError)
-		case luck < b.failing+b.notFound:
+		case luck < b.failing+b.unavailable:
+			w.WriteHeader(http.StatusServiceUnavailable)
+		case luck < b.failing+b.unavailable+b.notFound:
 			w.WriteHeader(http.StatusNotFound)
 		}
 	})
@@ -115,7 +148,8 @@ func (s *service) backend(start time.Time) http.Handler {
 
 // caller defines the service's command, and returns a function that makes one call through it. The
 // engine counts how the call ends, and nothing else here cares.
-func (s *service) caller(eng *seawall.Engine, base http.RoundTripper, url string) (func(context.Context), error) {
+func (s *service) caller(eng *seawall.Engine, base http.RoundTripper, addresses []string) (func(context.Context), error) {
+	url := "http://" + addresses[0]
 	cmd, err := eng.Define(s.name, s.config)
 	if err != nil {
 		return nil, err
@@ -132,6 +166,13 @@ func (s *service) caller(eng *seawall.Engine, base http.RoundTripper, url string
 	}
 
 	options := &seawallhttp.TransportOptions{Base: base, Command: cmd}
+	if len(addresses) > 1 {
+		set, err := replica.New(cmd, addresses...)
+		if err != nil {
+			return nil, err
+		}
+		options.Command, options.Replicas = nil, map[string]*replica.Set{addresses[0]: set}
+	}
 	if s.fallback {
 		options.Fallback = func(*http.Request, error) (*http.Response, error) {
 			return &http.Response{StatusCode: http.StatusOK}, nil
@@ -161,7 +202,7 @@ func (s *service) load(ctx context.Context, start time.Time, call func(context.C
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	for {
-		rate := s.rate * (1 + 0.2*math.Sin(time.Since(start).Seconds()/7+s.rate))
+		rate := s.rate * (1 + 0.2*math.Sin(time.Since(start).Seconds()/7+s.rate)) * (1 + s.behaviorAt(time.Since(start), 0).surge)
 		select {
 		case <-time.After(time.Duration(rand.ExpFloat64() / rate * float64(time.Second))):
 			calls.Go(func() { call(ctx) })

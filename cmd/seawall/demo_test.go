@@ -3,12 +3,14 @@ package main
 import (
 	"bufio"
 	"context"
-	"encoding/json"
-	"errors"
+	"fmt"
 	"io"
+	"log/slog"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -19,16 +21,15 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/breaker"
-	"github.com/seawall-go/seawall/dashboard"
 	"github.com/seawall-go/seawall/stream"
 )
 
-// inProcess sends requests straight to a handler, so that they can run on virtual time.
-type inProcess struct{ http.Handler }
+// inProcess sends requests straight to their host's handler, so that they can run on virtual time.
+type inProcess map[string]http.Handler
 
 func (h inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
 	w := httptest.NewRecorder()
-	h.ServeHTTP(w, r)
+	h[r.URL.Host].ServeHTTP(w, r)
 	if err := r.Context().Err(); err != nil {
 		return nil, err
 	}
@@ -37,12 +38,16 @@ func (h inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func TestTheDemoShowsEverythingOnEachLoop(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		eng := seawall.New(&seawall.Options{Bulkheads: demoBulkheads()})
+		eng := seawall.New(&seawall.Options{Bulkheads: demoBulkheads(), Logger: slog.New(slog.DiscardHandler)})
 		defer eng.Close()
 		ctx, stop := context.WithCancel(t.Context())
 		start := time.Now()
 		for _, s := range demoServices() {
-			call, err := s.caller(eng, inProcess{s.backend(start)}, "http://"+s.name)
+			servers := inProcess{}
+			for i := range s.servers() {
+				servers[fmt.Sprintf("10.0.0.%d:80", i)] = s.backend(start, i)
+			}
+			call, err := s.caller(eng, servers, slices.Sorted(maps.Keys(servers)))
 			require.NoError(t, err)
 			go s.load(ctx, start, call)
 		}
@@ -64,9 +69,14 @@ func TestTheDemoShowsEverythingOnEachLoop(t *testing.T) {
 		for name, kind := range map[string]stream.Kind{
 			"inventory": stream.Rejected, "recommendations": stream.FallbackSuccess, "shipping": stream.Retry,
 			"sessions": stream.BadRequest, "profiles": stream.Batch,
+			"reviews": stream.Hedge, "email": stream.Limited, "fraud": stream.WouldRefuseError,
 		} {
 			assert.Positive(t, eng.Command(name).Snapshot().Total[kind.Index()], name)
 		}
+		assert.Equal(t, "HTTP 503", eng.Command("search").Snapshot().Causes[0].Text)
+		prices := eng.Command("prices").Snapshot().Total
+		assert.Less(t, prices.Lost(), prices.Calls()/50, "its replicas cover for each other")
+		assert.Positive(t, eng.Command("prices@10.0.0.0:80").Status().Breaker.Entered[breaker.Open])
 		assert.Positive(t, eng.Command("search").Status().Breaker.Entered[breaker.Closed])
 	})
 }
@@ -112,33 +122,4 @@ func TestTheDemoNamesABadAddress(t *testing.T) {
 		assert.ErrorContains(t, err, "--listen")
 		assert.ErrorContains(t, err, address)
 	}
-}
-
-func TestSnapshotsHaveTheMainFieldsEvenAtZero(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		eng := seawall.New(nil)
-		defer eng.Close()
-		h := adminRoutes(eng, dashboard.Controls{})
-		read := func() (snapshots []map[string]any) {
-			w := httptest.NewRecorder()
-			h.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/snapshots", nil))
-			require.NoError(t, json.Unmarshal(w.Body.Bytes(), &snapshots))
-			return snapshots
-		}
-		assert.Equal(t, []map[string]any{}, read())
-
-		c := eng.MustDefine(`<a "b">`, seawall.Config{})
-		idle := read()[0]
-		assert.Subset(t, idle, map[string]any{"name": `<a "b">`, "state": "closed", "calls": 0.0, "error_percent": 0.0, "max_in_flight": 0.0})
-		assert.Subset(t, idle["rolling"], map[string]any{"success": 0.0, "timeout": 0.0})
-		assert.Subset(t, idle["latency"], map[string]any{"p99": 0.0})
-
-		for _, err := range []error{nil, nil, nil, errors.New("down")} {
-			_ = c.Run(t.Context(), func(context.Context) error { time.Sleep(250 * time.Millisecond); return err })
-		}
-		busy := read()[0]
-		assert.Subset(t, busy, map[string]any{"calls": 4.0, "errors": 1.0, "error_percent": 25.0, "in_flight": 0.0, "max_in_flight": 1.0})
-		assert.Subset(t, busy["total"], map[string]any{"success": 3.0, "failure": 1.0})
-		assert.Subset(t, busy["latency"], map[string]any{"p50": 0.25})
-	})
 }

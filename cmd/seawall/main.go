@@ -40,6 +40,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(newConfigCommand())
 	root.AddCommand(newProxyCommand())
 	root.AddCommand(newFleetCommand())
+	root.AddCommand(newStatusCommand())
 	return root
 }
 

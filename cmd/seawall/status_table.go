@@ -1,0 +1,177 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/feed"
+	"github.com/seawall-go/seawall/stream"
+)
+
+// writeStatus takes the snapshots worst first. Lost targets come before them, since the figures leave those out.
+func writeStatus(out io.Writer, snapshots []*snapshot, lost lostTargets) error {
+	for _, t := range lost.First {
+		line := "Target " + t.Name + " is " + t.State
+		if t.Error != "" {
+			line += ": " + t.Error
+		}
+		if len(t.Failing) > 0 {
+			line += " (it was failing: " + strings.Join(t.Failing, ", ") + ")"
+		}
+		fmt.Fprintln(out, printable(line))
+	}
+	if more := lost.Count - len(lost.First); more > 0 {
+		fmt.Fprintf(out, "%d more targets are not reporting.\n", more)
+	}
+	if len(snapshots) == 0 {
+		_, err := fmt.Fprintln(out, "There are no commands.")
+		return err
+	}
+
+	rows := [][]string{{"COMMAND", "CONDITION", "FOR", "CIRCUIT", "CALLS/S", "LOST", "P50", "P99", "WHY"}}
+	for _, family := range byService(snapshots) {
+		for i, s := range family {
+			name := s.Name
+			if i > 0 {
+				name = "  " + name
+			}
+			rows = append(rows, []string{
+				name, string(s.Condition.Level), s.troubleAge(), s.State.String(), formatNumber(s.Rate), s.lostShare(),
+				formatLatency(s.Latency.P50), formatLatency(s.Latency.P99), s.why(),
+			})
+		}
+	}
+	return writeTable(out, rows)
+}
+
+// byService puts each service's replicas after it, and ranks it as high as the worst of them.
+func byService(snapshots []*snapshot) (families [][]*snapshot) {
+	services := map[string]*snapshot{}
+	for _, s := range snapshots {
+		if s.ReplicaOf == "" {
+			services[s.Name] = s
+		}
+	}
+	index := map[*snapshot]int{}
+	for _, s := range snapshots {
+		head := cmp.Or(services[s.ReplicaOf], s)
+		i, seen := index[head]
+		if !seen {
+			i, index[head], families = len(families), len(families), append(families, []*snapshot{head})
+		}
+		if s != head {
+			families[i] = append(families[i], s)
+		}
+	}
+	return families
+}
+
+func (s *snapshot) troubleAge() string {
+	if s.Condition.Since == 0 {
+		return "-"
+	}
+	return formatSpan(s.Time - s.Condition.Since)
+}
+
+func (s *snapshot) lostShare() string {
+	if s.Offered == 0 {
+		return "-"
+	}
+	return formatNumber(s.LostPercent) + "%"
+}
+
+func (s *snapshot) why() string {
+	var parts []string
+	if s.Condition.What != "" {
+		parts = append(parts, strings.TrimPrefix(s.Condition.String(), "is "))
+	}
+	if s.Hosts != nil && s.Hosts.Worst != nil {
+		parts = append(parts, "worst on "+s.Hosts.Worst.Host)
+	}
+	if n := s.Total.Of(stream.WouldRefuse); n > 0 && s.State == breaker.ForcedClosed {
+		parts = append(parts, fmt.Sprintf("would have refused %d, of which %d failed", n, s.Total.Of(stream.WouldRefuseError)))
+	}
+	for _, o := range s.Overrides {
+		text := "override"
+		if o.Host != "" {
+			text += " on " + o.Host
+		}
+		parts = append(parts, text+" "+describeOverride(o, s.Time))
+	}
+	return strings.Join(parts, "; ")
+}
+
+// describeOverride gives text such as `mode=forced_open for 9m30s (failover)`. The time is in Unix milliseconds.
+func describeOverride(o feed.Override, now int64) string {
+	text := formatSettings(o.Settings) + " until lifted"
+	if o.Expires != 0 {
+		text = formatSettings(o.Settings) + " for " + formatSpan(o.Expires-now)
+	}
+	if o.Note != "" {
+		text += " (" + o.Note + ")"
+	}
+	return text
+}
+
+func formatSettings(settings map[string]string) string {
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		pairs = append(pairs, key+"="+settings[key])
+	}
+	return strings.Join(pairs, " ")
+}
+
+// formatSpan gives milliseconds to the nearest second, as in 45s, 10m or 1h5m20s.
+func formatSpan(ms int64) string {
+	text := (time.Duration(max(ms, 0)) * time.Millisecond).Round(time.Second).String()
+	return strings.Replace(strings.Replace(text, "m0s", "m", 1), "h0m", "h", 1)
+}
+
+func formatLatency(seconds float64) string {
+	switch {
+	case seconds == 0:
+		return "-"
+	case seconds < 1e-3:
+		return formatNumber(seconds*1e6) + "µs"
+	case seconds < 1:
+		return formatNumber(seconds*1e3) + "ms"
+	default:
+		return formatNumber(seconds) + "s"
+	}
+}
+
+// formatNumber keeps two significant digits of a small number, so that it never looks like zero.
+func formatNumber(n float64) string {
+	if n >= 9.95 {
+		return strconv.FormatFloat(n, 'f', 0, 64)
+	}
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(n, 'g', 2, 64), 64)
+	return strconv.FormatFloat(rounded, 'f', -1, 64)
+}
+
+func writeTable(out io.Writer, rows [][]string) error {
+	var aligned, trimmed bytes.Buffer
+	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i := range row {
+			row[i] = printable(row[i])
+		}
+		fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	_ = table.Flush() // a buffer cannot fail
+	for line := range bytes.Lines(aligned.Bytes()) {
+		trimmed.Write(bytes.TrimRight(line, " \n"))
+		trimmed.WriteByte('\n')
+	}
+	_, err := trimmed.WriteTo(out)
+	return err
+}
