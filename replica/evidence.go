@@ -54,7 +54,23 @@ type record struct {
 }
 
 // A baseRate is a moving average of how often the best replicas show a symptom.
-type baseRate float64
+type baseRate struct {
+	share   float64
+	lastBad *member
+}
+
+// add takes in a call to m, which is one of n replicas. A bad call counts only if the last was another
+// replica's, so that one bad replica cannot make its trouble look usual. It then counts for those left out.
+func (r *baseRate) add(m *member, n int, bad bool) {
+	const memory = 32 // calls
+	r.share -= r.share / memory
+	switch {
+	case bad && m != r.lastBad:
+		r.share, r.lastBad = min(r.share+float64(n)/float64(max(n-1, 1))/memory, 1), m
+	case r.share < minBaseRate/8:
+		r.share = 0 // rather than ever smaller numbers, on which arithmetic is slow
+	}
+}
 
 // learn takes in the outcome of a call to m. With repeated, the call was already in flight when m was last
 // found slow: one pause delays all such calls, and must count once. s.mu is held.
@@ -86,15 +102,10 @@ func (s *Set) learn(m *member, outcome *stream.Record, repeated bool) {
 
 // observe moves m's score for one symptom by one call.
 func (s *Set) observe(m *member, of symptom, bad bool) {
-	score, rate := &m.scores[of], &s.baseRates[of]
-	usual := max(float64(*rate), minBaseRate)
-	if *score == 0 { // so that a bad replica does not set the standard
-		*rate -= *rate / 32
-		if bad {
-			*rate += 1.0 / 32
-		} else if *rate < minBaseRate/8 {
-			*rate = 0 // rather than ever smaller numbers, on which arithmetic is slow
-		}
+	score, rate, all := &m.scores[of], &s.baseRates[of], s.roster.Load().all
+	usual := max(rate.share, minBaseRate)
+	if *score == 0 {
+		rate.add(m, len(all), bad)
 	}
 	if !bad {
 		*score = max(*score+logOfGoodCall, 0)
@@ -104,7 +115,7 @@ func (s *Set) observe(m *member, of symptom, bad bool) {
 	if of == slow {
 		m.slowdown.Add(1)
 	}
-	rebase(s.roster.Load().all, of)
+	rebase(all, of)
 	m.setCost()
 }
 
@@ -137,13 +148,14 @@ func (s *Set) hasWitness(m *member) bool {
 	return false
 }
 
-// suspicion is how many times its scores multiply a replica's cost: from 1 to about 250.
+// suspicion is how many times its scores multiply a replica's cost. It rises more gently with failures, so that
+// a replica that keeps failing gets the few calls that it takes to open its circuit.
 func (r *record) suspicion() float64 {
-	score := min(max(r.scores[failing], r.scores[slow]), maxScore)
-	if score <= freeScore {
-		return 1
+	excess := func(of symptom) float64 { return min(r.scores[of], maxScore) - freeScore }
+	if exponent := max(excess(failing)/2, excess(slow)*3/4); exponent > 0 {
+		return math.Exp(exponent)
 	}
-	return math.Exp((score - freeScore) / 2)
+	return 1
 }
 
 func (m *member) setCost() { m.cost.Store(uint32(unitCost * m.suspicion() / m.warmth)) }

@@ -56,9 +56,7 @@ func compareProxies(sizes ...int) {
 	build := exec.Command("go", "build", "-o", binary, "./cmd/seawall")
 	build.Dir, build.Stderr = "..", os.Stderr
 	measure.Must(0, build.Run())
-	proxies := []proxy{
-		seawallProxy(binary), haproxy(), nginx("nginx", "error timeout"), nginx("nginx, counting 500s", "error timeout http_500"),
-	}
+	proxies := []proxy{seawallProxy(binary), haproxy(), nginx()}
 
 	columns := []string{"replicas", "proxy"}
 	for _, f := range faults() {

@@ -48,9 +48,8 @@ listen service
 	}}
 }
 
-// nginx counts as failures only those that it is told to.
-func nginx(name, failures string) proxy {
-	return proxy{name, func(dir, listen string, replicas []string) *exec.Cmd {
+func nginx() proxy {
+	return proxy{"nginx", func(dir, listen string, replicas []string) *exec.Cmd {
 		return exec.Command(daemon("nginx"), "-p", dir, "-e", "stderr", "-c", writeConfig(dir, fmt.Sprintf(`
 daemon off;
 master_process off;
@@ -71,10 +70,9 @@ http {
       proxy_set_header Connection "";
       proxy_connect_timeout 1s;
       proxy_read_timeout 1s;
-      proxy_next_upstream %s;
     }
   }
-}`, lines("    server %s max_fails=3;\n", replicas), listen, failures)))
+}`, lines("    server %s max_fails=3;\n", replicas), listen)))
 	}}
 }
 
