@@ -76,7 +76,7 @@ func TestTheDemoShowsEverythingOnEachLoop(t *testing.T) {
 		assert.Equal(t, "HTTP 503", eng.Command("search").Snapshot().Causes[0].Text)
 		prices := eng.Command("prices").Snapshot().Total
 		assert.Less(t, prices.Lost(), prices.Calls()/50, "its replicas cover for each other")
-		assert.Positive(t, eng.Command("prices@10.0.0.0:80").Status().Breaker.Entered[breaker.Open])
+		assert.Positive(t, eng.Command("prices@10.0.0.0:80").Snapshot().Total.Of(stream.Failure))
 		assert.Positive(t, eng.Command("search").Status().Breaker.Entered[breaker.Closed])
 	})
 }

@@ -101,6 +101,9 @@ func (s *snapshot) why() string {
 		parts = append(parts, fmt.Sprintf("would have refused %d, of which %d failed", n, s.Total.Of(stream.WouldRefuseError)))
 	}
 	for _, o := range s.Overrides {
+		if o.Note == s.Condition.Why {
+			o.Note = "" // once is enough
+		}
 		text := "override"
 		if o.Host != "" {
 			text += " on " + o.Host

@@ -43,9 +43,9 @@ func fleetFamilies() []Family {
 		target.single(Gauge, "seawall_fleet_target_up", "1 while the target is being read.",
 			func(t *feed.Target) float64 { return oneIf(t.State == "up") }),
 		target.split(Counter, "seawall_fleet_skipped_total", "Records and connections that could not be used.",
-			"reason", []string{"malformed", "oversized", "stalled", "repeated", "over_limit"}, func(t *feed.Target, i int) float64 {
+			"reason", []string{"malformed", "oversized", "stalled", "repeated", "over_limit", "dropped"}, func(t *feed.Target, i int) float64 {
 				s := &t.Skipped
-				return float64([...]uint64{s.Malformed, s.Oversized, s.Stalled, s.Repeated, s.OverLimit}[i])
+				return float64([...]uint64{s.Malformed, s.Oversized, s.Stalled, s.Repeated, s.OverLimit, s.Dropped}[i])
 			}),
 		lastReload(),
 	}

@@ -1,0 +1,238 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/feed"
+	"github.com/seawall-go/seawall/internal/limit"
+)
+
+func newOverrideCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "override",
+		Aliases: []string{"overrides"},
+		Short:   "Force a circuit or change a setting, in one process or a whole fleet",
+		Long: `An override lies on top of a command's other settings, until it expires or is lifted.
+
+These commands go to the admin address of a proxy, a fleet or the demo, which must have been started with
+--admin-token-file. With --nats they go to NATS instead, and so to every instance that has joined, or will.`,
+		Example: `  export SEAWALL_ADMIN_TOKEN_FILE=token
+  seawall override force payments --for 10m --note "their deploy is rolling back"
+  seawall override set search timeout=2s attempts=1 --admin 10.0.0.7:7979
+  seawall override list --nats nats://localhost:4222
+  seawall override lift payments`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(newOverrideForceCommand(), newOverrideSetCommand(), newOverrideLiftCommand(), newOverrideListCommand())
+	return cmd
+}
+
+func newOverrideForceCommand() *cobra.Command {
+	var to destinationFlags
+	var change changeFlags
+	var mode seawall.Mode
+	cmd := &cobra.Command{
+		Use:   "force COMMAND",
+		Short: "Force a command's circuit open, or into another mode",
+		Args:  oneCommand,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return change.run(cmd, &to, args[0], map[string]string{"mode": mode.String()})
+		},
+	}
+	addModeFlag(cmd, &mode)
+	change.add(cmd)
+	to.add(cmd)
+	return cmd
+}
+
+func newOverrideSetCommand() *cobra.Command {
+	var to destinationFlags
+	var change changeFlags
+	cmd := &cobra.Command{
+		Use:   "set COMMAND KEY=VALUE...",
+		Short: "Change a command's settings, with the keys and values of a config file",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) < 2 {
+				return fmt.Errorf("name a command and its settings, such as '%s payments timeout=2s'", cmd.CommandPath())
+			}
+			settings := map[string]string{}
+			for _, pair := range args[1:] {
+				key, value, ok := strings.Cut(pair, "=")
+				if !ok {
+					return fmt.Errorf("%.60q: want KEY=VALUE, such as timeout=2s", pair)
+				}
+				settings[key] = value
+			}
+			return change.run(cmd, &to, args[0], settings)
+		},
+	}
+	change.add(cmd)
+	to.add(cmd)
+	return cmd
+}
+
+func newOverrideLiftCommand() *cobra.Command {
+	var to destinationFlags
+	cmd := &cobra.Command{
+		Use:   "lift COMMAND",
+		Short: "End a command's override, with all its settings",
+		Args:  oneCommand,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return to.use(cmd, func(ctx context.Context, d destination) error {
+				result := "had no override, so nothing has changed"
+				if err := d.update(ctx, args[0], func(o *feed.Override) error {
+					if o.Set != 0 {
+						result = strings.TrimSpace("no longer has the override " + formatSettings(o.Settings))
+					}
+					o.Settings = nil
+					return nil
+				}); err != nil {
+					return err
+				}
+				_, err := fmt.Fprintln(cmd.OutOrStdout(), printable(args[0]+" "+result))
+				return err
+			})
+		},
+	}
+	to.add(cmd)
+	return cmd
+}
+
+func newOverrideListCommand() *cobra.Command {
+	var to destinationFlags
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List the overrides in force",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return to.use(cmd, func(ctx context.Context, d destination) error {
+				overrides, err := d.list(ctx)
+				switch {
+				case err != nil:
+				case asJSON:
+					err = json.NewEncoder(cmd.OutOrStdout()).Encode(overrides)
+				case len(overrides) == 0:
+					_, err = fmt.Fprintln(cmd.OutOrStdout(), "There are no overrides.")
+				default:
+					err = writeTable(cmd.OutOrStdout(), overrideRows(overrides, time.Now().UnixMilli()))
+				}
+				return err
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the records of /overrides")
+	to.add(cmd)
+	return cmd
+}
+
+func overrideRows(overrides []feed.Override, now int64) [][]string {
+	rows := [][]string{{"COMMAND", "SETTINGS", "SCOPE", "AGE", "ENDS", "NOTE"}}
+	for _, o := range overrides {
+		scope, ends := "process", "when lifted"
+		if o.Fleet {
+			scope = "fleet"
+		}
+		if o.Expires != 0 {
+			ends = "in " + formatSpan(o.Expires-now)
+		}
+		if o.Unmatched {
+			o.Command += " (no such command)"
+		}
+		rows = append(rows, []string{o.Command, formatSettings(o.Settings), scope, formatSpan(now - o.Set), ends, o.Note})
+	}
+	return rows
+}
+
+func oneCommand(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("name one command, such as '%s payments'", cmd.CommandPath())
+	}
+	return nil
+}
+
+// addModeFlag sets mode before the command runs.
+func addModeFlag(cmd *cobra.Command, mode *seawall.Mode) {
+	text := cmd.Flags().String("mode", seawall.ForcedOpen.String(), "`MODE` to set: forced_open, forced_closed, disabled or auto")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if err := mode.UnmarshalText([]byte(*text)); err != nil {
+			return fmt.Errorf("--mode: %w", err)
+		}
+		return nil
+	}
+}
+
+// changeFlags are those of the commands that set an override.
+type changeFlags struct {
+	duration time.Duration
+	note     string
+	replace  bool
+}
+
+func (f *changeFlags) add(cmd *cobra.Command) {
+	cmd.Flags().DurationVar(&f.duration, "for", 0, "how long the override lasts, such as 10m (default: until it is lifted)")
+	cmd.Flags().StringVar(&f.note, "note", "", "`TEXT` that says why, for the log and the dashboard")
+	cmd.Flags().BoolVar(&f.replace, "replace", false, "drop the other settings of an override that the command already has")
+}
+
+func (f *changeFlags) run(cmd *cobra.Command, to *destinationFlags, name string, settings map[string]string) error {
+	return f.apply(cmd, to, name, settings, func(o feed.Override) string {
+		return name + " now has the override " + describeOverride(o, o.Set)
+	})
+}
+
+// apply adds settings to a command's override, and prints what describe says of the result.
+func (f *changeFlags) apply(cmd *cobra.Command, to *destinationFlags, name string, settings map[string]string, describe func(feed.Override) string) error {
+	if cmd.Flags().Changed("for") && (f.duration <= 0 || f.duration > limit.MaxDuration) {
+		return errors.New("--for must be over 0s, and at most a year")
+	}
+	return to.use(cmd, func(ctx context.Context, d destination) error {
+		var result feed.Override
+		if err := d.update(ctx, name, func(o *feed.Override) error {
+			err := f.edit(o, settings)
+			result = *o
+			return err
+		}); err != nil {
+			return err
+		}
+		if _, err := fmt.Fprintln(cmd.OutOrStdout(), printable(describe(result))); err != nil {
+			return err
+		}
+		if doubt := d.doubt(ctx, name); doubt != "" {
+			fmt.Fprintln(cmd.ErrOrStderr(), "seawall: warning:", doubt)
+		}
+		return nil
+	})
+}
+
+func (f *changeFlags) edit(o *feed.Override, settings map[string]string) error {
+	kept := map[string]string{}
+	for key, value := range o.Settings {
+		if _, changed := settings[key]; !changed && !f.replace {
+			kept[key] = value
+		}
+	}
+	if len(kept) > 0 && o.Expires == 0 && f.duration > 0 {
+		return fmt.Errorf("%s has the lasting override %s, which --for would end too: leave out --for, repeat those settings, or drop them with --replace",
+			o.Command, printable(formatSettings(kept)))
+	}
+	if f.note != "" || len(kept) == 0 {
+		o.Note = f.note
+	}
+	maps.Copy(kept, settings)
+	o.Settings, o.Set, o.Expires = kept, time.Now().UnixMilli(), 0
+	if f.duration > 0 {
+		o.Expires = o.Set + max(f.duration.Milliseconds(), 1)
+	}
+	return nil
+}
