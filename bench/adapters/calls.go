@@ -42,14 +42,10 @@ type adapter struct {
 	bare, ours, peer caller
 }
 
-func adapterHeader() {
-	measure.Header("adapter", "caller's context", "threads", "Seawall adds", "allocations", "failsafe-go adds", "allocations", "share", "target")
-}
-
 func compareCalls() {
 	eng := seawall.New(nil)
 	defer eng.Close()
-	adapterHeader()
+	measure.Header("adapter", "caller's context", "threads", "Seawall adds", "allocations", "failsafe-go adds", "allocations", "share", "target")
 	for _, a := range []adapter{httpClient(eng, ""), httpClient(eng, strings.Repeat("x", 1000)), grpcClient(eng)} {
 		for threads := 1; threads <= 2; threads++ {
 			a.compare(false, threads)

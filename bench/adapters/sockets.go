@@ -2,11 +2,15 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"strings"
+	"testing"
 
 	"github.com/failsafe-go/failsafe-go/failsafegrpc"
 	"github.com/failsafe-go/failsafe-go/failsafehttp"
@@ -22,7 +26,7 @@ import (
 )
 
 // compareSockets times whole calls over loopback, where net/http and gRPC use the context as they really
-// do. The server is in this process, and all runs on one thread, so the time is processor time.
+// do. The server is in this process.
 func compareSockets() {
 	eng := seawall.New(nil)
 	defer eng.Close()
@@ -36,13 +40,39 @@ func compareSockets() {
 	go server.Serve(listener) //nolint:errcheck // it ends with Stop
 	defer server.Stop()
 
-	adapterHeader()
+	measure.Header("adapter", "a bare call", "Seawall adds", "allocations", "failsafe-go adds", "allocations", "share", "target")
 	for _, a := range []adapter{
 		httpOverSocket(eng, site, "GET", ""), httpOverSocket(eng, site, "1 kB POST", strings.Repeat("x", 1000)),
 		grpcOverSocket(eng, listener.Addr().String()),
 	} {
-		a.compare(true, 1)
+		a.compareFinely()
 	}
+}
+
+// compareFinely can resolve a microsecond in a call that takes tens of them. The contenders take many short
+// turns, and it adds up processor time, which other programs disturb less than they do the clock.
+func (a adapter) compareFinely() {
+	const turns, calls = 100, 200
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	ops := [...]func(int){a.bare(ctx), a.ours(ctx), a.peer(ctx)}
+	var nanos, allocs [len(ops)]float64
+	for i, op := range ops {
+		allocs[i] = testing.AllocsPerRun(calls, func() { op(0) }) // which also warms it up
+	}
+	for range turns {
+		for _, i := range rand.Perm(len(ops)) { // so that collections do not fall into step with one contender
+			began := measure.CPU()
+			for n := range calls {
+				ops[i](n)
+			}
+			nanos[i] += float64(measure.CPU()-began) / (turns * calls)
+		}
+	}
+	ours, peer := nanos[1]-nanos[0], nanos[2]-nanos[0]
+	measure.Row(a.name, measure.Time(nanos[0]), measure.Time(ours), fmt.Sprint(allocs[1]-allocs[0]),
+		measure.Time(peer), fmt.Sprint(allocs[2]-allocs[0]), fmt.Sprintf("**%.0f%%**", 100*ours/peer), a.target)
 }
 
 func httpOverSocket(eng *seawall.Engine, site *httptest.Server, name, body string) adapter {
