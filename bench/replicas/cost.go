@@ -18,10 +18,11 @@ import (
 // unreachedRate is a limit, in calls a second, that no run comes near.
 const unreachedRate = 1e9
 
-// compareCosts times calls that succeed at once. Seawall's commands also have their default circuit, timeout
-// and bulkhead, while failsafe-go has the one policy alone.
+// compareCosts times calls that succeed at once. failsafe-go has the one policy alone. Seawall is timed
+// the same way, and also with the circuit, timeout, bulkhead and percentiles that it has by default.
 func compareCosts() {
-	measure.Header("policy, not triggered", "Seawall", "failsafe-go", "share of its cost")
+	measure.Header("policy, not triggered", "failsafe-go", "Seawall, that alone", "Seawall, with its defaults")
+	alone := seawall.Config{Mode: seawall.Disabled, Timeout: seawall.Off, MaxConcurrent: seawall.Off, LatencyWindow: seawall.Off}
 	for _, c := range []struct {
 		name   string
 		ours   seawall.Config
@@ -31,16 +32,16 @@ func compareCosts() {
 		{"hedge at a percentile", seawall.Config{HedgePercentile: 95}, hedgepolicy.NewWithDelayQuantile[int](0.95, 1000, 20)},
 		{"rate limit", seawall.Config{Rate: unreachedRate, Burst: unreachedRate}, ratelimiter.NewBursty[int](unreachedRate, time.Second)},
 	} {
-		r := measure.Compare(1, command(c.ours), failsafeWith(c.theirs))
-		measure.Row(c.name, describe(r[0]), describe(r[1]), fmt.Sprintf("%.0f%%", 100*r[0].Nanos/r[1].Nanos))
+		r := measure.Compare(1, failsafeWith(c.theirs), command(c.ours.Over(alone)), command(c.ours))
+		against := func(ours measure.Result) string {
+			return fmt.Sprintf("%s (%.0f%%)", describe(ours), 100*ours.Nanos/r[0].Nanos)
+		}
+		measure.Row(c.name, describe(r[0]), against(r[1]), against(r[2]))
 	}
 
-	measure.Header("call", "cost", "added")
-	r := measure.Compare(1, command(seawall.Config{}), replicated(1), replicated(3), replicated(200))
-	measure.Row("a command alone", describe(r[0]), "")
-	measure.Row("1 replica, so no choice", describe(r[1]), measure.Time(r[1].Nanos-r[0].Nanos)+" for its command and record")
-	for _, choice := range r[2:] {
-		measure.Row(choice.Name, describe(choice), measure.Time(choice.Nanos-r[1].Nanos)+" more to choose")
+	measure.Header("call", "cost")
+	for _, r := range measure.Compare(1, command(seawall.Config{}), replicated(3), replicated(200)) {
+		measure.Row(r.Name, describe(r))
 	}
 }
 
@@ -51,7 +52,7 @@ func describe(r measure.Result) string {
 func answer(context.Context) (int, error) { return 1, nil }
 
 func command(cfg seawall.Config) measure.Contender {
-	return measure.Contender{Start: func() (func() func(int), func()) {
+	return measure.Contender{Name: "a command with no replicas", Start: func() (func() func(int), func()) {
 		eng := seawall.New(nil)
 		cmd := eng.MustDefine("orders", cfg)
 		return measure.Shared(func(int) { measure.Must(seawall.Do(context.Background(), cmd, answer)) }), eng.Close
