@@ -74,7 +74,7 @@ func (m *Middleware) serve(cmd *seawall.Command, next http.Handler, w http.Respo
 		body = inbound.NewBody(w, r)
 	}
 	call, err := cmd.Begin(ctx)
-	for errors.Is(err, seawall.ErrRejected) && ctx.Err() == nil && m.stalls.Evict(bulkheadOf(cmd)) {
+	for errors.Is(err, seawall.ErrRejected) && ctx.Err() == nil && m.stalls.FreeSlot(bulkheadOf(cmd)) {
 		call, err = cmd.Begin(ctx)
 	}
 	if err != nil {

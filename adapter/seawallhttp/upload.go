@@ -3,6 +3,7 @@ package seawallhttp
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"reflect"
@@ -39,7 +40,7 @@ func watchUpload(req *http.Request, lease deadline.Lease) *upload {
 	u := &upload{body: req.Body, declared: req.ContentLength, lease: lease, began: time.Now()}
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.unwatch = context.AfterFunc(req.Context(), func() { u.close(true) })
+	u.unwatch = context.AfterFunc(req.Context(), func() { u.close(req.Context().Err()) })
 	req.Body = u
 	return u
 }
@@ -68,9 +69,10 @@ func (u *upload) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (u *upload) Close() error { return u.close(false) }
+func (u *upload) Close() error { return u.close(nil) }
 
-func (u *upload) close(interrupt bool) error {
+// close takes the error of the request's context, if that is the reason.
+func (u *upload) close(ended error) error {
 	u.mu.Lock()
 	again := u.closed
 	u.closed = true
@@ -79,7 +81,9 @@ func (u *upload) close(interrupt bool) error {
 	if again {
 		return nil
 	}
-	if body, ok := u.body.(*inbound.Body); ok && interrupt {
+	if body, ok := u.body.(*inbound.Body); ok && errors.Is(ended, context.DeadlineExceeded) {
+		body.Expire()
+	} else if ok && ended != nil {
 		body.Interrupt()
 	}
 	return u.body.Close()

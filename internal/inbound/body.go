@@ -29,8 +29,8 @@ const (
 // before the end of the body, and only where the answer will say "Connection: close". To that end the
 // handler must call Keep, Duplex or Abandon before it answers, and Keep or Abandon before it returns.
 //
-// Read, Close and Interrupt are safe for concurrent use. The other methods are for the handler's goroutine,
-// and do nothing on a nil Body.
+// Read, Close, Interrupt and Expire are safe for concurrent use. The other methods are for the handler's
+// goroutine, and do nothing on a nil Body.
 type Body struct {
 	w     http.ResponseWriter
 	r     *http.Request
@@ -54,7 +54,7 @@ func NewBody(w http.ResponseWriter, r *http.Request) *Body { return &Body{w: w, 
 // Watch lets stalls cut the body off until Unwatch: see [Stalls.Watch].
 func (b *Body) Watch(stalls *Stalls, bulkhead string, timeout time.Duration) {
 	if b != nil {
-		b.setMeter(stalls.Watch(bulkhead, b.r.RemoteAddr, timeout, func() { b.interrupt(ErrTooSlow) }))
+		b.setMeter(stalls.Watch(bulkhead, b.r.RemoteAddr, timeout, b.Expire))
 	}
 }
 
@@ -122,13 +122,16 @@ func (b *Body) Close() error {
 // Interrupt fails the read that is under way, and all later ones, unless the body is complete.
 func (b *Body) Interrupt() { b.interrupt(http.ErrBodyReadAfterClose) }
 
+// Expire is Interrupt for a call that is out of time. If it was waiting for the body, that is broken.
+func (b *Body) Expire() { b.interrupt(ErrTooSlow) }
+
 func (b *Body) interrupt(cause error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.err != nil || b.released {
 		return
 	}
-	if b.err = cause; errors.Is(cause, ErrTooSlow) {
+	if b.err = cause; b.reading && errors.Is(cause, ErrTooSlow) {
 		b.broken = cause
 	}
 	if b.reading {

@@ -3,7 +3,9 @@
 package inbound
 
 import (
+	"context"
 	"log/slog"
+	"os"
 	"sync"
 	"time"
 
@@ -15,9 +17,11 @@ import (
 const (
 	// maxLead is how far a client can get ahead, so that a fast start does not excuse a long stall.
 	maxLead = time.Second
-	// minLag is the lag below which a client is not worth waiting for in Evict.
+	// minLag is the lag below which a client is not worth waiting for in FreeSlot.
 	minLag = 20 * time.Millisecond
-	// exitTime is how long Evict waits for a client that it has cut off to give up what it holds.
+	// descriptorPoll is the time between AwaitDescriptor's looks.
+	descriptorPoll = 100 * time.Millisecond
+	// exitTime is how long a client that has been cut off gets to give up what it holds.
 	exitTime = time.Second
 )
 
@@ -36,16 +40,43 @@ func NewStalls(log *slog.Logger) *Stalls {
 	return &Stalls{log: log, logging: rate.Sometimes{Interval: time.Second}, meters: map[string]map[*Meter]struct{}{}}
 }
 
-// Evict cuts off the slowest client that holds a slot of the named bulkhead, or with no name the slowest of
-// all, and waits for it to go. It reports false if no client is slow.
-func (s *Stalls) Evict(bulkhead string) bool {
-	victim, gone, lag := s.cutSlowest(bulkhead)
-	if gone == nil && lag > minLag {
-		time.Sleep(limit.SlowClientLag - lag) // clients that have just arrived cannot be judged yet
-		victim, gone, _ = s.cutSlowest(bulkhead)
+// FreeSlot cuts off the slowest upload that holds a slot of the named bulkhead, and waits for it to go. It
+// reports false if none is slow. If one soon will be, it waits for that.
+func (s *Stalls) FreeSlot(bulkhead string) bool {
+	freed, lag := s.evict(bulkhead)
+	if !freed && lag > minLag {
+		time.Sleep(limit.SlowClientLag - lag)
+		freed, _ = s.evict(bulkhead)
 	}
+	return freed
+}
+
+// FreeDescriptor cuts off the slowest client of all, and waits for it to go. It reports false if none is slow.
+func (s *Stalls) FreeDescriptor() bool {
+	freed, _ := s.evict("")
+	return freed
+}
+
+// AwaitDescriptor waits until a descriptor is free, or a client has become slow and FreeDescriptor has freed one.
+// It reports false if neither happens soon.
+func (s *Stalls) AwaitDescriptor(ctx context.Context) bool {
+	for end := time.Now().Add(maxLead + 2*limit.SlowClientLag); ctx.Err() == nil && time.Now().Before(end); {
+		if s.FreeDescriptor() {
+			return true
+		}
+		time.Sleep(descriptorPoll)
+		if file, err := os.Open(os.DevNull); err == nil {
+			return file.Close() == nil
+		}
+	}
+	return false
+}
+
+// evict returns the greatest lag that it found. With no bulkhead it looks at every client.
+func (s *Stalls) evict(bulkhead string) (freed bool, lag time.Duration) {
+	victim, gone, lag := s.cutSlowest(bulkhead)
 	if gone == nil {
-		return false
+		return false, lag
 	}
 	s.logging.Do(func() {
 		if bulkhead == "" {
@@ -58,7 +89,7 @@ func (s *Stalls) Evict(bulkhead string) bool {
 	case <-gone:
 	case <-time.After(exitTime):
 	}
-	return true
+	return true, lag
 }
 
 // cutSlowest returns a nil channel if even the slowest client's lag is allowed.

@@ -23,12 +23,17 @@ const (
 	lingerTime = 2 * time.Second
 )
 
+// OutOfDescriptors reports whether err says that the process or the system can open no more files.
+func OutOfDescriptors(err error) bool {
+	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
+}
+
 // Open calls open, which needs a file descriptor. While there is none, it cuts off the slowest client and
 // tries again.
 func Open(stalls *inbound.Stalls, open func() (net.Conn, error)) (net.Conn, error) {
 	for {
 		c, err := open()
-		if !errors.Is(err, syscall.EMFILE) && !errors.Is(err, syscall.ENFILE) || !stalls.Evict("") {
+		if !OutOfDescriptors(err) || !stalls.FreeDescriptor() {
 			return c, err
 		}
 	}

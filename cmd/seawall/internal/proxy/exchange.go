@@ -14,10 +14,14 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/adapter/seawallhttp"
+	"github.com/seawall-go/seawall/cmd/seawall/internal/listener"
 	"github.com/seawall-go/seawall/internal/inbound"
 	"github.com/seawall-go/seawall/internal/limit"
 	"github.com/seawall-go/seawall/stream"
 )
+
+// maxCalls bounds the calls for one request, if others keep taking the room that was made for it.
+const maxCalls = 20
 
 // An exchange is one request and its answer.
 type exchange struct {
@@ -45,6 +49,7 @@ func (x *exchange) forward() {
 	out := x.in.WithContext(httptrace.WithClientTrace(x.in.Context(), &x.trace))
 	x.rewrite(out)
 	if err := x.attachBody(out); err != nil {
+		x.route.command.Record(stream.Record{Kind: stream.Canceled}) // only a guarded route waits for a body
 		x.refuse(err)
 		return
 	}
@@ -69,7 +74,7 @@ func (x *exchange) forward() {
 	}
 }
 
-// roundTrip makes the call. If slow uploads have filled the bulkhead, it takes the slot of the slowest.
+// roundTrip makes the call. It calls again if slow clients held what the first call needed.
 func (x *exchange) roundTrip(out *http.Request) (*http.Response, error) {
 	r := x.route
 	if r.command == nil {
@@ -81,17 +86,21 @@ func (x *exchange) roundTrip(out *http.Request) (*http.Response, error) {
 		return x.refuseUnsent(err)
 	}
 	transport := r.transport(x, cmd)
-	for {
+	for calls := 1; ; calls++ {
 		if streamed(out) {
 			x.body.Watch(x.proxy.options.Stalls, bulkheadOf(cmd), 0)
 		}
 		resp, err := transport.RoundTrip(out)
 		cause := causeOf(resp, err)
-		if errors.Is(cause, seawall.ErrRejected) && x.in.Context().Err() == nil && x.proxy.options.Stalls.Evict(bulkheadOf(cmd)) {
-			continue
+		if cause == nil || calls == maxCalls || !x.makeRoom(cmd, cause) {
+			r.sideline.report(x.in, began, x.judge(resp, cause, began), cause)
+			return resp, err
 		}
-		r.sideline.report(x.in, began, x.judge(resp, cause, began), cause)
-		return resp, err
+		if out = new(*out); out.Body != nil {
+			if out.Body, err = out.GetBody(); err != nil {
+				return nil, cause
+			}
+		}
 	}
 }
 
@@ -104,6 +113,20 @@ func (x *exchange) refuseUnsent(refusal error) (*http.Response, error) {
 		return r.fallBack(x.in, refusal)
 	}
 	return nil, refusal
+}
+
+// makeRoom reports whether it has freed the bulkhead slot or the descriptor for want of which a request was not
+// sent. It waits outside the call, whose timeout would blame the upstream.
+func (x *exchange) makeRoom(cmd *seawall.Command, cause error) bool {
+	ctx, stalls := x.in.Context(), x.proxy.options.Stalls
+	switch {
+	case ctx.Err() != nil || x.body.Broken() != nil:
+		return false
+	case errors.Is(cause, seawall.ErrRejected):
+		return stalls.FreeSlot(bulkheadOf(cmd))
+	default:
+		return listener.OutOfDescriptors(cause) && stalls.AwaitDescriptor(ctx)
+	}
 }
 
 func bulkheadOf(cmd *seawall.Command) string { return cmp.Or(cmd.Settings().Bulkhead, cmd.Name()) }

@@ -65,12 +65,9 @@ func (r *route) streamTrial() time.Duration {
 // A server sends no headers until its first message, which in a stream may take hours. So if the client is
 // still sending after the trial, RoundTrip returns a response with a nil Header, which ends the call and its
 // timeout. The first Read of that response's body waits for the real headers, and fills them in.
-type grpcTransport struct {
-	base  http.RoundTripper
-	trial time.Duration
-}
+type grpcTransport struct{ route *route }
 
-func (t *grpcTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+func (t grpcTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	upload := &grpcUpload{ReadCloser: req.Body}
 	if req.Body != nil {
 		req = new(*req)
@@ -80,9 +77,9 @@ func (t *grpcTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	b.shown = http.Response{StatusCode: http.StatusOK, ContentLength: -1, Body: b}
 	go func() {
 		defer close(b.arrived)
-		b.real, b.err = t.base.RoundTrip(req) //nolint:bodyclose // b.Close does
+		b.real, b.err = t.route.upstreams.RoundTrip(req) //nolint:bodyclose // b.Close does
 	}()
-	trial := time.NewTimer(t.trial)
+	trial := time.NewTimer(t.route.streamTrial())
 	defer trial.Stop()
 	select {
 	case <-b.arrived:

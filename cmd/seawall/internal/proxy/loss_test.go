@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -155,4 +156,64 @@ func TestAnH2CUpstreamIsReachedOverHTTP2(t *testing.T) {
 		"name: all, upstream: h2c://UPSTREAM")
 	_, got := r.send("POST /", "2\r\nup\r\n0\r\n\r\n", "Transfer-Encoding: chunked")
 	assert.Equal(t, "HTTP/2.0 up", got)
+}
+
+func TestSlowUploadsGiveWayWhenTheBulkheadIsFull(t *testing.T) {
+	arrived := make(chan struct{}, 4)
+	r := start(t, seawall.Config{MaxConcurrent: 2}, func(w http.ResponseWriter, req *http.Request) {
+		arrived <- struct{}{}
+		_, _ = io.Copy(w, req.Body)
+	})
+	var slow [2]*client
+	for i := range slow {
+		slow[i] = r.dial()
+		slow[i].write("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\na")
+		<-arrived
+		time.Sleep(100 * time.Millisecond) // the first falls further behind
+	}
+	assert.Equal(t, 200, r.status("GET /", ""))
+	assert.Contains(t, r.logged(), "the slowest uploads are being cut off")
+	assert.Regexp(t, `^HTTP/1.1 408 .*(?s:.*)Connection: close`, readAll(t, slow[0]))
+
+	slow[1].write("b")
+	resp, err := http.ReadResponse(slow[1].reader, nil)
+	require.NoError(t, err)
+	assert.Equal(t, "ab", readAll(t, resp.Body))
+	assert.Zero(t, r.eng.Command("all").Snapshot().Errors)
+}
+
+func TestAPostIsRepeatedOnlyAfterARefusedConnection(t *testing.T) {
+	r := start(t, seawall.Config{Attempts: 2, Backoff: seawall.Off}, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	post := func() {
+		assert.Equal(t, 502, r.status("POST /", "a", "Content-Length: 1"))
+		assert.Equal(t, 502, r.status("POST /", "1\r\na\r\n0\r\n\r\n", "Transfer-Encoding: chunked"))
+	}
+	post()
+	assert.Zero(t, r.total("all", stream.Retry))
+	r.upstream.Close()
+	post()
+	assert.Equal(t, 2, r.total("all", stream.Retry))
+	assert.Equal(t, 6, r.total("all", stream.Failure))
+}
+
+func TestOnlyWhatMayBeRetriedIsHedged(t *testing.T) {
+	var calls atomic.Int32
+	hedged := make(chan struct{})
+	r := start(t, seawall.Config{Hedge: time.Millisecond}, func(w http.ResponseWriter, req *http.Request) {
+		body := readAll(t, req.Body)
+		switch {
+		case req.Method == http.MethodPost:
+			time.Sleep(50 * time.Millisecond)
+		case calls.Add(1) == 1:
+			<-hedged
+		}
+		fmt.Fprint(w, body)
+	})
+	defer close(hedged)
+	_, got := r.send("POST /", "once", "Content-Length: 4")
+	assert.Equal(t, "once", got)
+	assert.Zero(t, r.total("all", stream.Hedge))
+	_, got = r.send("PUT /", "twice", "Content-Length: 5")
+	assert.Equal(t, "twice", got)
+	assert.EqualValues(t, 2, calls.Load())
 }

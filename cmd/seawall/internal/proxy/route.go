@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -30,15 +31,16 @@ const (
 type route struct {
 	config.Route
 	place
-	proxy     *Proxy
-	base      string // the upstream's escaped path, with no final slash
-	keepHost  bool
-	via       string // its name in the Via header
-	upstreams *upstreams
-	command   *seawall.Command // nil if the route is not guarded
-	sideline  *sideline        // the same
-	replicas  *replica.Set     // nil unless it has some
-	logging   rate.Sometimes
+	proxy      *Proxy
+	base       string // the upstream's escaped path, with no final slash
+	keepHost   bool
+	via        string // its name in the Via header
+	upstreams  *upstreams
+	command    *seawall.Command // nil if the route is not guarded
+	sideline   *sideline        // the same
+	replicas   *replica.Set     // nil unless it has some
+	transports sync.Map         // by handling
+	logging    rate.Sometimes
 }
 
 // newRoute takes over the command of old, which is the route that had its name, or nil.
@@ -93,11 +95,25 @@ func keepsHost(r config.Route) bool {
 	})
 }
 
-// transport returns the way to the upstream for one exchange, through cmd unless that is nil.
+// A handling is all that decides which transport a request gets.
+type handling struct {
+	cmd             *seawall.Command // nil for no guard
+	grpc, fallsBack bool
+}
+
 func (r *route) transport(x *exchange, cmd *seawall.Command) http.RoundTripper {
-	base := http.RoundTripper(r.upstreams)
-	if x.grpc {
-		base = &grpcTransport{base: base, trial: r.streamTrial()}
+	h := handling{cmd, x.grpc, x.fallsBack()}
+	transport, ok := r.transports.Load(h)
+	if !ok {
+		transport, _ = r.transports.LoadOrStore(h, r.newTransport(h))
+	}
+	return transport.(http.RoundTripper)
+}
+
+func (r *route) newTransport(h handling) http.RoundTripper {
+	cmd, base := h.cmd, http.RoundTripper(r.upstreams)
+	if h.grpc {
+		base = grpcTransport{r}
 	}
 	if cmd == nil && r.replicas == nil {
 		return base
@@ -107,7 +123,7 @@ func (r *route) transport(x *exchange, cmd *seawall.Command) http.RoundTripper {
 		options.Command = cmp.Or(cmd, r.replicas.Service())
 		options.Replicas = map[string]*replica.Set{r.Upstream.Host: r.replicas}
 	}
-	if x.fallsBack() {
+	if h.fallsBack {
 		options.Fallback = r.fallBack
 	}
 	guarded, _ := seawallhttp.NewTransport(r.proxy.engine, &options) // with a Command it cannot fail

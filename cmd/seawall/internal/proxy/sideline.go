@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"errors"
+	"fmt"
 	"hash/maphash"
 	"maps"
 	"net"
@@ -11,6 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/breaker"
@@ -69,7 +72,7 @@ type keys [3]uint64
 
 // A streak is the failures of one key since it last worked.
 type streak struct {
-	length    int
+	length    int // until it was sidelined
 	last      time.Time
 	suspected time.Time // when length reached suspectAfter
 	sidelined bool
@@ -79,9 +82,10 @@ type streak struct {
 // several times, and again after another request has been served, is sidelined. Its requests then go through
 // a side command, which has no breaker, until one of them works or nothing else is being served.
 type sideline struct {
-	main  *seawall.Command
-	seed  maphash.Seed
-	inUse atomic.Bool // streaks is not empty
+	main    *seawall.Command
+	seed    maphash.Seed
+	logging rate.Sometimes
+	inUse   atomic.Bool // streaks is not empty
 
 	mu      sync.Mutex
 	side    *seawall.Command // made when it is first needed
@@ -99,7 +103,7 @@ type sideline struct {
 }
 
 func newSideline(main *seawall.Command) *sideline {
-	return &sideline{main: main, seed: maphash.MakeSeed(), streaks: map[uint64]*streak{}}
+	return &sideline{main: main, seed: maphash.MakeSeed(), logging: rate.Sometimes{Interval: time.Second}, streaks: map[uint64]*streak{}}
 }
 
 func (s *sideline) keysOf(r *http.Request) keys {
@@ -201,11 +205,13 @@ func (s *sideline) fail(r *http.Request, k keys, now time.Time) {
 		if failures == nil || explained && !failures.sidelined {
 			continue // the trouble is another key's
 		}
-		failures.last = now
+		if failures.last = now; failures.sidelined {
+			continue
+		}
 		if failures.length++; failures.length == suspectAfter {
 			failures.suspected = now
 		}
-		if failures.length > suspectAfter && s.served.After(failures.suspected) && !failures.sidelined {
+		if failures.length > suspectAfter && s.served.After(failures.suspected) {
 			failures.sidelined = s.moveAside(r, failures.length)
 			explained = failures.sidelined
 		}
@@ -217,9 +223,19 @@ func (s *sideline) moveAside(r *http.Request, failures int) bool {
 	if s.removed || s.main.Settings().Mode != seawall.Auto || s.configure() != nil {
 		return false
 	}
-	// RESET
-	s.main.Engine().Logger().Warn("one path or client keeps failing while others succeed, so it no longer counts against the circuit",
-		"command", s.main.Name(), "method", r.Method, "path", r.URL.EscapedPath(), "client", addressOf(r))
+	// The failures so far could still open the circuit. If nearly all are sidelined keys', it starts afresh.
+	for _, other := range s.streaks {
+		if other.sidelined {
+			failures += other.length
+		}
+	}
+	if 4*failures >= 3*int(s.main.Snapshot().Errors) {
+		s.main.Reset()
+	}
+	s.logging.Do(func() {
+		s.main.Engine().Logger().Warn("one path or client keeps failing while others succeed, so it no longer counts against the circuit",
+			"command", s.main.Name(), "request", fmt.Sprintf("%.20s %.200s", r.Method, r.URL.EscapedPath()), "client", addressOf(r))
+	})
 	return true
 }
 
