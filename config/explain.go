@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -118,18 +117,4 @@ func (f *File) explainBulkhead(name string) Section {
 		section.Settings = append(section.Settings, setting)
 	}
 	return section
-}
-
-func (f *File) explainRoute(route Route) Section {
-	from, fallback := at(route.line).describe(f.name), "-"
-	if route.Fallback != nil {
-		fallback = fmt.Sprintf("status %d, %d bytes", route.Fallback.Status, len(route.Fallback.Body))
-	}
-	return Section{"route " + route.Name, []Setting{
-		{"host", cmp.Or(route.Host, "-"), from},
-		{"prefix", route.Prefix, from},
-		{"strip_prefix", strconv.FormatBool(route.StripPrefix), from},
-		{"upstream", route.Hosts() + route.Upstream.EscapedPath(), from},
-		{"fallback", fallback, from},
-	}}
 }

@@ -1,0 +1,52 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/seawall-go/seawall"
+)
+
+func (f *File) explainRoute(route Route) Section {
+	from, fallback, silence, guard := at(route.line).describe(f.name), "-", "-", "on"
+	if r := route.Fallback; r != nil {
+		fallback = strings.Join(append([]string{fmt.Sprintf("status %d, %d bytes", r.Status, len(r.Body))}, r.Methods...), ", also ")
+	}
+	if route.Silence == seawall.Off {
+		silence = "off"
+	} else if route.Silence > 0 {
+		silence = route.Silence.String()
+	}
+	if route.Guard == seawall.Off {
+		guard = "off"
+	}
+	files := slices.DeleteFunc([]string{route.TLS.CA, route.TLS.Cert, route.TLS.Key}, func(path string) bool { return path == "" })
+	return Section{"route " + route.Name, []Setting{
+		{"host", cmp.Or(route.Host, "-"), from},
+		{"prefix", route.Prefix, from},
+		{"strip_prefix", strconv.FormatBool(route.StripPrefix), from},
+		{"upstream", route.Hosts() + route.Upstream.EscapedPath(), from},
+		{"fallback", fallback, from},
+		{"failures", describeStatuses(route.Failures), from},
+		{"guard", guard, from},
+		{"host_header", cmp.Or(route.HostHeader, "-"), from},
+		{"silence", silence, from},
+		{"tls", cmp.Or(strings.Join(files, ", "), "-"), from},
+	}}
+}
+
+// describeStatuses writes a whole hundred as the file can, such as 5xx.
+func describeStatuses(codes []int) string {
+	if codes == nil {
+		return "-"
+	}
+	text := fmt.Sprint(unique(slices.Clone(codes)))
+	for _, class := range []string{"4xx", "5xx"} {
+		all, _ := ParseStatuses(class)
+		text = strings.Replace(text, strings.Trim(fmt.Sprint(all), "[]"), class, 1)
+	}
+	return strings.ReplaceAll(text, " ", ", ")
+}
