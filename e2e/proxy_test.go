@@ -71,23 +71,30 @@ func TestTheProxyNamesTheCauseOfABadStart(t *testing.T) {
 	busy, good := upstream.Listener.Addr().String(), "--upstream "+upstream.URL+" "
 	file := func(text string) string { return "--config " + writeFile(t, "seawall.yaml", text) }
 	for args, want := range map[string]string{
-		"":                                      "needs --upstream",
-		"http://user:s3cret@a.test":             "takes no arguments",
-		"--upstream a.test:80":                  "--upstream: want an http or https URL",
-		"--upstream http://user:s3cret%@a.test": "--upstream: want an http or https URL",
-		good + "--listen " + busy:               "--listen " + busy + ": bind: address already in use",
-		good + "--admin " + busy:                "--admin " + busy + ": bind: address already in use",
-		good + "--listen 99999":                 `--listen "99999": want HOST:PORT`,
-		good + "--timeout 15":                   `--timeout "15": want a time above zero with its unit`,
-		good + "--timeout -1ns":                 `--timeout "-1ns"`,
-		good + "--policy clever":                "want standard or adaptive",
-		good + "--profile prod":                 "--profile needs --config",
-		good + "--name a\x01b":                  "--name: the name",
-		good + "--nats-cluster a":               "need --nats URL",
-		good + "--nonsense":                     "unknown flag: --nonsense",
-		good + "--config missing.yaml":          "missing.yaml",
-		good + file("defaults: {timeot: 1s}"):   "timeot",
-		file("defaults: {timeout: 1s}"):         "has no routes",
+		"":                                        "needs --upstream",
+		"http://user:s3cret@a.test":               "takes no arguments",
+		"--upstream a.test:80":                    "--upstream: want an http or https URL",
+		"--upstream http://user:s3cret%@a.test":   "--upstream: want an http or https URL",
+		good + "--listen " + busy:                 "--listen " + busy + ": bind: address already in use",
+		good + "--admin " + busy:                  "--admin " + busy + ": bind: address already in use",
+		good + "--listen 99999":                   `--listen "99999": want HOST:PORT`,
+		good + "--timeout 15":                     `--timeout "15": want a time above zero with its unit`,
+		good + "--timeout -1ns":                   `--timeout "-1ns"`,
+		good + "--policy clever":                  "want standard or adaptive",
+		good + "--profile prod":                   "--profile needs --config",
+		good + "--name a\x01b":                    "--name: the name",
+		good + "--nats-cluster a":                 "need --nats URL",
+		good + "--tls-cert a.pem":                 "--tls-cert and --tls-key go together",
+		good + "--tls-cert a.pem --tls-key a.key": "open a.pem",
+		good + "--upstream-ca a.pem":              "need an https upstream",
+		good + "--failures 200":                   "not a status from 400 to 599",
+		good + "--unguarded healthz":              "not the start of a path",
+		good + "--log-format xml":                 "want text or json",
+		file("routes: [{name: a, upstream: 'https://localhost', tls: {ca: a.pem}}]"): `route "a": the upstream's CA: open a.pem`,
+		good + "--nonsense":                   "unknown flag: --nonsense",
+		good + "--config missing.yaml":        "missing.yaml",
+		good + file("defaults: {timeot: 1s}"): "timeot",
+		file("defaults: {timeout: 1s}"):       "has no routes",
 
 		good + file("routes: [{name: a, upstream: "+upstream.URL+"}]"):                           "--upstream would get none",
 		good + "--name a " + file("routes: [{name: a, prefix: /a, upstream: "+upstream.URL+"}]"): "same name",
@@ -138,22 +145,18 @@ func TestTheProxyFollowsItsConfigFile(t *testing.T) {
 		return fmt.Sprintf("routes:\n- {name: api, prefix: %s, strip_prefix: true, upstream: %s, fallback: {body: spare}}\n", prefix, upstream.URL)
 	}
 	path := writeFile(t, "seawall.yaml", routes("/v1"))
-	replace := func(text string) {
-		require.NoError(t, os.WriteFile(path+".new", []byte(text), 0o600))
-		require.NoError(t, os.Rename(path+".new", path))
-	}
 	p := startProxy(t, "--config", path, "--upstream", upstream.URL, "--name", "rest")
 	front := p.url("proxy")
 	assert.Equal(t, "/a", fetch(t, front+"/v1/a"))
 	assert.Equal(t, "spare", fetch(t, front+"/v1/fail"))
 	assert.Equal(t, 500, statusOf(t, front+"/fail"))
 
-	replace(routes("/v2") + "commands: {rest: {mode: forced_open}}\n")
+	replaceFile(t, path, routes("/v2")+"commands: {rest: {mode: forced_open}}\n")
 	p.await("config reloaded")
 	assert.Equal(t, "/a", fetch(t, front+"/v2/a"))
 	assert.Equal(t, 503, statusOf(t, front+"/v1/a"))
 
-	replace("routes: [")
+	replaceFile(t, path, "routes: [")
 	p.await("config refused")
 	assert.Equal(t, "/a", fetch(t, front+"/v2/a"))
 }
