@@ -135,7 +135,7 @@ func TestSettingsAreWrittenAsAConfigFileWouldAndReadBack(t *testing.T) {
 
 		var read feed.Settings
 		require.NoError(t, json.Unmarshal(data, &read))
-		assert.Equal(t, want, seawall.Config(read))
+		assert.EqualExportedValues(t, want, seawall.Config(read))
 		parsed, err := config.ParseCommand(data)
 		require.NoError(t, err)
 		assert.Equal(t, want, eng.MustDefine("b", parsed).Settings())

@@ -44,14 +44,21 @@ func busyEngine(t testing.TB, n int) *seawall.Engine {
 	return eng
 }
 
-func TestOnlyTheTilesInSightAreDrawnInFull(t *testing.T) {
+func TestOnlyTheTilesInSightAreDrawn(t *testing.T) {
 	p := openPage(t, servePage(t, busyEngine(t, 1000))+"/#sort=name")
-	p.await(tileNames + `.length === 1000 && document.querySelector(".tile .plot")`)
-	assert.Less(t, evaluate[int](p, `document.querySelectorAll(".tile .plot").length`), 50)
+	p.awaitText(tileOf("service-0"), "p99")
+	assert.Less(t, len(evaluate[[]string](p, tileNames)), 50)
 
 	p.press("/" + kb.Enter + kb.End)
 	p.awaitText(tileOf("service-999"), "p99")
-	assert.Less(t, evaluate[int](p, `document.querySelectorAll(".tile .plot").length`), 50)
+	assert.Less(t, len(evaluate[[]string](p, tileNames)), 50)
+	p.press(kb.ArrowUp)
+	assert.Equal(t, "service-995", evaluate[string](p, focused))
+
+	p.do(chromedp.EmulateViewport(390, 800))
+	evaluate[chromedp.Void](p, `scrollTo(0, document.body.scrollHeight / 2)`)
+	p.await(`document.elementFromPoint(100, 400).closest(".grid") && ` + textOf(tileOf("service-500")) + `.includes("p99")`)
+	assert.Equal(t, "service-995", evaluate[string](p, focused))
 }
 
 func TestSearchReachesCommandsPastTheLimitOnTiles(t *testing.T) {
@@ -61,24 +68,26 @@ func TestSearchReachesCommandsPastTheLimitOnTiles(t *testing.T) {
 	}
 	p := openPage(t, servePage(t, eng))
 	p.awaitText("#remark", "Only the first 2,000")
-	assert.NotContains(t, evaluate[[]string](p, tileNames), "c2000")
+	p.press("/" + kb.Enter + kb.End)
+	assert.Equal(t, "c1999", evaluate[string](p, focused))
 	p.choose("#search", "c2000")
 	p.awaitTiles("c2000")
 }
 
-// BenchmarkPage reports the browser's main-thread time for each update, and how long a key pressed in
+// BenchmarkPage reports the browser's main-thread CPU time for each update, and how long a key pressed in
 // the search box, at any moment, takes to be handled and painted.
 func BenchmarkPage(b *testing.B) {
 	for _, n := range []int{10, 1000, 10_000} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			p := openPage(b, servePage(b, busyEngine(b, n)))
 			p.await(`document.querySelector(".tile .bars")`)
-			_, err := chromedp.Call(p.ctx, performance.Enable, performance.EnableParams{})
+			_, err := chromedp.Call(p.ctx, performance.Enable, performance.EnableParams{TimeDomain: "threadTicks"})
 			require.NoError(b, err)
-			const updates = 6
-			before := taskSeconds(p)
-			time.Sleep(updates * time.Second)
-			b.ReportMetric(1000*(taskSeconds(p)-before)/updates, "ms/update")
+			const requests = `performance.getEntriesByType("resource").length`
+			time.Sleep(2 * time.Second) // for the first updates, which draw everything, to pass
+			seconds, updates := taskSeconds(p), evaluate[float64](p, requests)
+			time.Sleep(6 * time.Second)
+			b.ReportMetric(1000*(taskSeconds(p)-seconds)/(evaluate[float64](p, requests)-updates), "ms/update")
 
 			p.press("/")
 			var waits []time.Duration

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/bucket"
@@ -74,6 +75,9 @@ func (c *Command) Assess() {
 	c.Offered, c.Lost = bucket.Counts(c.Rolling).Calls(), bucket.Counts(c.Rolling).Lost()
 	c.LostPercent = Brief(percent(c.Lost, c.Offered))
 	c.Condition = c.condition()
+	if strings.Contains(c.Condition.Why, c.Condition.Cause) {
+		c.Condition.Cause = "" // "timed out" adds nothing to "3 of 9 calls timed out"
+	}
 	if c.ReplicaOf != "" && c.Condition.Level == Down {
 		c.Condition.Level = Warning // the service's own record says whether callers suffer
 	}
@@ -201,8 +205,12 @@ func (c *Command) cause() string {
 	if !c.State.Refusing() && percent(c.Rolling.Of(stream.Failure|stream.Timeout), c.Lost) < warningPercent {
 		return ""
 	}
+	from := c.TroubleSince
 	for _, cause := range c.Causes {
-		if cause.Last >= c.TroubleSince {
+		from = max(from, cause.Last-int64(1000*c.Window)) // a cause is remembered for longer than a window
+	}
+	for _, cause := range c.Causes {
+		if cause.Last >= from {
 			return cause.Text
 		}
 	}

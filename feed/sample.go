@@ -43,6 +43,7 @@ func commandOf(s *seawall.Status) Command {
 	span := max(s.Span, min(s.Settings.Window/2, time.Second)) // one call in a new command's first instant is no rate
 	c := Command{
 		Name: s.Command, Group: s.Settings.Group, Defined: unixMilli(s.Defined), ReplicaOf: s.Settings.ReplicaOf,
+		RecentOffered: s.RecentCalls, RecentLost: s.RecentLost,
 		TroubleSince: unixMilli(s.TroubleSince), Causes: causesOf(s.Causes), RateLimit: max(s.Settings.Rate, 0),
 		State: b.State, Since: unixMilli(b.Since), Reason: ReasonOf(b.Reason), NextProbe: unixMilli(b.NextProbe),
 		Probes: Probes(b.Probes), Entered: b.Entered,

@@ -10,7 +10,7 @@ import { badge, dotted, meter, stat, title, unit } from "./parts.js";
 
 /** @param {string} name @param {Level} level @param {Child} label @param {() => Child[]} body @returns {Item} */
 function card(name, level, label, body) {
-  return { key: name, class: `card ${level}`, stamp: level, head: () => h("header", "", title(name), label), body };
+  return { key: name, class: `card ${level}`, head: () => h("header", "", title(name), label), body };
 }
 
 /** @param {Bulkhead} b */

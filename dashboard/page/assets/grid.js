@@ -1,4 +1,5 @@
-// A grid of cards that stays quick when there are thousands, and still while it is being used.
+// A grid of cards that stays quick when there are thousands, and still while it is being used. Every row
+// takes its space, but only the rows in or near sight have elements.
 
 /** @import { Child } from "./dom.js" */
 import { arrange } from "./arrange.js";
@@ -7,39 +8,37 @@ import { h, patch } from "./dom.js";
 /**
  * @typedef {object} Item
  * @property {string} key
- * @property {string} class
- * @property {() => Child} head All that is drawn of a card that is out of sight.
- * @property {string} stamp Changes when such a head needs drawing again.
+ * @property {string} class "heading" takes a row of its own.
+ * @property {() => Child} head
  * @property {() => Child[] | undefined} body Undefined if its record has not been sent.
  * @property {string} [id] What to ask the server for, to get that record.
  * @property {string} [heading] The one that it is under.
  *
- * @typedef {{ element: HTMLElement, item: Item, near: boolean, drawn?: string }} Cell
+ * @typedef {{ items: Item[], top: number, height: number }} Row
  */
 
 /** The most items in a grid. Search reaches the rest. */
 export const MAX_ITEMS = 2000;
 /** A grid this small is drawn whole, so that printing and the browser's own search find all of it. */
 const FEW_ITEMS = 48;
-/** The most records that the server sends for one request. */
-const MAX_WHOLE = 400;
+/** How far out of sight a row is still drawn. */
+const MARGIN_PX = 400;
+const HEADING_PX = 28;
 /** A pointer or focus that has rested this long was left there, and no longer holds the order. */
 const HOLD_MS = 30_000;
 
+/** @param {Item} item */
+const isHeading = (item) => item.class === "heading";
+
 export class Grid {
-  /** @type {Map<string, Cell>} */ #cells = new Map();
-  /** @type {WeakMap<Element, Cell>} */ #cellOf = new WeakMap();
+  /** @type {Item[]} */ #items = [];
+  /** @type {Row[]} */ #rows = [];
+  /** The items that have elements, by key. @type {Map<string, { element: HTMLElement, item: Item }>} */ #drawn = new Map();
+  /** The item that last had the focus. It keeps its element, so that the focus can stay or return. */
+  #focused = "";
   #heldUntil = 0;
   #element;
   #onMissing;
-  #observer = new IntersectionObserver((entries) => {
-    for (const { target, isIntersecting } of entries) {
-      const cell = this.#cellOf.get(target);
-      if (!cell) continue;
-      cell.near = isIntersecting;
-      this.#draw(cell);
-    }
-  }, { rootMargin: "400px" });
 
   /** @param {HTMLElement} element @param {() => void} onMissing Called when a card in sight lacks its record. */
   constructor(element, onMissing) {
@@ -47,7 +46,12 @@ export class Grid {
     this.#onMissing = onMissing;
     for (const type of ["pointermove", "keyup"]) element.addEventListener(type, () => (this.#heldUntil = performance.now() + HOLD_MS));
     for (const type of ["pointerleave", "focusout"]) element.addEventListener(type, () => this.release());
+    element.addEventListener("focusin", () => {
+      this.#focused = [...this.#drawn.values()].find(({ element }) => element.contains(document.activeElement))?.item.key ?? "";
+    });
     element.addEventListener("keydown", (event) => this.#moveFocus(event));
+    addEventListener("scroll", () => this.#draw());
+    addEventListener("resize", () => this.#layOut());
   }
 
   /** Lets the next update change the order. */
@@ -57,86 +61,89 @@ export class Grid {
 
   /** Shows the items, and reports whether their order is being held back. @param {Item[]} items */
   show(items) {
-    const held = performance.now() < this.#heldUntil && this.#cells.size > 0 && !items.some((item) => this.#changesHeading(item));
-    const shown = held ? items : items.slice(0, MAX_ITEMS);
-    if (!held) this.#arrange(shown);
-    const byKey = new Map(shown.map((item) => [item.key, item]));
-    for (const [key, cell] of this.#cells) {
-      cell.item = byKey.get(key) ?? gone(cell.item);
-      this.#draw(cell);
-    }
-    return held && (Math.min(items.length, MAX_ITEMS) !== this.#cells.size || [...this.#cells.keys()].some((key, i) => key !== items[i].key));
+    const wanted = items.slice(0, MAX_ITEMS);
+    this.#items = (performance.now() < this.#heldUntil && inOldOrder(items, this.#items)) || wanted;
+    this.#layOut();
+    return this.#items.length !== wanted.length || this.#items.some((item, i) => item.key !== wanted[i].key);
   }
 
-  /** The ids of the items that are drawn in full. */
+  /** The ids of the items that are drawn. */
   wanted() {
-    return [...this.#cells.values()].flatMap((cell) => (this.#isWhole(cell) && cell.item.id) || []).slice(0, MAX_WHOLE);
+    return [...this.#drawn.values()].flatMap(({ item }) => item.id ?? []);
   }
 
-  /** A card under the wrong heading would be false, so that ends a hold. @param {Item} item */
-  #changesHeading(item) {
-    const cell = this.#cells.get(item.key);
-    return !!cell && cell.item.heading !== item.heading;
-  }
-
-  /** @param {Cell} cell */
-  #isWhole(cell) {
-    return cell.near || this.#cells.size <= FEW_ITEMS;
-  }
-
-  /** @param {Item[]} items */
-  #arrange(items) {
-    const before = this.#cells;
-    this.#cells = new Map(items.map((item) => [item.key, before.get(item.key) ?? this.#create(item)]));
-    for (const [key, { element }] of before) {
-      if (this.#cells.has(key)) continue;
-      this.#observer.unobserve(element);
-      element.remove();
+  /** Puts the items in rows. The style sheet decides the number of columns and the height of a card. */
+  #layOut() {
+    const style = getComputedStyle(this.#element);
+    const [columns, card, gap] = [style.gridTemplateColumns.split(" ").length, parseFloat(style.getPropertyValue("--card-height")), parseFloat(style.rowGap)];
+    this.#rows = [];
+    for (const item of this.#items) {
+      const last = this.#rows.at(-1);
+      if (last && last.items.length < columns && !isHeading(last.items[0]) && !isHeading(item)) last.items.push(item);
+      else this.#rows.push({ items: [item], top: last ? last.top + last.height + gap : 0, height: isHeading(item) ? HEADING_PX : card });
     }
-    arrange(this.#element, Array.from(this.#cells.values(), (cell) => cell.element));
+    this.#element.style.gridTemplateRows = this.#rows.map((row) => `${row.height}px`).join(" ");
+    this.#draw();
   }
 
-  /** @param {Item} item @returns {Cell} */
-  #create(item) {
-    const cell = { element: document.createElement("div"), item, near: false };
-    this.#cellOf.set(cell.element, cell);
-    this.#observer.observe(cell.element);
-    return cell;
+  #draw() {
+    const from = -this.#element.getBoundingClientRect().top - MARGIN_PX;
+    const to = from + innerHeight + 2 * MARGIN_PX;
+    const before = this.#drawn;
+    this.#drawn = new Map();
+    this.#rows.forEach(({ items, top, height }, i) => {
+      const needed = this.#items.length <= FEW_ITEMS || (top + height > from && top < to) || items.some((item) => item.key === this.#focused);
+      for (const item of needed ? items : []) {
+        const was = before.get(item.key);
+        const element = was?.element ?? document.createElement("div");
+        element.style.gridRow = String(i + 1);
+        if (item !== was?.item) this.#patch(element, item);
+        this.#drawn.set(item.key, { element, item });
+      }
+    });
+    for (const [key, { element }] of before) if (!this.#drawn.has(key)) element.remove();
+    arrange(this.#element, Array.from(this.#drawn.values(), ({ element }) => element));
   }
 
-  /** @param {Cell} cell */
-  #draw(cell) {
-    const { element, item } = cell;
-    const whole = this.#isWhole(cell);
-    const body = whole && item.body();
+  /** @param {HTMLElement} element @param {Item} item */
+  #patch(element, item) {
+    const body = item.body();
     if (element.className !== item.class) element.className = item.class;
-    if (body) patch(element, item.head(), ...body);
-    else if (cell.drawn !== item.stamp) patch(element, item.head());
-    cell.drawn = body ? undefined : item.stamp;
-    if (whole && !body) this.#onMissing();
+    patch(element, item.head(), ...(body ?? []));
+    if (!body) this.#onMissing();
   }
 
   /** Arrow keys, Home and End go from card to card. @param {KeyboardEvent} event */
   #moveFocus(event) {
     if (event.altKey || event.ctrlKey || event.metaKey) return;
-    const links = [...this.#element.querySelectorAll("a")];
-    const at = links.findIndex((link) => link === event.target);
-    const inColumn = (/** @type {Element} */ link) => leftOf(link) === leftOf(links[at]);
-    /** @type {Partial<Record<string, () => HTMLElement | undefined>>} */
-    const moves = {
-      ArrowLeft: () => links[at - 1],
-      ArrowRight: () => links[at + 1],
-      ArrowUp: () => links.slice(0, at).findLast(inColumn),
-      ArrowDown: () => links.slice(at + 1).find(inColumn),
-      Home: () => links[0],
-      End: () => links.at(-1),
-    };
-    const next = at < 0 ? undefined : moves[event.key]?.();
+    const rows = this.#rows.map((row) => row.items.filter((item) => item.id)).filter((items) => items.length > 0);
+    const cards = rows.flat();
+    const at = cards.findIndex((item) => item.key === this.#focused);
+    if (at < 0) return;
+    const row = rows.findIndex((items) => items.includes(cards[at]));
+    const inRow = (/** @type {Item[] | undefined} */ items) => items?.[rows[row].indexOf(cards[at])] ?? items?.at(-1);
+    const next = {
+      ArrowLeft: cards[at - 1], ArrowRight: cards[at + 1], ArrowUp: inRow(rows[row - 1]), ArrowDown: inRow(rows[row + 1]), Home: cards[0], End: cards.at(-1),
+    }[event.key];
     if (!next) return;
     event.preventDefault();
-    next.focus({ preventScroll: true });
-    next.closest(".card")?.scrollIntoView({ block: "nearest" });
+    this.#focused = next.key;
+    this.#draw();
+    const element = this.#drawn.get(next.key)?.element;
+    element?.querySelector("a")?.focus({ preventScroll: true });
+    element?.scrollIntoView({ block: "nearest" });
   }
+}
+
+/**
+ * Puts each item in the place of the old one with its key. It gives undefined if there were none, or if that
+ * would leave an item under the wrong heading.
+ * @param {Item[]} items @param {Item[]} old
+ */
+function inOldOrder(items, old) {
+  const byKey = new Map(items.map((item) => [item.key, item]));
+  const kept = old.map((item) => byKey.get(item.key) ?? gone(item));
+  return old.length > 0 && kept.every((item, i) => item.heading === old[i].heading) ? kept : undefined;
 }
 
 /** Keeps the place of an item that has left while the order is held, with none of its figures. @param {Item} item @returns {Item} */
@@ -144,10 +151,6 @@ const gone = ({ key, class: was, heading }) => ({
   key,
   heading,
   class: was.replace(/ (good|idle|overruled|warning|down)$/, " gone"),
-  stamp: "gone",
   head: () => h("header", "", h("h3", "", key), h("span", "aside", "Gone")),
   body: () => [],
 });
-
-/** @param {Element} link */
-const leftOf = (link) => link.closest(".card")?.getBoundingClientRect().left;

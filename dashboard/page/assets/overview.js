@@ -35,7 +35,7 @@ export class Overview {
     for (const grid of this.#grids.values()) grid.release();
   }
 
-  /** The ids of the commands whose tiles are drawn in full. */
+  /** The ids of the commands whose tiles are drawn. */
   wanted() {
     return this.#grids.get("commands")?.wanted() ?? [];
   }
@@ -76,11 +76,9 @@ export class Overview {
       collapsers: matching(overview.collapsers, view.search, (c) => [c.name, c.command]).map(collapserCard),
       targets: targets.map((t) => targetCard(t, report.time)),
     });
-    let held = false;
-    for (const [id, items] of sections) {
-      part(id).hidden = items.length === 0;
-      if (this.#grids.get(id)?.show(items)) held = true;
-    }
+    find(".extras", HTMLElement).classList.toggle("many", Math.max(overview.bulkheads?.length ?? 0, overview.collapsers?.length ?? 0) > 2);
+    for (const [id, items] of sections) part(id).hidden = items.length === 0;
+    const held = sections.filter(([id, items]) => this.#grids.get(id)?.show(items)).length > 0;
     const empty = overview.rows.length === 0 && !overview.targets;
     part("held").hidden = !held;
     part("toolbar").hidden = empty;
@@ -93,12 +91,11 @@ export class Overview {
 /** @param {string} title @param {Row[]} members @returns {Item} */
 function heading(title, members) {
   const troubled = members.filter(({ level }) => isTrouble(level)).length;
-  const stamp = format.plural(members.length, "command") + (troubled ? `, ${format.count(troubled)} in trouble` : "");
+  const size = format.plural(members.length, "command") + (troubled ? `, ${format.count(troubled)} in trouble` : "");
   return {
     key: `\n${title}`, // no command's name has a line break
     class: "heading",
-    stamp,
-    head: () => h("h2", "", name(title), h("span", "aside", stamp)),
+    head: () => h("h2", "", name(title), h("span", "aside", size)),
     body: () => [],
   };
 }

@@ -24,7 +24,6 @@ export function tile({ name, id, level, state }, heading, report) {
     id,
     heading,
     class: `card tile ${level}`,
-    stamp: state + level,
     head: () => h("header", "", title(name, linkTo(name)), commandBadge(state, level, whole?.command.hosts)),
     body: () => whole && body(whole, report),
   };
