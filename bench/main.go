@@ -31,7 +31,6 @@ func benchmarks() []benchmark {
 		{"breaker only", 2, load{}, bare, breakers},
 		{"defaults", 8, load{}, seawall.Config{}, full},
 		{"defaults, one call in five fails", 6, load{failEvery: 5}, seawall.Config{}, full},
-		{"defaults, waits on Done, cancelable parent", 3, load{waits: true}, seawall.Config{}, full},
 		{"refused while open", 2, load{failEvery: 1}, seawall.Config{}, breakers},
 		{"isolated", 4, load{}, seawall.Config{Isolation: seawall.Goroutine}, []peer{hystrixGo}},
 	}
@@ -40,16 +39,23 @@ func benchmarks() []benchmark {
 func main() {
 	profile := flag.String("cpuprofile", "", "profile Seawall alone on one thread, into this `file`")
 	flag.Parse()
-	chosen := slices.DeleteFunc(benchmarks(), func(b benchmark) bool {
-		return flag.NArg() > 0 && !slices.ContainsFunc(flag.Args(), func(s string) bool { return strings.Contains(b.name+"$", s) })
-	})
+	chosen, shapes := choose(benchmarks()), choose(contextShapes())
 	if *profile != "" {
 		measure.Must(0, pprof.StartCPUProfile(measure.Must(os.Create(*profile))))
 		defer pprof.StopCPUProfile()
-		for _, b := range slices.Repeat(chosen, 5) {
+		for _, b := range slices.Repeat(slices.Concat(chosen, shapes), 5) {
 			fmt.Println(b.name, measure.Time(measure.Compare(1, ours(b.config).under(b.load))[0].Nanos))
 		}
 		return
+	}
+
+	drivers, stop := realCalls()
+	defer stop()
+	measure.Header("the function", "threads", "unguarded", "Seawall adds", "allocations", "gobreaker under `WithTimeout` adds", "allocations", "ratio", "target")
+	for _, b := range slices.Concat(choose(drivers), shapes) {
+		for threads := 1; threads <= 2; threads++ {
+			b.runAdded(threads)
+		}
 	}
 
 	measure.Header("case", "threads", "Seawall", "allocations", "fastest peer", "ratio", "target", "other peers")
@@ -67,6 +73,22 @@ func main() {
 				fmt.Sprintf("**%.2fx**", r[1].Nanos/r[0].Nanos), "1.5x")
 		}
 	}
+}
+
+func choose(all []benchmark) []benchmark {
+	return slices.DeleteFunc(all, func(b benchmark) bool {
+		return flag.NArg() > 0 && !slices.ContainsFunc(flag.Args(), func(s string) bool { return strings.Contains(b.name+"$", s) })
+	})
+}
+
+// runAdded compares what each guard adds to a function that takes time of its own.
+func (b benchmark) runAdded(threads int) {
+	r := measure.Compare(threads, unguarded.under(b.load), ours(b.config).under(b.load), b.peers[0].under(b.load))
+	bare, us, peer := r[0], r[1], r[2]
+	measure.Row(b.name, fmt.Sprint(threads), measure.Time(bare.Nanos),
+		measure.Time(us.Nanos-bare.Nanos), fmt.Sprintf("%.0f", us.Allocs-bare.Allocs),
+		measure.Time(peer.Nanos-bare.Nanos), fmt.Sprintf("%.0f", peer.Allocs-bare.Allocs),
+		fmt.Sprintf("**%.2fx**", (peer.Nanos-bare.Nanos)/(us.Nanos-bare.Nanos)), fmt.Sprintf("%gx", b.target))
 }
 
 func (b benchmark) run(threads int) {

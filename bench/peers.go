@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/afex/hystrix-go/hystrix"
@@ -38,71 +37,6 @@ type peer struct {
 	start func() (bind func(context.Context, work) func() error, stop func())
 }
 
-// A load is what the guarded function does.
-type load struct {
-	failEvery int  // with 1, the circuit is open before timing starts
-	waits     bool // it selects on Done, under a parent that can be canceled
-}
-
-func (p peer) under(l load) measure.Contender {
-	return measure.Contender{Name: p.name, Start: func() (func() func(int), func()) {
-		bind, stop := p.start()
-		lifetime, cancel := context.WithCancel(context.Background())
-		worker := func() func(int) {
-			ctx := context.Background()
-			if l.waits {
-				var end context.CancelFunc
-				ctx, end = context.WithCancel(ctx) // each goroutine serves its own request
-				context.AfterFunc(lifetime, end)
-			}
-			return l.operation(p.name, bind(ctx, l.work(nil)), bind(ctx, l.work(errDown)))
-		}
-		return worker, func() { cancel(); stop() }
-	}}
-}
-
-func (l load) work(result error) work {
-	if !l.waits {
-		return func(context.Context) error { return result }
-	}
-	ready := make(chan struct{})
-	close(ready)
-	return func(ctx context.Context) error {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-ready:
-			return result
-		}
-	}
-}
-
-// operation checks every answer, so that nobody is timed doing something else.
-func (l load) operation(who string, good, bad func() error) func(int) {
-	if l.failEvery == 1 {
-		for good() == nil {
-			for range 100 {
-				_ = bad()
-			}
-			time.Sleep(time.Millisecond) // hystrix-go counts in the background
-		}
-		return func(int) {
-			if good() == nil {
-				panic(who + " let a call through an open circuit")
-			}
-		}
-	}
-	return func(i int) {
-		if l.failEvery > 0 && i%l.failEvery == l.failEvery-1 {
-			if bad() == nil {
-				panic(who + " lost an error")
-			}
-		} else if err := good(); err != nil {
-			panic(fmt.Sprint(who, " failed a good call: ", err))
-		}
-	}
-}
-
 func ours(cfg seawall.Config) peer {
 	return peer{"Seawall", func() (func(context.Context, work) func() error, func()) {
 		eng := seawall.New(&seawall.Options{Defaults: seawall.Config{Sleep: sleep}})
@@ -134,11 +68,15 @@ var bytedance = peer{"bytedance", func() (func(context.Context, work) func() err
 	}, panel.Close
 }}
 
-var goBreaker = peer{"gobreaker", func() (func(context.Context, work) func() error, func()) {
-	cb := gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{
+func newGoBreaker() *gobreaker.CircuitBreaker[struct{}] {
+	return gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{
 		Interval: window, Timeout: sleep,
 		ReadyToTrip: func(c gobreaker.Counts) bool { return c.Requests >= minCalls && 2*c.TotalFailures >= c.Requests },
 	})
+}
+
+var goBreaker = peer{"gobreaker", func() (func(context.Context, work) func() error, func()) {
+	cb := newGoBreaker()
 	return func(ctx context.Context, fn work) func() error {
 		request := func() (struct{}, error) { return struct{}{}, fn(ctx) } //nolint:unparam // the shape is gobreaker's
 		return func() error {
@@ -146,6 +84,28 @@ var goBreaker = peer{"gobreaker", func() (func(context.Context, work) func() err
 			return err
 		}
 	}, func() {}
+}}
+
+// timedGoBreaker is what a gobreaker user writes to give a call a timeout.
+func timedGoBreaker(limit time.Duration) peer {
+	return peer{"gobreaker under WithTimeout", func() (func(context.Context, work) func() error, func()) {
+		cb := newGoBreaker()
+		return func(parent context.Context, fn work) func() error {
+			request := func() (struct{}, error) { //nolint:unparam // the shape is gobreaker's
+				ctx, cancel := context.WithTimeout(parent, limit)
+				defer cancel()
+				return struct{}{}, fn(ctx)
+			}
+			return func() error {
+				_, err := cb.Execute(request)
+				return err
+			}
+		}, func() {}
+	}}
+}
+
+var unguarded = peer{"no guard", func() (func(context.Context, work) func() error, func()) {
+	return func(ctx context.Context, fn work) func() error { return func() error { return fn(ctx) } }, func() {}
 }}
 
 func failsafeCircuit() circuitbreaker.CircuitBreaker[any] {
