@@ -117,7 +117,7 @@ func (a *attempt) refuse(kind stream.Kind, err error, cause string) error {
 	}
 	if kind.Has(stream.ShortCircuited) {
 		a.cmd.breaker.Report(nil, r)
-		a.cmd.engine.runHooks(a.parent, a.cmd, r)
+		a.cmd.runHooks(a.parent, r)
 	} else {
 		r.At = a.cmd.now()
 		a.report()

@@ -1,6 +1,7 @@
 package seawall
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -62,7 +63,7 @@ func (a *attempt) blame(err error, clock deadline.Clock, stopped bool) {
 	case facts.refusal != nil && facts.refusal.Command == a.cmd.name:
 		outcome, cause = refusalKind(facts.refusal)
 	default:
-		outcome = a.classify(err, facts)
+		outcome = a.classify(err, facts.answer)
 		cause = a.cmd.describe(s, err, cause)
 	}
 
@@ -78,19 +79,19 @@ func (a *attempt) blame(err error, clock deadline.Clock, stopped bool) {
 		a.callerLeft = outcome.Has(stream.Timeout) && a.canceled()
 	}
 	r.Kind, r.Err, r.Cause = r.Kind|outcome, err, cause
+	if facts.wait > 0 {
+		r.Err = RetryAfter(err, facts.wait) // outermost, where the breaker looks
+	}
 }
 
 // classify says whether an error is an answer. The user's rule comes before what is built in.
-func (a *attempt) classify(err error, facts facts) stream.Kind {
+func (a *attempt) classify(err error, builtIn stream.Kind) stream.Kind {
 	if classify := a.settings.Classify; classify != nil {
 		if kind := classify(err); kind == stream.Success || kind == stream.BadRequest || kind == stream.Failure {
 			return kind
 		}
 	}
-	if facts.answer != 0 {
-		return facts.answer
-	}
-	return stream.Failure
+	return cmp.Or(builtIn, stream.Failure)
 }
 
 // canceled reports whether the caller changed its mind, as against running out of time.

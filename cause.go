@@ -2,10 +2,14 @@ package seawall
 
 import (
 	"context"
+	"fmt"
 	"net"
+	"net/url"
+	"os"
 	"reflect"
 	"strings"
 	"syscall"
+	"time"
 	"unicode"
 
 	"github.com/seawall-go/seawall/breaker"
@@ -29,25 +33,37 @@ const (
 // facts are what an error and those that it wraps say about themselves. Drivers' errors are known by their
 // methods and texts, so that no driver is imported.
 type facts struct {
-	cause   string      // never holds text from the error that could be private
-	exact   bool        // the cause is more than the name of a type
-	marked  bool        // by BadRequest
-	local   bool        // our own process was the trouble
-	answer  stream.Kind // Success for "no such thing", and BadRequest for the refusal of one request
+	cause   string        // never holds text from the error that could be private
+	typed   error         // the innermost error with a type of its own, whose name is the cause if there is no other
+	wait    time.Duration // that it asks for before another try
+	marked  bool          // by BadRequest
+	local   bool          // our own process was the trouble
+	answer  stream.Kind   // Success for "no such thing", and BadRequest for the refusal of one request
 	refusal *breaker.Refusal
 }
 
 func inspect(err error) (f facts) {
-	if err != nil {
-		f.cause = "error"
-		f.walk(err)
+	if f.walk(err); f.cause == "" && err != nil {
+		if f.cause = "error"; f.typed != nil {
+			f.cause = strings.TrimPrefix(reflect.TypeOf(f.typed).String(), "*")
+		}
 	}
 	return f
 }
 
+// The types of errors.New and fmt.Errorf, which most errors have.
+var plainErrorType, wrappedErrorType = reflect.TypeOf(context.Canceled), reflect.TypeOf(fmt.Errorf("%w", context.Canceled))
+
 func (f *facts) walk(err error) {
 	for err != nil {
-		f.look(err)
+		switch reflect.TypeOf(err) {
+		case plainErrorType:
+			f.read(err.Error())
+			return
+		case wrappedErrorType:
+		default:
+			f.look(err)
+		}
 		switch wrapper := err.(type) { //nolint:errorlint // this is the walk that errors.As would repeat for each type
 		case interface{ Unwrap() error }:
 			err = wrapper.Unwrap()
@@ -64,23 +80,21 @@ func (f *facts) walk(err error) {
 
 // name sets the cause, unless an outer error has.
 func (f *facts) name(cause string) {
-	if !f.exact {
-		f.cause, f.exact = cause, true
+	if f.cause == "" {
+		f.cause = cause
 	}
 }
 
-var plainErrorType = reflect.TypeOf(context.Canceled)
-
 //nolint:errorlint // walk unwraps
 func (f *facts) look(err error) {
-	if reflect.TypeOf(err) == plainErrorType {
-		f.read(err.Error())
-		return
-	}
 	switch e := err.(type) {
 	case *badRequest:
 		f.marked = true
-	case *permanent, *delayed, *limitedError:
+	case *delayed:
+		f.wait = e.wait
+	case *permanent, *limitedError:
+	case *net.OpError, *os.SyscallError, *url.Error:
+		f.typed = err // what they wrap says more
 	case *callError:
 		if f.local = f.local || e.local; e.kind == ErrRejected || e.kind == ErrLimited {
 			f.name(e.kind.Error())
@@ -124,8 +138,8 @@ func (f *facts) lookAtType(err error) {
 	case t.Kind() == reflect.String:
 		f.read(err.Error())
 	}
-	if !f.exact && !strings.HasPrefix(name, "*fmt.") && !strings.HasPrefix(name, "*errors.") {
-		f.cause = strings.TrimPrefix(name, "*")
+	if !strings.HasPrefix(name, "*fmt.") && !strings.HasPrefix(name, "*errors.") {
+		f.typed = err
 	}
 }
 
@@ -142,16 +156,17 @@ func (f *facts) read(text string) {
 		"redis: connection pool timeout", "redis: client is closed", "http: server closed idle connection":
 		f.name(text)
 	default:
-		if len(text) > len("dial tcp: ") {
-			f.readLocal(text)
-		}
+		f.readLocal(text)
 	}
 }
 
 // readLocal finds our own lack of descriptors or ports in an error that kept only the text of its cause.
 func (f *facts) readLocal(text string) {
+	if !strings.Contains(text, "dial ") {
+		return
+	}
 	for _, errno := range [...]syscall.Errno{syscall.EMFILE, syscall.ENFILE, syscall.EADDRNOTAVAIL} {
-		if strings.HasSuffix(strings.TrimSuffix(text, `"`), errno.Error()) && strings.Contains(text, "dial ") {
+		if strings.HasSuffix(strings.TrimSuffix(text, `"`), errno.Error()) {
 			f.local = true
 			f.name(errno.Error())
 		}

@@ -96,7 +96,7 @@ func (c *Command) now() time.Duration { return time.Since(c.engine.epoch) }
 func (c *Command) note(ctx context.Context, kinds stream.Kind) {
 	r := stream.Record{Kind: kinds}
 	c.breaker.Report(nil, &r)
-	c.engine.runHooks(ctx, c, &r)
+	c.runHooks(ctx, &r)
 }
 
 func (c *Command) load() (_ health.Load, started uint32) {

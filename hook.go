@@ -38,20 +38,24 @@ func (e *Engine) editHooks(edit func([]*hook) []*hook) {
 	}
 }
 
-func (e *Engine) runHooks(ctx context.Context, c *Command, r *stream.Record) {
-	if hooks := e.hooks.Load(); hooks != nil {
-		c.callHooks(ctx, *hooks, r)
+func (c *Command) runHooks(ctx context.Context, r *stream.Record) {
+	if c.engine.hooks.Load() != nil {
+		c.callHooks(ctx, r)
 	}
 }
 
-func (c *Command) callHooks(ctx context.Context, hooks []*hook, r *stream.Record) {
+func (c *Command) callHooks(ctx context.Context, r *stream.Record) {
+	hooks := c.engine.hooks.Load()
+	if hooks == nil {
+		return
+	}
 	defer c.contain("a hook")
 	event := stream.Event{Command: c.name, Record: *r}
 	if r.At == 0 {
 		event.At = c.now()
 	}
 	event.Time = c.engine.epoch.Add(event.At)
-	for _, h := range hooks {
+	for _, h := range *hooks {
 		h.fn(ctx, event)
 	}
 }

@@ -41,7 +41,7 @@ func (a *attempt) end(err error) error {
 	if a.ctx != nil {
 		a.ctx.Tell(r)
 	}
-	c.engine.runHooks(a.parent, c, r)
+	c.runHooks(a.parent, r)
 	return nil
 }
 
@@ -96,7 +96,7 @@ func (a *attempt) announce() {
 	if a.record.Kind.Has(stream.Rejected | stream.Local | stream.Canceled) {
 		a.logExcused()
 	}
-	a.cmd.engine.runHooks(a.parent, a.cmd, &a.record)
+	a.cmd.runHooks(a.parent, &a.record)
 }
 
 // endLate adds what the watch could not know when it gave the attempt its outcome.

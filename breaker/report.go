@@ -11,35 +11,33 @@ import (
 // Report counts how an admitted call ended. Call it once for each ticket. If the outcome meets a rule,
 // the circuit has opened by the time it returns. With a nil ticket it counts anything else that happened,
 // such as a refusal. It fills in the rest of r.
+//
+// If r.Err itself has a method RetryAfter() time.Duration, and the circuit opens on it, it sleeps that long.
 func (b *Breaker) Report(t *Ticket, r *stream.Record) {
 	g := b.gate.Load()
 	if t == nil {
 		t = &g.ordinary
 	}
 	r.Generation, r.Forced = t.generation, t.wouldRefuse
-	alarming := r.Blamed() || r.Kind.Has(stream.Slow)
-	if alarming || t.probe != nil {
-		b.note(t, r, alarming)
+	if t.probe != nil || r.Kind.Has(stream.Errors|stream.Slow) {
+		b.reportTrouble(t, r, g.inOrder)
+		return
 	}
-	b.streak.note(r)
-
-	if g.inOrder {
-		b.group.bus.PublishInOrder(&b.sink, r)
-	} else {
-		b.group.bus.Publish(&b.sink, r)
+	succeeded := r.Kind.Has(stream.Success)
+	if succeeded && !b.streak.clear(r.Generation) {
+		b.streak.note(r)
 	}
-	if alarming && (b.alarm.spent() || b.alarm.lapsed(r.At)) || r.Kind.Has(stream.Success) && b.alarm.spent() || t.probe != nil {
-		if custom := b.judge(); custom && alarming {
-			b.askTrip().wait()
-		}
+	if b.group.bus.Publish(&b.sink, r, g.inOrder); succeeded && b.alarm.spent() {
+		b.judge()
 	}
 }
 
-// note is the part of Report that an ordinary success does not need.
-func (b *Breaker) note(t *Ticket, r *stream.Record, alarming bool) {
+// reportTrouble is Report for an error, a slow call or a probe.
+func (b *Breaker) reportTrouble(t *Ticket, r *stream.Record, inOrder bool) {
 	if r.At == 0 {
 		r.At = b.group.bus.Now()
 	}
+	alarming := r.Blamed() || r.Kind.Has(stream.Slow)
 	if alarming {
 		b.alarm.raised.Add(1)
 		if wait := int64(askedWait(r.Err)); wait != b.asked.Load() {
@@ -49,18 +47,20 @@ func (b *Breaker) note(t *Ticket, r *stream.Record, alarming bool) {
 	if t.probe != nil {
 		r.Generation = b.endProbe(t, r)
 	}
+	b.streak.note(r)
+	b.group.bus.Publish(&b.sink, r, inOrder)
+	if t.probe != nil || alarming && (b.alarm.spent() || b.alarm.lapsed(r.At)) {
+		if custom := b.judge(); custom && alarming {
+			b.askTrip().wait()
+		}
+	}
 }
 
 // fold is the breaker's sink on the bus.
 func (b *Breaker) fold(records []stream.Record) {
 	b.mu.Lock()
-	b.tracker.Fold(records)
+	b.folded += b.tracker.Fold(records)
 	b.policy.fold(records)
-	for i := range records {
-		if r := &records[i]; r.Blamed() || r.Kind.Has(stream.Slow) {
-			b.folded++
-		}
-	}
 	b.stale = true
 	b.mu.Unlock()
 	if b.group.events.Watched(b.name) {
@@ -128,13 +128,11 @@ func (a *alarm) set(at int64, until time.Duration) (missed bool) {
 // The high half is the newest generation seen, and the low half its errors since its last success.
 type streak struct{ word atomic.Uint64 }
 
-func (s *streak) note(r *stream.Record) {
-	if fresh := uint64(r.Generation) << 32; s.word.Load() != fresh || r.Kind.Has(stream.Errors) {
-		s.change(r, fresh)
-	}
-}
+// clear reports whether a success of that generation would change nothing.
+func (s *streak) clear(generation uint32) bool { return s.word.Load() == uint64(generation)<<32 }
 
-func (s *streak) change(r *stream.Record, fresh uint64) {
+func (s *streak) note(r *stream.Record) {
+	fresh := uint64(r.Generation) << 32
 	for r.Kind.Has(stream.Success) || r.Blamed() {
 		old := s.word.Load()
 		next, age := old, int32(uint32(old>>32)-r.Generation) // signed, so that generations may wrap

@@ -42,6 +42,7 @@ type Tracker struct {
 	rolling, expired bucket.Counts
 	expiredLatency   bucket.Histogram // a quarter of the size of a recorder
 	tally            Tally
+	bad              int64      // in the Fold under way
 	lastCalls        *lastCalls // nil without WindowCalls
 	usual            usualLatency
 	causes           causes
@@ -121,12 +122,15 @@ func (t *Tracker) retire(latency *bucket.Recorder) {
 	t.expiredLatency = latency.Histogram()
 }
 
-// Fold counts records. One that is older than the newest bucket goes into that.
-func (t *Tracker) Fold(records []stream.Record) {
+// Fold counts records. One that is older than the newest bucket goes into that. It returns how many
+// were blamed or slow.
+func (t *Tracker) Fold(records []stream.Record) (bad int64) {
+	t.bad = 0
 	for len(records) > 0 {
 		t.advance(records[0].At)
 		records = t.foldCurrent(records)
 	}
+	return t.bad
 }
 
 // foldCurrent counts the leading records that belong in the current buckets, and returns the rest.
@@ -192,6 +196,9 @@ func (t *Tracker) count(b *slice, r *stream.Record, n int) {
 		t.openEnd = t.now
 	}
 	t.rolling.Add(kinds, uint64(n))
+	if r.Blamed() || kinds.Has(stream.Slow) {
+		t.bad += int64(n)
+	}
 	if r.Generation != t.generation || !r.Kind.Has(stream.Success) && !r.Blamed() {
 		return
 	}

@@ -74,14 +74,17 @@ func (b *Bus) Align(widths ...time.Duration) {
 	}
 }
 
-// Publish buffers a copy of r for sink.
-func (b *Bus) Publish(sink *Sink, r *Record) { b.publish(&b.lanes[b.picker.Pick()], sink, r) }
-
-// PublishInOrder is Publish for a sink that needs its records in order. It is slower under contention.
-func (b *Bus) PublishInOrder(sink *Sink, r *Record) { b.publish(&b.lanes[0], sink, r) }
-
-func (b *Bus) publish(l *lane, sink *Sink, r *Record) {
-	b.picker.Lock(&l.mu)
+// Publish buffers a copy of r for sink. Records that are inOrder never overtake each other, which is
+// slower under contention.
+func (b *Bus) Publish(sink *Sink, r *Record, inOrder bool) {
+	l := &b.lanes[0]
+	if !inOrder {
+		l = &b.lanes[b.picker.Pick()]
+	}
+	if !l.mu.TryLock() {
+		b.picker.Collided()
+		l.mu.Lock()
+	}
 	if l.n == 0 {
 		b.open(l)
 	}

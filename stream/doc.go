@@ -5,7 +5,7 @@
 //
 // A [Bus] is for counting, and loses nothing. Each published [Record] reaches its [Sink] exactly once:
 // when a buffer fills, on [Bus.Flush], and in any case within 100 ms. Records may arrive a little out of
-// order, unless they are published with [Bus.PublishInOrder].
+// order, unless the publisher asks otherwise.
 //
 // A [Topic] is for watching, and never blocks its publisher. Each subscriber has a goroutine and a
 // bounded queue of its own. It gets values in the order they were published, and when its queue is

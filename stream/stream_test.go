@@ -25,7 +25,7 @@ func Example() {
 	defer bus.Close()
 	failures := new(stream.Sink(func(records []stream.Record) { fmt.Println(len(records), records[0].Kind) }))
 	for range 3 {
-		bus.Publish(failures, &stream.Record{Kind: stream.Failure | stream.Slow})
+		bus.Publish(failures, &stream.Record{Kind: stream.Failure | stream.Slow}, false)
 	}
 	bus.Flush()
 	// Output: 3 failure+slow
@@ -60,7 +60,7 @@ func TestBusLosesNothingUnderContention(t *testing.T) {
 	for p := range publishers {
 		wg.Go(func() {
 			for i := range each * len(sinks) {
-				bus.Publish(&sinks[i/7%3], &stream.Record{Latency: 1})
+				bus.Publish(&sinks[i/7%3], &stream.Record{Latency: 1}, false)
 				if p == 0 && i%1000 == 0 {
 					bus.Flush()
 				}
@@ -90,7 +90,7 @@ func TestUnstampedRecordsLandInTheirOwnGrain(t *testing.T) {
 			}
 		}))
 		for range 50 {
-			bus.Publish(sink, &stream.Record{Latency: bus.Now()})
+			bus.Publish(sink, &stream.Record{Latency: bus.Now()}, false)
 			time.Sleep(grain / 4)
 		}
 		time.Sleep(grain)
@@ -185,7 +185,7 @@ func TestBusKeepsNoErrorFromAnEarlierRecord(t *testing.T) {
 	var causes []string
 	sink := new(stream.Sink(func(records []stream.Record) { causes = append(causes, fmt.Sprint(records[0].Err, records[0].Cause)) }))
 	for _, r := range []stream.Record{{Err: context.Canceled, Cause: "!"}, {}} {
-		bus.Publish(sink, &r)
+		bus.Publish(sink, &r, false)
 		bus.Flush()
 	}
 	assert.Equal(t, []string{"context canceled!", "<nil>"}, causes)

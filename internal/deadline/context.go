@@ -192,7 +192,20 @@ func (c *Context[C]) end(reason, flags uint32) uint32 {
 
 // Finish ends the watch on c's call at now. It also ends c, unless a lease is committed or the call's
 // result is still open, in which case c lasts until its timeout. Call it once.
-func (c *Context[C]) Finish(now time.Duration, open bool) (clock Clock) {
+func (c *Context[C]) Finish(now time.Duration, open bool) Clock {
+	// Usually nothing has happened to it.
+	if !open && now < c.start+c.timeout && c.parent.Err() == nil && c.extras.Load() == nil {
+		if state := c.state.Load() & backed; c.state.CompareAndSwap(state, state|returned|finished) {
+			if state != 0 {
+				c.cancel()
+			}
+			return Clock{}
+		}
+	}
+	return c.finish(now, open)
+}
+
+func (c *Context[C]) finish(now time.Duration, open bool) (clock Clock) {
 	reason := uint32(returned)
 	switch {
 	case c.timeout >= 0 && now >= c.start+c.timeout:

@@ -85,7 +85,10 @@ func (w *Watch[C]) Start(parent context.Context, now, timeout, callerDue time.Du
 	due = min(due, now+heartbeat)
 	previous := l.newest.Swap(c)
 	if int64(due) < l.wake.Load() || previous != nil && previous.state.Load()&finished == 0 {
-		w.picker.Lock(&l.mu)
+		if !l.mu.TryLock() {
+			w.picker.Collided()
+			l.mu.Lock()
+		}
 		l.adopt(previous)
 		l.wakeBy(due)
 		l.mu.Unlock()

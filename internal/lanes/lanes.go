@@ -35,21 +35,14 @@ func (p *Picker) Pick() int {
 	return p.hint()
 }
 
-// Lock locks a lane's mutex. If that means waiting, this processor moves to another lane for next time.
-func (p *Picker) Lock(mu *sync.Mutex) {
-	if !mu.TryLock() {
-		p.collide(mu)
-	}
-}
-
-func (p *Picker) collide(mu *sync.Mutex) {
+// Collided moves this processor to another lane for next time. Call it on finding a lane's lock held.
+func (p *Picker) Collided() {
 	if !p.spread.Load() {
 		p.spread.Store(true)
 	}
 	hint := p.hints.Get().(*int)
 	*hint = p.next()
 	p.hints.Put(hint)
-	mu.Lock()
 }
 
 func (p *Picker) hint() int {
