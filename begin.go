@@ -14,7 +14,7 @@ type Call struct {
 
 // Begin admits one attempt at work that outlives a function call, or fails as [Command.Run] would.
 // The work holds a slot until [Call.End], and counts as a timeout if that comes too late or never. It
-// gets no retry, fallback or isolation.
+// gets no retry, hedge, fallback or isolation.
 func (c *Command) Begin(ctx context.Context) (*Call, error) {
 	a := attempt{cmd: c, settings: c.settings.Load(), parent: ctx, final: true}
 	if err := a.begin(); err != nil {

@@ -30,7 +30,7 @@ func Cached[T any, K comparable](
 	k.apply(options)
 	k.set |= shared
 	start := c.now()
-	got, hit, err := scope.Share(ctx, s, scope.Key{Owner: c, Name: key}, scope.Work[answer[T]]{Do: k.share, Ended: k.sharedEnded})
+	got, hit, err := scope.Share[answer[T]](ctx, s, scope.Key{Owner: c, Name: key}, sharedCall[T]{k})
 	if err == nil {
 		if hit {
 			c.note(ctx, stream.CacheHit)
@@ -55,7 +55,10 @@ type answer[T any] struct {
 	outcome stream.Kind
 }
 
-func (k *call[T]) share(ctx context.Context) (_ answer[T], keep bool, _ error) {
+// A sharedCall is a call as work that a request scope shares.
+type sharedCall[T any] struct{ call[T] }
+
+func (k sharedCall[T]) Do(ctx context.Context) (_ answer[T], keep bool, _ error) {
 	v, outcome, err := k.execute(ctx)
 	if err != nil {
 		k.discard(v, err) // it could be released only once, so no caller may have it
@@ -64,7 +67,7 @@ func (k *call[T]) share(ctx context.Context) (_ answer[T], keep bool, _ error) {
 	return answer[T]{v, outcome}, true, nil
 }
 
-func (k *call[T]) sharedEnded(r *flight.Result[answer[T]], unwanted bool) {
+func (k sharedCall[T]) Ended(r *flight.Result[answer[T]], unwanted bool) {
 	defer k.cmd.contain("the release of a late result")
 	switch {
 	case r.Panic != nil:

@@ -16,57 +16,60 @@ const (
 	Zero = breaker.Zero // really zero, as in a sleep of no time
 )
 
-// Config is one layer of a command's settings. A zero field inherits from the layer below. Each
-// comment ends with the built-in default.
+// Config is one layer of a command's settings. A zero field inherits from the layer below.
 type Config struct {
-	// Group gathers commands on the dashboard. None.
+	// Group gathers commands on the dashboard. Default: none.
 	Group string
-	// Policy decides when the circuit opens and how it recovers. Standard.
+	// Policy decides when the circuit opens and how it recovers. Default: Standard.
 	Policy Policy
-	// Mode can overrule the circuit. Auto.
+	// Mode can overrule the circuit. Default: Auto.
 	Mode Mode
 	// Role changes the defaults to suit an adapter. The adapters set it. Default: none.
 	Role Role
 	// ReplicaOf names the command of the service that this command guards one replica of. Default: none.
 	ReplicaOf string
 
-	// Timeout limits each attempt, time in a queue included. 1 s.
+	// Timeout limits each attempt, time in a queue included. Default: 1 s.
 	Timeout time.Duration
-	// Isolation says where the function runs. Inline.
+	// Isolation says where the function runs. Default: Inline.
 	Isolation Isolation
-	// MaxConcurrent limits the command's calls in flight. 1,000, or under Adaptive 10,000.
+	// MaxConcurrent limits the command's calls in flight. Default: 1,000, or 10,000 under Adaptive.
 	MaxConcurrent int
-	// Queue is how many calls may wait for one of those slots. Off.
+	// Queue is how many calls may wait for one of those slots, and how many for the Rate. Default: Off.
 	Queue int
-	// Bulkhead names a further limit, shared with other commands, whose queue replaces Queue. None.
+	// Bulkhead names a further limit, shared with other commands. Its queue replaces Queue. Default: none.
 	Bulkhead string
 
-	// Window is how far back the counts go, in Buckets steps of at least 1 ms. 10 s and 10.
-	Window  time.Duration
+	// Window is how far back the counts go. Default: 10 s.
+	Window time.Duration
+	// Buckets is the number of steps in which old counts leave the window. Default: 10.
 	Buckets int
 	// WindowCalls makes the circuit judge that many of the latest calls, however old, in place of
-	// those in Window. Default: Off.
+	// those in Window. MinCalls is then at most that many. Default: Off.
 	WindowCalls int
-	// LatencyWindow and LatencyBuckets are the same for percentiles. 60 s and 6. If this, Timeout and
-	// MaxConcurrent are all Off, calls read no clock and their concurrency is not counted.
-	LatencyWindow  time.Duration
+	// LatencyWindow is how far back the percentiles go. If this, Timeout and MaxConcurrent are all Off,
+	// calls read no clock and their concurrency is not counted. Default: 60 s.
+	LatencyWindow time.Duration
+	// LatencyBuckets is the number of steps in which old latencies leave it. Default: 6.
 	LatencyBuckets int
-	// SnapshotInterval is the time between snapshots on the feed. Trips do not wait for it. 500 ms.
+	// SnapshotInterval is the time between snapshots on the feed. Trips do not wait for it. Default: 500 ms.
 	SnapshotInterval time.Duration
 
-	// The circuit opens when the window holds MinCalls calls, of which ErrorPercent are errors. 20 and 50.
-	MinCalls     int
+	// MinCalls is how many calls the window must hold before a percentage can open the circuit. Default: 20.
+	MinCalls int
+	// ErrorPercent is the share of errors that opens it. Default: 50.
 	ErrorPercent int
-	// It also opens when SlowPercent of at least MinCalls calls took SlowCall or longer. Off and 50.
-	SlowCall    time.Duration
+	// SlowCall is the latency from which a call counts as slow. Default: Off.
+	SlowCall time.Duration
+	// SlowPercent is the share of slow calls that opens the circuit. Default: 50.
 	SlowPercent int
-	// It also opens after Streak errors in a row. Off.
+	// Streak is the number of errors in a row that opens it. Default: Off.
 	Streak int
-	// It also opens when Trip returns true. Trip is asked after each error or slow call, and on ticks
-	// while the window changes. It must be quick, and safe for concurrent use. None.
+	// Trip opens it by returning true. It is asked after each error or slow call, and on ticks while the
+	// window changes. It runs on a goroutine of its own, one run at a time. Default: none.
 	Trip func(health.Snapshot) bool
-	// Classify sorts the function's errors into Success, BadRequest and Failure. Whichever it says,
-	// the caller gets the error. None, so every unmarked error is a failure.
+	// Classify sorts the function's errors into Success, BadRequest and Failure, or returns 0 to leave one
+	// to the built-in rules. Whichever it says, the caller gets the error. See [Answers]. Default: none.
 	Classify func(error) stream.Kind
 	// Describe gives the cause of an error as it is shown in snapshots, feeds and spans, so it must leave
 	// out anything private. An empty result means the built-in description. Default: none.
@@ -78,24 +81,30 @@ type Config struct {
 	// every missed deadline of 100 ms or more is a timeout, and no cancellation is. Default: On.
 	LearnLatency Switch
 
-	// Sleep is how long an open circuit waits before a probe. With MaxSleep it doubles, with jitter,
-	// after each probe that fails. 5 s and Off.
-	Sleep, MaxSleep time.Duration
-	// Probes may run at once, and ProbeSuccesses of them must pass, with no failure, to close. 1 and 1.
-	Probes, ProbeSuccesses int
-	// Ramp is the time over which a circuit that has closed goes from a tenth of calls to all. Off.
+	// Sleep is how long an open circuit waits before a probe. Default: 5 s.
+	Sleep time.Duration
+	// MaxSleep makes the sleep double after each probe that fails, with jitter, up to this. Default: Off.
+	MaxSleep time.Duration
+	// Probes is how many probes may run at once. Default: 1.
+	Probes int
+	// ProbeSuccesses is how many must pass, with no failure, to close the circuit. Default: 1.
+	ProbeSuccesses int
+	// Ramp is the time over which a circuit that has closed goes from a tenth of calls to all. Default: Off.
 	Ramp time.Duration
 
-	// Attempts is how often a call may run, counting the first time. 1.
+	// Attempts is how often a call may be tried, counting the first time. Default: 1.
 	Attempts int
-	// Backoff is the longest wait before the first retry. It doubles up to MaxBackoff, and each wait is
-	// between half of it and all. 50 ms and 2 s.
-	Backoff, MaxBackoff time.Duration
-	// RetryPercent limits retries to this share of calls, after a burst of ten. 10.
+	// Backoff is the longest wait before the first retry. It doubles for each further one, and each wait
+	// is between half of it and all. Default: 50 ms.
+	Backoff time.Duration
+	// MaxBackoff is where that doubling stops. Default: 2 s.
+	MaxBackoff time.Duration
+	// RetryPercent limits retries and hedges to this share of calls, after a burst of ten. Default: 10.
 	RetryPercent int
-	// Hedge starts a second attempt beside a first that has run this long. Default: Off.
+	// Hedge starts a second attempt beside a first that has run this long. Attempts then run on goroutines
+	// of their own, whatever Isolation says. Default: Off.
 	Hedge time.Duration
-	// HedgePercentile starts it when the first has outlasted this percentile of the command's successes.
+	// HedgePercentile starts it when the first has outlasted this percentile of the command's latencies.
 	// With both, Hedge is the shortest delay. Default: Off.
 	HedgePercentile float64
 
@@ -104,16 +113,18 @@ type Config struct {
 	// Burst is how many may start at once after a quiet time. Default: Rate, rounded up.
 	Burst int
 
-	// Fallbacks says whether fallbacks run, and MaxFallbacks limits how many do at once. On and Off.
-	Fallbacks    Switch
+	// Fallbacks says whether fallbacks run. Default: On.
+	Fallbacks Switch
+	// MaxFallbacks limits how many run at once. Default: Off.
 	MaxFallbacks int
-	// Cache says whether [Cached] uses the request's scope. On.
+	// Cache says whether [Cached] uses the request's scope. Default: On.
 	Cache Switch
 
-	// A collapser sends a batch when it has BatchSize keys, or BatchDelay after the first. Off and 10 ms.
-	BatchSize  int
+	// BatchSize is the number of keys at which a collapser sends a batch. Default: Off.
+	BatchSize int
+	// BatchDelay is how long after the first key it sends one in any case. Default: 10 ms.
 	BatchDelay time.Duration
-	// Collapser is its name in Hystrix's files and feed. The command's name.
+	// Collapser is its name in Hystrix's files and feed. Default: the command's name.
 	Collapser string
 
 	// zeros has a bit for each field that Resolve found to be Zero, so that resolved settings mean the
@@ -125,7 +136,7 @@ type Config struct {
 type BulkheadConfig struct {
 	// MaxConcurrent limits the calls in flight across those commands. It has no default.
 	MaxConcurrent int
-	// Queue is how many calls may wait for a slot. Off.
+	// Queue is how many calls may wait for a slot. Default: Off.
 	Queue int
 }
 

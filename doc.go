@@ -6,7 +6,7 @@
 // with [Do] or [Command.Run]. A call gets a timeout, a limit on concurrency and a circuit breaker. It
 // passes through these, from the outside in:
 //
-//	request cache → fallback → retry → breaker → bulkhead → timeout → your function
+//	request cache → fallback → retry → hedge → breaker → rate → bulkhead → timeout → your function
 //
 // [Go] makes the call in the background, [Cached] shares it within a request, and [Command.Begin]
 // guards work that outlives a function call. [Engine.DefineKeyed] makes commands on demand, one for
@@ -14,9 +14,12 @@
 //
 // # Handle errors
 //
-// Your function's error comes back unchanged. Seawall's own match [ErrOpen], [ErrTimeout] or
-// [ErrRejected]. [Fallback] and [FallbackValue] answer in place of any of them. Return [BadRequest] for
+// Your function's error comes back unchanged. Seawall's own match [ErrOpen], [ErrTimeout],
+// [ErrRejected] or [ErrLimited]. [Fallback] and [FallbackValue] answer in place of any of them. Return [BadRequest] for
 // an error that is the caller's fault, and [Permanent] for one that no retry would mend.
+//
+// Only evidence about the dependency opens a circuit. Impatient callers, our own limits and answers such as
+// [database/sql.ErrNoRows] do not, and [Answers] names more of those.
 //
 // # Change settings
 //
@@ -27,7 +30,7 @@
 // # Watch
 //
 // [Command.Status] and [Engine.Statuses] describe the present. [Feeds] has streams of events, buckets,
-// snapshots and transitions, and [Engine.LogTransitions] writes the last to a log. Packages dashboard
+// snapshots and transitions, and LogTransitions writes the last to a log. Packages dashboard
 // and adapter/seawallprom serve all this over HTTP.
 //
 // Every type here is safe for concurrent use.

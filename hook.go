@@ -13,7 +13,7 @@ type hook struct {
 
 // Hook has fn called with the caller's context for each attempt's outcome, fallback and cache hit, until
 // remove is called. It is for what needs that context, such as marking a trace's span. It runs on the
-// call's own time, so it must be quick; for anything else, subscribe to [Feeds.Events].
+// call's own time, so it must be quick; for anything else, subscribe to the engine's Events.
 func (e *Engine) Hook(fn func(context.Context, stream.Event)) (remove func()) {
 	added := &hook{fn}
 	e.editHooks(func(hooks []*hook) []*hook { return append(hooks, added) })

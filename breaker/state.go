@@ -60,7 +60,7 @@ const (
 	SleepOver    Cause = "sleep_over"    // a call came after a sleep of Count milliseconds
 	ProbesFailed Cause = "probes_failed" // Count of Of probes failed
 	ProbesPassed Cause = "probes_passed" // Count of Of probes passed
-	ModeChanged  Cause = "mode_changed"  // an operator or a setting changed the mode
+	ModeChanged  Cause = "mode_changed"  // an operator or a setting changed the mode, or reset the circuit
 )
 
 // A Reason says why a transition happened. The zero Reason belongs to a breaker that has had none.

@@ -22,7 +22,7 @@ type batch[K comparable, V any] struct {
 	size    int // the BatchSize when it was opened
 	timer   *time.Timer
 
-	crew   *flight.Crew
+	crew   flight.Crew
 	ctx    context.Context
 	done   chan struct{}
 	result flight.Result[reply[K, V]]
@@ -68,7 +68,7 @@ func (c *Collapser[K, V]) newBatch() *batch[K, V] {
 		keys: make([]K, 0, c.lastSize), waiters: make(map[K]int, c.lastSize),
 		size: settings.BatchSize, done: make(chan struct{}),
 	}
-	b.crew, b.ctx = flight.NewCrew(context.Background())
+	b.ctx = b.crew.Start(context.Background())
 	b.timer = time.AfterFunc(settings.BatchDelay, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/internal/flight"
 	"github.com/seawall-go/seawall/internal/scope"
 	"github.com/seawall-go/seawall/stream"
 )
@@ -75,14 +76,21 @@ func (c *Collapser[K, V]) Get(ctx context.Context, key K) (V, error) {
 		v, _, err := c.await(ctx, key)
 		return v, err
 	}
-	v, hit, err := scope.Share(ctx, s, scope.Key{Owner: c, Name: key}, scope.Work[V]{
-		Do: func(ctx context.Context) (V, bool, error) { return c.await(ctx, key) },
-	})
+	v, hit, err := scope.Share[V](ctx, s, scope.Key{Owner: c, Name: key}, lookup[K, V]{c, key})
 	if hit {
 		c.cmd.Record(stream.Record{Kind: stream.CacheHit})
 	}
 	return v, err
 }
+
+// A lookup is one key's wait for its batch, as work that a request scope shares.
+type lookup[K comparable, V any] struct {
+	collapser *Collapser[K, V]
+	key       K
+}
+
+func (l lookup[K, V]) Do(ctx context.Context) (V, bool, error) { return l.collapser.await(ctx, l.key) }
+func (lookup[K, V]) Ended(*flight.Result[V], bool)             {}
 
 // Invalidate makes ctx's request scope forget the value for key, as is needed after a write.
 func (c *Collapser[K, V]) Invalidate(ctx context.Context, key K) {

@@ -43,6 +43,9 @@ func newLoad(eng *seawall.Engine) *load {
 		{Bulkhead: "pool", Streak: 5, Ramp: 5 * time.Millisecond},
 		{Attempts: 3, Backoff: seawall.Zero, MaxFallbacks: 1},
 		{MaxConcurrent: 1, SlowCall: time.Millisecond, Probes: 3, ProbeSuccesses: 5},
+		{Hedge: 200 * time.Microsecond, Attempts: 2, Backoff: seawall.Zero},
+		{HedgePercentile: 95, WindowCalls: 50},
+		{Rate: 20_000, Burst: 10, Queue: 1, CountLocal: seawall.On},
 	} {
 		l.fixed = append(l.fixed, eng.MustDefine(fmt.Sprint("fixed-", i), cfg))
 	}
@@ -128,7 +131,7 @@ func (l *load) audit(final bool) error {
 	for cmd, made := range l.made {
 		evicted := l.eng.Command(cmd.Name()) != cmd
 		var s seawall.Status
-		counted := func() uint64 { return s.Total.Of(stream.Outcomes) - s.Total.Of(stream.Retry) }
+		counted := func() uint64 { return s.Total.Calls() }
 		if !eventually(func() bool {
 			s = cmd.Status()
 			return counted() >= made && s.InFlight+s.Parked+s.Bulkhead.InFlight+s.Bulkhead.Queued == 0

@@ -62,10 +62,11 @@ type Crew struct {
 	waiters int
 }
 
-// NewCrew returns a crew of one, and the context for its work, which has ctx's values only.
-func NewCrew(ctx context.Context) (*Crew, context.Context) {
-	work, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
-	return &Crew{cancel: cancel, waiters: 1}, work
+// Start makes c a crew of one, and returns the context for its work, which has ctx's values only.
+func (c *Crew) Start(ctx context.Context) (work context.Context) {
+	work, c.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
+	c.waiters = 1
+	return work
 }
 
 // Join adds a waiter. It reports false if everyone has left, and so the work is canceled.

@@ -46,7 +46,9 @@ func openTap[T any](ctx context.Context, name string, feed stream.Feed[T]) *tap 
 				return
 			}
 		}
-		rxgo.Of(v).SendContext(ctx, next)
+		if item := rxgo.Of(v); !item.SendNonBlocking(next) { // cheaper, if the observer is waiting
+			item.SendContext(ctx, next)
+		}
 	})
 	return t
 }

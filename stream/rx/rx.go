@@ -52,12 +52,16 @@ func Tick[T any](ctx context.Context, every time.Duration, sample func() T) rxgo
 	})
 }
 
-// produce runs fn for each observer, under a child of ctx that also ends with the observer's context.
+// produce runs fn for each observer, under a context that ends with ctx, and also ends with the observer's context.
 func produce(ctx context.Context, fn rxgo.Producer, options ...rxgo.Option) rxgo.Observable {
 	return rxgo.Defer([]rxgo.Producer{func(observer context.Context, next chan<- rxgo.Item) {
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		defer context.AfterFunc(observer, cancel)()
+		ctx := ctx
+		if observer.Done() != nil {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithCancel(ctx)
+			defer cancel()
+			defer context.AfterFunc(observer, cancel)()
+		}
 		fn(ctx, next)
 	}}, options...)
 }
