@@ -35,7 +35,7 @@ func (k *call[T]) hedge(first *attempt, wake chan struct{}) *runner[T] {
 	if a.begin() != nil {
 		return nil
 	}
-	return k.launch(&a, wake)
+	return k.launch(&a, wake, Off)
 }
 
 // learnLatency notes how long the first of a's race took to succeed. If it lost to a hedge or timed out,

@@ -25,28 +25,23 @@ type runner[T any] struct {
 // race is try on another goroutine, so that the caller can leave at the timeout or take a hedge's answer.
 // It leaves the attempt that decided the call in a.
 func (k *call[T]) race(a *attempt) (v T, err error) {
-	wake := make(chan struct{}, 1)
-	runners := [2]*runner[T]{k.launch(a, wake)}
+	wake, hedgeAfter := make(chan struct{}, 1), k.hedgeDelay(a)
+	runners := [2]*runner[T]{k.launch(a, wake, hedgeAfter)}
 	a.record.Kind |= stream.Canceled // the runner has the attempt now, so abort must leave this copy alone
 	start := a.start
 	defer dropAll(&runners)
 
-	var hedgeTime <-chan time.Time
-	if delay := k.hedgeDelay(a); delay >= 0 {
-		timer := time.NewTimer(delay)
-		defer timer.Stop()
-		hedgeTime = timer.C
-	}
 	for gone := a.parent.Done(); ; {
-		if gone == nil && hedgeTime == nil {
+		if gone == nil {
 			<-wake // cheaper than a select
 		} else {
 			select {
 			case <-wake:
 			case <-gone:
-			case <-hedgeTime:
-				runners[1] = k.hedge(&runners[0].attempt, wake)
 			}
+		}
+		if hedgeAfter >= 0 && !runners[0].over() && k.cmd.now()-start >= hedgeAfter {
+			runners[1], hedgeAfter = k.hedge(&runners[0].attempt, wake), Off
 		}
 		for i, r := range runners {
 			if r == nil || !r.over() {
@@ -66,9 +61,9 @@ func (k *call[T]) race(a *attempt) (v T, err error) {
 	}
 }
 
-func (k *call[T]) launch(a *attempt, wake chan struct{}) *runner[T] {
+func (k *call[T]) launch(a *attempt, wake chan struct{}, wakeAfter time.Duration) *runner[T] {
 	r := &runner[T]{call: *k, attempt: *a, ctx: a.context(), wake: wake}
-	a.ctx.WakeOnExpiry(wake)
+	a.ctx.Wake(wake, wakeAfter)
 	go r.work()
 	return r
 }

@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"github.com/seawall-go/seawall/health"
-	"github.com/seawall-go/seawall/stream"
+	"github.com/seawall-go/seawall/internal/bus"
+	"github.com/seawall-go/seawall/internal/tracker"
 )
 
 // A Breaker owns one command's health and the state of its circuit.
@@ -17,7 +18,7 @@ type Breaker struct {
 
 	// What calls use without the lock.
 	gate   atomic.Pointer[gate]
-	sink   stream.Sink
+	sink   bus.Sink
 	streak streak
 	alarm  alarm
 	asked  atomic.Int64 // the wait that the latest error asked for
@@ -26,7 +27,7 @@ type Breaker struct {
 	mu       sync.Mutex
 	rules    Rules
 	policy   policy
-	tracker  *health.Tracker
+	tracker  *tracker.Tracker
 	folded   int64        // errors and slow calls
 	judged   health.Tally // as it was when last judged
 	stale    bool         // records have been folded since then
@@ -44,7 +45,7 @@ func New(name string, rules Rules, group *Group) *Breaker {
 		b.group, b.ownsGroup = NewGroup(nil), true
 	}
 	b.sink = b.fold
-	b.tracker = health.NewTracker(name, b.group.epoch, b.group.bus.Now(), b.group.buckets)
+	b.tracker = tracker.New(name, b.group.epoch, b.group.bus.Now(), b.group.buckets)
 	b.last = Transition{Time: time.Now(), To: rules.Forced}
 	b.Configure(rules)
 	return b

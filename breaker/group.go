@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/seawall-go/seawall/health"
+	"github.com/seawall-go/seawall/internal/bus"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -16,7 +17,7 @@ import (
 type Group struct {
 	log   *slog.Logger
 	epoch time.Time
-	bus   *stream.Bus
+	bus   *bus.Bus
 
 	hub         *stream.Hub
 	events      *stream.Topic[stream.Event]
@@ -43,7 +44,7 @@ type pace struct{ bucket, interval time.Duration }
 func NewGroup(log *slog.Logger) *Group {
 	hub, epoch, stop, interval := stream.NewHub(log), time.Now(), make(chan struct{}), DefaultRules().SnapshotInterval
 	g := &Group{
-		log: cmp.Or(log, slog.Default()), epoch: epoch, bus: stream.NewBus(epoch), hub: hub,
+		log: cmp.Or(log, slog.Default()), epoch: epoch, bus: bus.New(epoch), hub: hub,
 		events: stream.NewTopic[stream.Event](hub), buckets: stream.NewTopic[health.Bucket](hub),
 		snapshots: stream.NewTopic[health.Snapshot](hub), transitions: stream.NewTopic[Transition](hub),
 		eventBuffer: sync.Pool{New: func() any { return new([]stream.Event) }},

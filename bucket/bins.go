@@ -7,7 +7,7 @@ import "math"
 const (
 	Schema = 5
 	MinBin = -20 * binsPerOctave // also holds everything below 2⁻²⁰, which in seconds is about 0.95 µs
-	MaxBin = 32 * binsPerOctave  // also holds everything above 2³²
+	maxBin = 32 * binsPerOctave  // also holds everything above 2³²
 
 	binsPerOctave = 1 << Schema
 	mantissaBits  = 52
@@ -47,7 +47,7 @@ func BinOf(v float64) int {
 	if math.Float64frombits(fraction|math.Float64bits(1)) > octave.bounds[i] {
 		i++
 	}
-	return min((int(raw>>mantissaBits)-1023)*binsPerOctave+i, MaxBin)
+	return min((int(raw>>mantissaBits)-1023)*binsPerOctave+i, maxBin)
 }
 
 // A cell packs a bin above its count, so that cells sort by bin and a sparse histogram stays small.

@@ -1,14 +1,13 @@
 package bucket_test
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -16,19 +15,6 @@ import (
 	"github.com/seawall-go/seawall/bucket"
 	"github.com/seawall-go/seawall/stream"
 )
-
-func ExampleWindow() {
-	var bytesSent bucket.Window[int]
-	bytesSent.Resize(10*time.Second, 10)
-	*bytesSent.At(1 * time.Second) += 500
-	*bytesSent.At(8 * time.Second) += 20
-
-	bytesSent.Expire(12*time.Second, nil)
-	for _, n := range bytesSent.All() {
-		fmt.Println(*n)
-	}
-	// Output: 20
-}
 
 func ExampleRecorder_Merge() {
 	var fast, slow bucket.Recorder
@@ -42,53 +28,6 @@ func ExampleRecorder_Merge() {
 	all := fast.Histogram()
 	fmt.Printf("%.3f %.3f\n", all.Percentile(50), all.Percentile(100))
 	// Output: 0.010 1.000
-}
-
-func TestWindowAgreesWithAListOfEvents(t *testing.T) {
-	for seed := range uint64(100) {
-		random := rand.New(rand.NewPCG(seed, 0))
-		buckets, width := 1+random.IntN(12), time.Duration(1+random.IntN(5))*time.Millisecond
-		var w bucket.Window[int]
-		w.Resize(width*time.Duration(buckets), buckets)
-		var events []time.Duration
-		var now time.Duration
-		expired := 0
-		for range 300 {
-			now += time.Duration(random.ExpFloat64()*float64(width)) * time.Duration(random.IntN(3)*random.IntN(9)/4)
-			if random.IntN(3) > 0 {
-				*w.At(now)++
-				events = append(events, now)
-			}
-			w.Expire(now, func(n *int) { expired += *n })
-			got, want := 0, 0
-			for _, n := range w.All() {
-				got += *n
-			}
-			for _, at := range events {
-				if int(now/width-at/width) < buckets {
-					want++
-				}
-			}
-			require.Equal(t, want, got, "seed %d", seed)
-			require.Equal(t, len(events), got+expired, "seed %d", seed)
-		}
-	}
-}
-
-func TestResizedWindowKeepsItsBuckets(t *testing.T) {
-	var w bucket.Window[int]
-	w.Resize(10*time.Second, 10)
-	*w.At(1500 * time.Millisecond)++
-	w.Resize(time.Minute, 2)
-	*w.At(2 * time.Second)++
-	w.Expire(59*time.Second, nil)
-	kept := 0
-	for _, n := range w.All() {
-		kept += *n
-	}
-	assert.Equal(t, 2, kept)
-	w.Expire(62*time.Second, nil)
-	assert.Empty(t, maps.Collect(w.All()))
 }
 
 func samples(random *rand.Rand) []float64 {
@@ -150,13 +89,14 @@ func bins(h bucket.Histogram) (pairs [][2]int) {
 }
 
 func TestEachBoundBelongsToTheBinBelowIt(t *testing.T) {
-	for bin := bucket.MinBin; bin < bucket.MaxBin; bin++ {
+	const top = 32 * 32
+	for bin := bucket.MinBin; bin < top; bin++ {
 		bound := bucket.UpperBound(bin)
 		require.InEpsilon(t, math.Exp2(float64(bin)/32), bound, 1e-12)
 		require.Equal(t, bin, bucket.BinOf(bound))
 		require.Equal(t, bin+1, bucket.BinOf(math.Nextafter(bound, math.Inf(1))))
 	}
-	assert.Equal(t, bucket.MaxBin, bucket.BinOf(math.Inf(1)))
+	assert.Equal(t, top, bucket.BinOf(math.Inf(1)))
 	assert.Equal(t, bucket.MinBin, bucket.BinOf(math.NaN()))
 }
 
@@ -171,18 +111,19 @@ func TestHistogramSurvivesJSON(t *testing.T) {
 }
 
 func FuzzHistogramDecoder(f *testing.F) {
-	good, _ := record([]float64{0, 0.001, 2, 2}).AppendBinary(nil)
+	text, _ := record([]float64{0, 0.001, 2, 2}).MarshalText()
+	good, _ := base64.StdEncoding.AppendDecode(nil, text)
 	f.Add(good)
 	f.Add(good[:len(good)-1])
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var h, again bucket.Histogram
-		if h.UnmarshalBinary(data) != nil {
+		if h.UnmarshalText(base64.StdEncoding.AppendEncode(nil, data)) != nil {
 			return
 		}
 		assert.GreaterOrEqual(t, h.Percentile(50), h.Min())
 		assert.LessOrEqual(t, h.Percentile(50), h.Max())
-		data, _ = h.AppendBinary(nil)
-		require.NoError(t, again.UnmarshalBinary(data))
+		data, _ = h.MarshalText()
+		require.NoError(t, again.UnmarshalText(data))
 		assert.Equal(t, h, again)
 	})
 }

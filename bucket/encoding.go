@@ -5,24 +5,24 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
-	"slices"
 )
 
 const headerBytes = 3 * 8
 
 var errMalformed = errors.New("bucket: malformed histogram")
 
-// AppendBinary appends the sum, minimum and maximum as little-endian float64s, and then two unsigned
-// varints for each bin that holds values: its distance from the previous one (for the first, from
-// MinBin-1), and its count.
-func (h Histogram) AppendBinary(out []byte) ([]byte, error) {
+// MarshalText gives, in base64, the sum, minimum and maximum as little-endian float64s, and then two
+// unsigned varints for each bin that holds values: its distance from the previous one (for the first,
+// from MinBin-1), and its count.
+func (h Histogram) MarshalText() ([]byte, error) {
 	if h.count == 0 {
-		return out, nil
+		return nil, nil
 	}
+	data := make([]byte, 0, headerBytes+len(h.bins))
 	for _, v := range [...]float64{h.sum, h.min, h.max} {
-		out = binary.LittleEndian.AppendUint64(out, math.Float64bits(v))
+		data = binary.LittleEndian.AppendUint64(data, math.Float64bits(v))
 	}
-	return append(out, h.bins...), nil
+	return base64.StdEncoding.AppendEncode(nil, append(data, h.bins...)), nil
 }
 
 // pack writes cells as a histogram's bins.
@@ -46,11 +46,12 @@ func longBin(bins []byte) (step, count uint64, size int) {
 	return step, count, n + m
 }
 
-// UnmarshalBinary reads what AppendBinary wrote, and refuses anything that no recorder could hold.
-func (h *Histogram) UnmarshalBinary(data []byte) error { return h.adopt(slices.Clone(data)) }
-
-// adopt is UnmarshalBinary, but keeps data.
-func (h *Histogram) adopt(data []byte) error {
+// UnmarshalText reads what MarshalText wrote, and refuses anything that no recorder could hold.
+func (h *Histogram) UnmarshalText(text []byte) error {
+	data, err := base64.StdEncoding.AppendDecode(nil, text)
+	if err != nil {
+		return errMalformed
+	}
 	if len(data) == 0 {
 		*h = Histogram{}
 		return nil
@@ -74,7 +75,7 @@ func (h *Histogram) adopt(data []byte) error {
 		if step|count >= 0x80 {
 			step, count, size = longBin(data)
 		}
-		if step == 0 || step > uint64(MaxBin-bin) || count == 0 || count > maxCount-read.count {
+		if step == 0 || step > uint64(maxBin-bin) || count == 0 || count > maxCount-read.count {
 			return errMalformed
 		}
 		bin, data = bin+int(step), data[size:]
@@ -85,19 +86,4 @@ func (h *Histogram) adopt(data []byte) error {
 	}
 	*h = read
 	return nil
-}
-
-// MarshalText is the binary form in base64.
-func (h Histogram) MarshalText() ([]byte, error) {
-	data, err := h.AppendBinary(make([]byte, 0, headerBytes+len(h.bins)))
-	return base64.StdEncoding.AppendEncode(nil, data), err
-}
-
-// UnmarshalText reads what MarshalText wrote.
-func (h *Histogram) UnmarshalText(text []byte) error {
-	data, err := base64.StdEncoding.AppendDecode(nil, text)
-	if err != nil {
-		return errMalformed
-	}
-	return h.adopt(data)
 }

@@ -8,7 +8,7 @@ import (
 // A Histogram is an immutable distribution of values, such as latencies in seconds. Its percentiles
 // are within 1.1% of the true ones for values from 2⁻²⁰ to 2³². The zero value is empty.
 type Histogram struct {
-	// bins has two varints for each bin that holds values, as AppendBinary describes. That is a quarter of
+	// bins has two varints for each bin that holds values, as MarshalText describes. That is a quarter of
 	// the size of cells, and a fleet keeps a hundred thousand histograms.
 	bins []byte
 	summary

@@ -1,5 +1,3 @@
-// Package health folds one command's records into rolling windows, and sums those into snapshots.
-//
-// A [Tracker] is only arithmetic: it takes no lock and reads no clock, so it is not safe for concurrent
-// use. Package breaker has one for each command. Snapshots are immutable.
+// Package health describes how a dependency is doing: a [Snapshot] sums a command's rolling windows of
+// counts and latencies. Package breaker keeps those windows, and judges them. Snapshots are immutable.
 package health

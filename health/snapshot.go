@@ -55,10 +55,6 @@ type Tally struct {
 // ErrorPercent is the share of calls that were errors, from 0 to 100.
 func (t Tally) ErrorPercent() float64 { return float64(100*t.Errors) / float64(max(t.Calls, 1)) }
 
-func (t *Tally) add(other Tally, times int64) {
-	t.Calls, t.Errors, t.Slow = t.Calls+times*other.Calls, t.Errors+times*other.Errors, t.Slow+times*other.Slow
-}
-
 // Load is the calls that hold a command's slots at one moment.
 type Load struct {
 	InFlight int
@@ -73,4 +69,26 @@ type Bucket struct {
 	Start, End  time.Time
 	Counts      bucket.Counts
 	MaxInFlight int
+}
+
+// A Cause is one reason for which calls were lost.
+type Cause struct {
+	// Text is safe to show outside the process, such as "connection refused" or "HTTP 503".
+	Text string
+	// Count covers the last 30 to 60 seconds.
+	Count uint64
+	// First is when it began to come without a gap that long, and Last is when it last came.
+	First, Last time.Time
+}
+
+// Windows are the shapes of a command's rolling windows.
+type Windows struct {
+	// Window is how far back the counts go, in Buckets steps.
+	Window  time.Duration
+	Buckets int
+	// WindowCalls, if positive, makes the tally that many of the latest calls, in place of those in Window.
+	WindowCalls int
+	// LatencyWindow and LatencyBuckets are the same for latencies. If the first is negative, none are kept.
+	LatencyWindow  time.Duration
+	LatencyBuckets int
 }

@@ -7,7 +7,7 @@ type Record struct {
 	Kind Kind
 	// Generation is how often the circuit had closed when the attempt was admitted.
 	Generation uint32
-	// At is when it happened, on the clock of [Bus.Now]. If it is zero, the bus fills it in.
+	// At is when it happened, counted from the start of its engine. If it is zero, it is filled in.
 	At time.Duration
 	// Latency is how long the attempt ran, or zero if it was not timed. Queued is the part of that
 	// which it spent waiting for a slot or for the rate limit.

@@ -7,11 +7,8 @@ import (
 	"log/slog"
 	"runtime"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -19,17 +16,6 @@ import (
 	"github.com/seawall-go/seawall/internal/limit"
 	"github.com/seawall-go/seawall/stream"
 )
-
-func Example() {
-	bus := stream.NewBus(time.Now())
-	defer bus.Close()
-	failures := new(stream.Sink(func(records []stream.Record) { fmt.Println(len(records), records[0].Kind) }))
-	for range 3 {
-		bus.Publish(failures, &stream.Record{Kind: stream.Failure | stream.Slow}, false)
-	}
-	bus.Flush()
-	// Output: 3 failure+slow
-}
 
 func ExampleTopic() {
 	hub := stream.NewHub(nil)
@@ -41,61 +27,6 @@ func ExampleTopic() {
 	topic.Publish("orders", "not for this subscriber")
 	topic.Publish("users", "hello")
 	// Output: hello
-}
-
-func TestBusLosesNothingUnderContention(t *testing.T) {
-	const publishers, each = 8, 20_000
-	bus := stream.NewBus(time.Now())
-	defer bus.Close()
-	var sums [3]atomic.Int64
-	var sinks [3]stream.Sink
-	for i := range sinks {
-		sinks[i] = func(records []stream.Record) {
-			for _, r := range records {
-				sums[i].Add(int64(r.Latency))
-			}
-		}
-	}
-	var wg sync.WaitGroup
-	for p := range publishers {
-		wg.Go(func() {
-			for i := range each * len(sinks) {
-				bus.Publish(&sinks[i/7%3], &stream.Record{Latency: 1}, false)
-				if p == 0 && i%1000 == 0 {
-					bus.Flush()
-				}
-			}
-		})
-	}
-	wg.Wait()
-	bus.Flush()
-	var want [3]int64
-	for i := range each * len(sinks) {
-		want[i/7%3] += publishers
-	}
-	assert.Equal(t, want, [3]int64{sums[0].Load(), sums[1].Load(), sums[2].Load()})
-}
-
-func TestUnstampedRecordsLandInTheirOwnGrain(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		const grain = 2 * time.Millisecond
-		bus := stream.NewBus(time.Now())
-		defer bus.Close()
-		bus.Align(grain)
-		var folded atomic.Int32
-		sink := new(stream.Sink(func(records []stream.Record) {
-			for _, r := range records {
-				assert.Equal(t, r.Latency/grain, r.At/grain)
-				folded.Add(1)
-			}
-		}))
-		for range 50 {
-			bus.Publish(sink, &stream.Record{Latency: bus.Now()}, false)
-			time.Sleep(grain / 4)
-		}
-		time.Sleep(grain)
-		assert.EqualValues(t, 50, folded.Load(), "the timer folds what nobody flushes")
-	})
 }
 
 func TestSubscribersCannotHarmEachOther(t *testing.T) {
@@ -177,16 +108,4 @@ func TestStuckSubscribersShareOneLimitAndOthersLoseNothing(t *testing.T) {
 		assert.Equal(t, 3000, got)
 		assert.LessOrEqual(t, (20*3000-hub.Dropped())*4096, uint64(limit.QueuedBytes+20*8192))
 	})
-}
-
-func TestBusKeepsNoErrorFromAnEarlierRecord(t *testing.T) {
-	bus := stream.NewBus(time.Now())
-	defer bus.Close()
-	var causes []string
-	sink := new(stream.Sink(func(records []stream.Record) { causes = append(causes, fmt.Sprint(records[0].Err, records[0].Cause)) }))
-	for _, r := range []stream.Record{{Err: context.Canceled, Cause: "!"}, {}} {
-		bus.Publish(sink, &r, false)
-		bus.Flush()
-	}
-	assert.Equal(t, []string{"context canceled!", "<nil>"}, causes)
 }

@@ -15,6 +15,7 @@ type extras struct {
 
 	reported chan struct{} // closed once an overrun has been reported
 	wake     chan<- struct{}
+	due time.Duration // when the watch was to look, before Wake made that earlier
 	follower func(stream.Record)
 	held     Held
 	failure  error
@@ -68,12 +69,21 @@ func (c *Context[C]) finishExtras(x *extras, state uint32, now time.Duration) Cl
 	return clock
 }
 
-// WakeOnExpiry has c send on wake, if there is room, when its timeout ends it. Unlike Done, that makes no
-// standard context.
-func (c *Context[C]) WakeOnExpiry(wake chan<- struct{}) {
+// Wake has c send on wake, if there is room, when its timeout ends it. Unlike Done, that makes no standard
+// context. If after is not negative, it also sends when the call is that old.
+func (c *Context[C]) Wake(wake chan<- struct{}, after time.Duration) {
 	x := c.lock()
 	defer c.mu.Unlock()
-	x.wake = wake
+	if x.wake = wake; after >= 0 {
+		x.due = c.lane.hasten(c, c.start+after)
+	}
+}
+
+func (x *extras) signal() {
+	select {
+	case x.wake <- struct{}{}:
+	default:
+	}
 }
 
 // Expired reports whether c's timeout has ended it.

@@ -31,6 +31,12 @@ func (c *Context[C]) check(now time.Duration) {
 
 func (c *Context[C]) checkRunning(now time.Duration) {
 	x := c.lock()
+	if due := x.due; due > now {
+		x.signal()
+		c.mu.Unlock()
+		c.lane.postpone(c, due)
+		return
+	}
 	clock, timeoutAt := x.clockAt(now), c.timeoutAt(x, now)
 	if x.reported == nil {
 		x.reported = make(chan struct{})
@@ -82,10 +88,7 @@ func (c *Context[C]) expire() {
 	c.end(expired, 0)
 	x := c.lock()
 	defer c.mu.Unlock()
-	select {
-	case x.wake <- struct{}{}:
-	default:
-	}
+	x.signal()
 }
 
 // Stopped reports whether our own process stood still for a good part of the call, up to now.

@@ -127,6 +127,17 @@ func (l *lane[C]) schedule(c *Context[C], due time.Duration) {
 	l.put(c, due)
 }
 
+// hasten has the watch look at a running call by due, and returns when it was to look.
+func (l *lane[C]) hasten(c *Context[C], due time.Duration) (was time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if was = c.due; due < was {
+		c.state.Or(heaped)
+		l.put(c, due)
+	}
+	return was
+}
+
 // postpone has the watch look at a call again at due, unless it has finished.
 func (l *lane[C]) postpone(c *Context[C], due time.Duration) {
 	l.mu.Lock()

@@ -1,24 +1,15 @@
-package health
+// Package tracker folds one command's records into rolling windows of buckets, and sums those into health
+// snapshots. It is only arithmetic: it takes no lock and reads no clock.
+package tracker
 
 import (
 	"math"
 	"time"
 
 	"github.com/seawall-go/seawall/bucket"
+	"github.com/seawall-go/seawall/health"
 	"github.com/seawall-go/seawall/stream"
 )
-
-// Windows are the shapes of a tracker's windows.
-type Windows struct {
-	// Window is how far back the counts go, in Buckets steps.
-	Window  time.Duration
-	Buckets int
-	// WindowCalls, if positive, makes the tally that many of the latest calls, in place of those in Window.
-	WindowCalls int
-	// LatencyWindow and LatencyBuckets are the same for latencies. If the first is negative, none are kept.
-	LatencyWindow  time.Duration
-	LatencyBuckets int
-}
 
 // A Tracker keeps one command's health. Its times are offsets from an epoch, as those of records are.
 //
@@ -27,10 +18,10 @@ type Windows struct {
 type Tracker struct {
 	name     string
 	epoch    time.Time
-	finished *stream.Topic[Bucket]
+	finished *stream.Topic[health.Bucket]
 
-	counts        bucket.Window[slice]
-	latency       bucket.Window[bucket.Recorder]
+	counts        window[slice]
+	latency       window[bucket.Recorder]
 	width, length time.Duration // of the counts
 	timed         bool
 	generation    uint32
@@ -41,7 +32,7 @@ type Tracker struct {
 
 	rolling, expired bucket.Counts
 	expiredLatency   bucket.Histogram // a quarter of the size of a recorder
-	tally            Tally
+	tally            health.Tally
 	bad              int64      // in the Fold under way
 	lastCalls        *lastCalls // nil without WindowCalls
 	usual            usualLatency
@@ -49,14 +40,14 @@ type Tracker struct {
 	trouble          trouble
 }
 
-// NewTracker returns a tracker that starts at now, and publishes each bucket that ends on finished.
+// New returns a tracker that starts at now, and publishes each bucket that ends on finished.
 // Configure it before use.
-func NewTracker(name string, epoch time.Time, now time.Duration, finished *stream.Topic[Bucket]) *Tracker {
+func New(name string, epoch time.Time, now time.Duration, finished *stream.Topic[health.Bucket]) *Tracker {
 	return &Tracker{name: name, epoch: epoch, born: now, now: now, finished: finished}
 }
 
 // Configure reshapes the windows, and keeps what is in them.
-func (t *Tracker) Configure(w Windows) {
+func (t *Tracker) Configure(w health.Windows) {
 	t.counts.Resize(w.Window, w.Buckets)
 	t.width = w.Window / time.Duration(w.Buckets)
 	t.length, t.openEnd = t.width*time.Duration(w.Buckets), min(t.openEnd, t.counts.End(t.now))
@@ -70,7 +61,7 @@ func (t *Tracker) Configure(w Windows) {
 
 // Restart empties the tally. From now on it takes only records of that generation.
 func (t *Tracker) Restart(generation uint32) {
-	t.generation, t.tally = generation, Tally{}
+	t.generation, t.tally = generation, health.Tally{}
 	t.lastCalls.reset()
 	for _, b := range t.counts.All() {
 		b.calls, b.errors, b.slow = 0, 0, 0
@@ -79,12 +70,12 @@ func (t *Tracker) Restart(generation uint32) {
 
 // Advance moves time on to now, and returns the tally then. That can only grow before until, when the
 // current bucket ends.
-func (t *Tracker) Advance(now time.Duration) (_ Tally, until time.Duration) {
+func (t *Tracker) Advance(now time.Duration) (_ health.Tally, until time.Duration) {
 	t.advance(now)
 	return t.judged(), t.counts.End(t.now)
 }
 
-func (t *Tracker) judged() Tally {
+func (t *Tracker) judged() health.Tally {
 	if t.lastCalls != nil {
 		return t.lastCalls.tally
 	}
@@ -100,7 +91,7 @@ func (t *Tracker) advance(now time.Duration) {
 		counts := old.wideCounts()
 		t.rolling.Subtract(&counts)
 		t.expired.Merge(&counts)
-		t.tally.add(old.tally(), -1)
+		addTo(&t.tally, old.tally(), -1)
 		t.trouble.shrink(&t.rolling)
 	})
 	t.latency.Expire(t.now, t.retire)
@@ -111,7 +102,7 @@ func (t *Tracker) finish() {
 	b, start := t.open, t.openEnd-t.width
 	t.open, t.trouble = nil, t.trouble.after(b, max(start, t.born), &t.rolling)
 	if t.finished.Watched(t.name) {
-		t.finished.Publish(t.name, Bucket{
+		t.finished.Publish(t.name, health.Bucket{
 			Command: t.name, Start: t.epoch.Add(start), End: t.epoch.Add(t.openEnd), Counts: b.wideCounts(), MaxInFlight: int(b.maxInFlight),
 		})
 	}
@@ -202,15 +193,19 @@ func (t *Tracker) count(b *slice, r *stream.Record, n int) {
 	if r.Generation != t.generation || !r.Kind.Has(stream.Success) && !r.Blamed() {
 		return
 	}
-	one := Tally{Calls: 1}
+	one := health.Tally{Calls: 1}
 	if b.calls += uint32(n); r.Blamed() {
 		one.Errors, b.errors = 1, b.errors+uint32(n)
 	}
 	if r.Kind.Has(stream.Slow) {
 		one.Slow, b.slow = 1, b.slow+uint32(n)
 	}
-	t.tally.add(one, int64(n))
+	addTo(&t.tally, one, int64(n))
 	if t.lastCalls != nil {
 		t.lastCalls.add(one, n)
 	}
+}
+
+func addTo(t *health.Tally, other health.Tally, times int64) {
+	t.Calls, t.Errors, t.Slow = t.Calls+times*other.Calls, t.Errors+times*other.Errors, t.Slow+times*other.Slow
 }

@@ -1,4 +1,4 @@
-package health_test
+package tracker_test
 
 import (
 	"fmt"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/seawall-go/seawall/bucket"
 	"github.com/seawall-go/seawall/health"
+	"github.com/seawall-go/seawall/internal/tracker"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -22,17 +23,17 @@ var (
 	defaults = health.Windows{Window: 10 * time.Second, Buckets: 10, LatencyWindow: time.Minute, LatencyBuckets: 6}
 )
 
-type tracker struct{ *health.Tracker }
+type rig struct{ *tracker.Tracker }
 
-func track(windows health.Windows, now time.Duration) tracker {
-	t := health.NewTracker("db", epoch, now, stream.NewTopic[health.Bucket](nil))
+func track(windows health.Windows, now time.Duration) rig {
+	t := tracker.New("db", epoch, now, stream.NewTopic[health.Bucket](nil))
 	t.Configure(windows)
-	return tracker{t}
+	return rig{t}
 }
 
-func (t tracker) add(n int, r stream.Record) { t.Fold(slices.Repeat([]stream.Record{r}, n)) }
+func (t rig) add(n int, r stream.Record) { t.Fold(slices.Repeat([]stream.Record{r}, n)) }
 
-func (t tracker) at(now time.Duration) (s health.Snapshot) {
+func (t rig) at(now time.Duration) (s health.Snapshot) {
 	t.Advance(now)
 	t.Sum(&s, nil)
 	return s

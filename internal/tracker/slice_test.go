@@ -1,4 +1,4 @@
-package health
+package tracker
 
 import (
 	"testing"
@@ -6,12 +6,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/seawall-go/seawall/health"
 	"github.com/seawall-go/seawall/stream"
 )
 
 func TestBucketHoldsMoreThanItsNarrowCountsCan(t *testing.T) {
 	var tracker Tracker
-	tracker.Configure(Windows{Window: time.Hour, Buckets: 1})
+	tracker.Configure(health.Windows{Window: time.Hour, Buckets: 1})
 	for range 20 {
 		tracker.count(tracker.counts.At(0), &stream.Record{Kind: stream.Failure}, sliceCapacity)
 	}

@@ -1,7 +1,8 @@
-package health
+package tracker
 
 import (
 	"github.com/seawall-go/seawall/bucket"
+	"github.com/seawall-go/seawall/health"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -49,7 +50,9 @@ func (s *slice) other() *otherCounts {
 	return s.others
 }
 
-func (s *slice) tally() Tally { return Tally{int64(s.calls), int64(s.errors), int64(s.slow)} }
+func (s *slice) tally() health.Tally {
+	return health.Tally{Calls: int64(s.calls), Errors: int64(s.errors), Slow: int64(s.slow)}
+}
 
 func (s *slice) wideCounts() (counts bucket.Counts) {
 	if s.others != nil {

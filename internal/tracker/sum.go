@@ -1,9 +1,10 @@
-package health
+package tracker
 
 import (
 	"time"
 
 	"github.com/seawall-go/seawall/bucket"
+	"github.com/seawall-go/seawall/health"
 )
 
 // recentTime is what a snapshot's recent counts cover, at the least.
@@ -11,7 +12,7 @@ const recentTime = 2 * time.Second
 
 // Sum fills in s as of the last Advance, except for its streak and load, which it leaves as they are.
 // Unless total is nil, it also sets that to every latency ever recorded, in seconds.
-func (t *Tracker) Sum(s *Snapshot, total *bucket.Histogram) {
+func (t *Tracker) Sum(s *health.Snapshot, total *bucket.Histogram) {
 	s.Command, s.Tally = t.name, t.judged()
 	s.Rolling, s.Total = t.rolling, t.expired
 	s.Total.Merge(&t.rolling)

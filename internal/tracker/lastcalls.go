@@ -1,31 +1,33 @@
-package health
+package tracker
+
+import "github.com/seawall-go/seawall/health"
 
 // lastCalls is the tally of the latest calls, however old they are. It keeps a byte for each in a ring.
 type lastCalls struct {
 	ring  []uint8 // grows up to size
 	size  int
 	next  int // the oldest, once the ring is full
-	tally Tally
+	tally health.Tally
 }
 
 const errorBit, slowBit = 0, 1
 
 // add takes n calls, each of which counts as one.
-func (l *lastCalls) add(one Tally, n int) {
+func (l *lastCalls) add(one health.Tally, n int) {
 	call := uint8(one.Errors<<errorBit | one.Slow<<slowBit)
 	for range min(n, l.size) {
-		l.tally.add(one, 1)
+		addTo(&l.tally, one, 1)
 		if len(l.ring) < l.size {
 			l.ring = append(l.ring, call)
 			continue
 		}
-		l.tally.add(tallyOf(l.ring[l.next]), -1)
+		addTo(&l.tally, tallyOf(l.ring[l.next]), -1)
 		l.ring[l.next], l.next = call, (l.next+1)%l.size
 	}
 }
 
-func tallyOf(call uint8) Tally {
-	return Tally{Calls: 1, Errors: int64(call >> errorBit & 1), Slow: int64(call >> slowBit & 1)}
+func tallyOf(call uint8) health.Tally {
+	return health.Tally{Calls: 1, Errors: int64(call >> errorBit & 1), Slow: int64(call >> slowBit & 1)}
 }
 
 // resized returns a ring of that size with the latest of l's calls, or nil if size is not positive.

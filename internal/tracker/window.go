@@ -1,16 +1,16 @@
-package bucket
+package tracker
 
 import (
 	"iter"
 	"time"
 )
 
-// A Window is the last few buckets of time, the unfinished one included. Times are offsets from any
+// A window is the last few buckets of time, the unfinished one included. Times are offsets from any
 // fixed moment, and buckets start on multiples of their width.
 //
 // Only buckets that were asked for exist, so memory follows use, and a long silence costs nothing to
 // catch up with. Resize it before use. Time never runs backwards: a late arrival goes into the newest bucket.
-type Window[B any] struct {
+type window[B any] struct {
 	width, length time.Duration
 	end           time.Duration // of the newest bucket
 	slots         []slot[B]     // oldest first
@@ -23,7 +23,7 @@ type slot[B any] struct {
 
 // Resize changes the window's shape. Existing buckets stay until the new length has passed since
 // their start. It panics unless every bucket is at least a nanosecond wide.
-func (w *Window[B]) Resize(length time.Duration, buckets int) {
+func (w *window[B]) Resize(length time.Duration, buckets int) {
 	if buckets < 1 || length < time.Duration(buckets) {
 		panic("bucket: a window needs at least one bucket, of positive width")
 	}
@@ -35,10 +35,10 @@ func (w *Window[B]) Resize(length time.Duration, buckets int) {
 }
 
 // Split makes the next call of At start a new bucket, even within the time of the newest.
-func (w *Window[B]) Split() { w.end = 0 }
+func (w *window[B]) Split() { w.end = 0 }
 
 // End is when the bucket that holds now ends.
-func (w *Window[B]) End(now time.Duration) time.Duration {
+func (w *window[B]) End(now time.Duration) time.Duration {
 	if now < w.end {
 		return w.end
 	}
@@ -46,14 +46,14 @@ func (w *Window[B]) End(now time.Duration) time.Duration {
 }
 
 // At returns the bucket that holds now, which starts as B's zero value.
-func (w *Window[B]) At(now time.Duration) *B {
+func (w *window[B]) At(now time.Duration) *B {
 	if now >= w.end || len(w.slots) == 0 {
 		w.open(now)
 	}
 	return w.slots[len(w.slots)-1].bucket
 }
 
-func (w *Window[B]) open(now time.Duration) {
+func (w *window[B]) open(now time.Duration) {
 	w.end = w.End(now)
 	start := w.end - w.width
 	if n := len(w.slots); n > 0 {
@@ -64,7 +64,7 @@ func (w *Window[B]) open(now time.Duration) {
 
 // Expire drops the buckets that have left the window by now, oldest first, and passes each to expired
 // unless that is nil.
-func (w *Window[B]) Expire(now time.Duration, expired func(*B)) {
+func (w *window[B]) Expire(now time.Duration, expired func(*B)) {
 	for len(w.slots) > 0 && w.slots[0].start+w.length <= now {
 		if expired != nil {
 			expired(w.slots[0].bucket)
@@ -77,7 +77,7 @@ func (w *Window[B]) Expire(now time.Duration, expired func(*B)) {
 }
 
 // All yields the buckets that have not been dropped by Expire, oldest first, each after its start.
-func (w *Window[B]) All() iter.Seq2[time.Duration, *B] {
+func (w *window[B]) All() iter.Seq2[time.Duration, *B] {
 	return func(yield func(time.Duration, *B) bool) {
 		for _, s := range w.slots {
 			if !yield(s.start, s.bucket) {

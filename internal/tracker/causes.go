@@ -1,9 +1,11 @@
-package health
+package tracker
 
 import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/seawall-go/seawall/health"
 )
 
 const (
@@ -11,16 +13,6 @@ const (
 	// A cause's count covers this period and the one before.
 	causePeriod = 30 * time.Second
 )
-
-// A Cause is one reason for which calls were lost.
-type Cause struct {
-	// Text is safe to show outside the process, such as "connection refused" or "HTTP 503".
-	Text string
-	// Count covers the last 30 to 60 seconds.
-	Count uint64
-	// First is when it began to come without a gap that long, and Last is when it last came.
-	First, Last time.Time
-}
 
 // causes are the commonest causes. When there are too many, a new one replaces the rarest.
 type causes []causeCount
@@ -80,12 +72,12 @@ func (all *causes) find(text string, now time.Duration) *causeCount {
 }
 
 // Causes is the part of a snapshot with that name.
-func (t *Tracker) Causes() (list []Cause) {
+func (t *Tracker) Causes() (list []health.Cause) {
 	for _, c := range t.causes {
 		if n := c.countAt(max(t.now, c.last)); n > 0 {
-			list = append(list, Cause{Text: c.text, Count: n, First: t.epoch.Add(c.first), Last: t.epoch.Add(c.last)})
+			list = append(list, health.Cause{Text: c.text, Count: n, First: t.epoch.Add(c.first), Last: t.epoch.Add(c.last)})
 		}
 	}
-	slices.SortStableFunc(list, func(a, b Cause) int { return cmp.Compare(b.Count, a.Count) })
+	slices.SortStableFunc(list, func(a, b health.Cause) int { return cmp.Compare(b.Count, a.Count) })
 	return list
 }

@@ -1,4 +1,8 @@
-package stream
+// Package bus buffers records between the calls that publish them and the windows that count them.
+//
+// It loses nothing. Each published record reaches its sink exactly once: when a buffer fills, on Flush,
+// and in any case within 100 ms. It is safe for concurrent use.
+package bus
 
 import (
 	"sync"
@@ -6,6 +10,7 @@ import (
 	"time"
 
 	"github.com/seawall-go/seawall/internal/lanes"
+	"github.com/seawall-go/seawall/stream"
 )
 
 const (
@@ -16,7 +21,7 @@ const (
 
 // A Sink counts records. It runs under the bus's locks, perhaps on several goroutines at once. It must be
 // quick, must not call the bus, and must not keep the slice.
-type Sink func([]Record)
+type Sink func([]stream.Record)
 
 // A Bus buffers records and hands them to their sinks in batches.
 //
@@ -39,7 +44,7 @@ type lane struct {
 	n         int
 	hasErrors bool
 	runs      []run
-	records   [laneSize]Record
+	records   [laneSize]stream.Record
 }
 
 // A run is consecutive records for one sink, which gets them in a single call.
@@ -48,8 +53,8 @@ type run struct {
 	first int
 }
 
-// NewBus returns a bus whose clock reads zero at start.
-func NewBus(start time.Time) *Bus {
+// New returns a bus whose clock reads zero at start.
+func New(start time.Time) *Bus {
 	b := &Bus{start: start}
 	b.lanes = make([]lane, b.picker.Init())
 	b.grain.Store(int64(maxGrain))
@@ -76,7 +81,7 @@ func (b *Bus) Align(widths ...time.Duration) {
 
 // Publish buffers a copy of r for sink. Records that are inOrder never overtake each other, which is
 // slower under contention.
-func (b *Bus) Publish(sink *Sink, r *Record, inOrder bool) {
+func (b *Bus) Publish(sink *Sink, r *stream.Record, inOrder bool) {
 	l := &b.lanes[0]
 	if !inOrder {
 		l = &b.lanes[b.picker.Pick()]
