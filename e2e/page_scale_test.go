@@ -59,6 +59,7 @@ func TestOnlyTheTilesInSightAreDrawn(t *testing.T) {
 	evaluate[chromedp.Void](p, `scrollTo(0, document.body.scrollHeight / 2)`)
 	p.await(`document.elementFromPoint(100, 400).closest(".grid") && ` + textOf(tileOf("service-500")) + `.includes("p99")`)
 	assert.Equal(t, "service-995", evaluate[string](p, focused))
+	assert.Greater(t, evaluate[int](p, `document.querySelector(".tile").offsetWidth`), 340, "one column")
 }
 
 func TestSearchReachesCommandsPastTheLimitOnTiles(t *testing.T) {

@@ -69,7 +69,7 @@ const (
 	minLost = 3
 )
 
-// Assess works out Offered, Lost, LostPercent and Condition from the other fields. [ReportOf] calls it,
+// Assess works out Offered, Lost, LostPercent and Condition from the other fields. [Sample] calls it,
 // and so must code that builds or merges records.
 func (c *Command) Assess() {
 	c.Offered, c.Lost = bucket.Counts(c.Rolling).Calls(), bucket.Counts(c.Rolling).Lost()

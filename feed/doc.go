@@ -6,6 +6,6 @@
 // A field that is zero may be left out. Later releases add fields and values but change none, so a
 // reader should ignore what it does not know.
 //
-// [ReportOf] makes the records of an engine. Each [Command] carries its [Condition]: how it is doing,
+// [Sample] makes the records of an engine. Each [Command] carries its [Condition]: how it is doing,
 // why, and since when. The page, the command line and the metrics all show that one verdict.
 package feed

@@ -13,8 +13,8 @@ import (
 	"github.com/seawall-go/seawall/stream"
 )
 
-// ReportOf reports on an engine, given its statuses in order of name.
-func ReportOf(statuses []seawall.Status, stats seawall.Stats) *Report {
+// reportOf reports on an engine, given its statuses in order of name.
+func reportOf(statuses []seawall.Status, stats seawall.Stats) *Report {
 	r := &Report{Commands: make([]Command, len(statuses)), Details: make([]Detail, len(statuses))}
 	r.Time, r.Dropped, r.Subscribers = time.Now().UnixMilli(), stats.Dropped, stats.Subscribers
 	r.Reloads = Reloads{Applied: stats.Reloads.Applied, Refused: stats.Reloads.Refused, Last: unixMilli(stats.Reloads.Last)}

@@ -27,5 +27,5 @@ func Sample(source Source) *Report {
 	if fleet, ok := source.(Fleet); ok {
 		return fleet.Report("")
 	}
-	return ReportOf(source.(interface{ Statuses() []seawall.Status }).Statuses(), source.Stats())
+	return reportOf(source.(interface{ Statuses() []seawall.Status }).Statuses(), source.Stats())
 }

@@ -50,7 +50,7 @@ export class Controls {
   /** @param {Whole} whole */
   form(whole) {
     this.#present = whole.command.overrides?.find((o) => this.canLift(o));
-    return this.#enabled && overrideForm(whole, { action: this.#action, busy: this.#busy, error: this.#error, fleet: this.#fleet, replaces: !!this.#present });
+    return this.#enabled && overrideForm(whole, { action: this.#action, busy: this.#busy, error: this.#error, fleet: this.#fleet, present: this.#present });
   }
 
   resetForm() {

@@ -10,7 +10,7 @@ import * as format from "./format.js";
 import { hostsSection, replicasSection } from "./members.js";
 import { overrideNotice } from "./overrides.js";
 import {
-  APPROXIMATE, closeButton, commandBadge, concurrency, icon, isLimited, link, lostShare, name, percentile, section, stat, stateBadge, table, unit,
+  APPROXIMATE, breakable, closeButton, commandBadge, concurrency, icon, isLimited, link, lostShare, name, percentile, section, stat, stateBadge, table, unit,
 } from "./parts.js";
 import { outcomes } from "./records.js";
 import { timeline } from "./timeline.js";
@@ -22,7 +22,7 @@ export function detail(command, report, live, cursor, controls) {
   const absent = report.open === command ? "There is no such command now. It may have been removed, or evicted for being idle." : "Loading…";
   return h("div", `sheet ${c?.condition.level ?? "idle"}`,
     h("header", "",
-      h("h2", { id: "detail-name" }, command),
+      h("h2", { id: "detail-name" }, breakable(command)),
       c && live && commandBadge(c.state, c.condition.level, c.hosts),
       closeButton(),
       !live && h("p", "notice warning", icon("warning"), `Disconnected. This is from ${format.clock(report.time, Date.now())}.`)),
@@ -42,7 +42,7 @@ function body(whole, report, cursor, controls) {
     causes(c, now),
     trial(c),
     replicas && replicasSection(replicas),
-    c.hosts && hostsSection(c.hosts, report.open === c.name ? report.hosts : []),
+    c.hosts && hostsSection(c.hosts, report.open === c.name ? report.hosts : [], report),
     timeline(whole, report, cursor),
     latencies(c),
     h("div", "columns", transitions(c, more, now), counts(c)),
@@ -77,7 +77,7 @@ function figures(c) {
 const causes = ({ causes }, now) => causes && h("section", "causes",
   h("h3", "", "Recent causes"),
   table(["Cause", "Count", "First", "Last"], causes.map(({ text, count, first, last }) => [
-    name(text), format.count(count), format.clock(first, now), `${format.span(now - last)} ago`,
+    name(text), format.count(count), format.clock(first, now), now - last < 1000 ? "now" : `${format.span(now - last)} ago`,
   ])));
 
 /** What a circuit that is forced closed would have done, so that its policy can be judged at no risk. @param {Command} c */

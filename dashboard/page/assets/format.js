@@ -40,7 +40,7 @@ export function span(ms) {
   const s = Math.max(Math.round(ms / 1000), 0);
   if (s < 120) return `${s} s`;
   if (s < 3600) return `${Math.floor(s / 60)} min`;
-  if (s < 2 * 86400) return `${Math.floor(s / 3600)} h ${Math.floor(s / 60) % 60} min`;
+  if (s < 2 * 86400) return `${Math.floor(s / 3600)} h ${Math.floor(s / 60) % 60} min`.replace(" 0 min", "");
   return `${Math.floor(s / 86400)} days`;
 }
 

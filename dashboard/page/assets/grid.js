@@ -72,10 +72,11 @@ export class Grid {
     return [...this.#drawn.values()].flatMap(({ item }) => item.id ?? []);
   }
 
-  /** Puts the items in rows. The style sheet decides the number of columns and the height of a card. */
+  /** Puts the items in rows. The style sheet decides the size of a card. */
   #layOut() {
     const style = getComputedStyle(this.#element);
-    const [columns, card, gap] = [style.gridTemplateColumns.split(" ").length, parseFloat(style.getPropertyValue("--card-height")), parseFloat(style.rowGap)];
+    const [width, card, gap] = ["--card-width", "--card-height", "row-gap"].map((name) => parseFloat(style.getPropertyValue(name)));
+    const columns = Math.floor((this.#element.getBoundingClientRect().width + gap) / (width + gap));
     this.#rows = [];
     for (const item of this.#items) {
       const last = this.#rows.at(-1);

@@ -2,25 +2,26 @@
 
 /** @import { Child } from "./dom.js" */
 /** @import { Host, Hosts, Level, Row, State } from "./records.js" */
+/** @import { Report } from "./report.js" */
 import { isTrouble, oddity } from "./condition.js";
 import { h } from "./dom.js";
 import * as format from "./format.js";
 import { sorted } from "./order.js";
-import { icon, name, section, stateBadge, table } from "./parts.js";
+import { breakable, icon, section, stateBadge, table } from "./parts.js";
 import { linkTo } from "./view.js";
 
 /** How many are listed before the rest are folded away. */
 const FEW = 8;
 
-/** @param {Hosts} hosts @param {Host[]} all */
-export function hostsSection({ reporting, states, odd = [] }, all) {
+/** @param {Hosts} hosts @param {Host[]} all @param {Report} report */
+export function hostsSection({ reporting, states, odd = [] }, all, report) {
   const present = /** @type {[State, number][]} */ (Object.entries(states));
   const oddByName = new Map(odd.map((host) => [host.host, host]));
   const rows = (all.length > 0 ? all : odd).map((host) => {
     const why = oddByName.get(host.host)?.why;
     const level = why && !isTrouble(host.condition?.level ?? "good") ? "warning" : host.condition?.level ?? "good";
     const remark = oddity({ ...host, why }) + (host.condition?.cause ? `: ${host.condition.cause}` : "");
-    return [member(level, name(host.host), remark), ...figures(host)];
+    return [member(level, h("bdi", { title: host.host }, breakable(report.briefly(host.host))), remark), ...figures(host)];
   });
   return section(format.plural(reporting, "host"),
     h("p", "badges", present.map(([state, n]) => stateBadge(state, `${format.count(n)} ${format.words(state).toLowerCase()}`))),
@@ -31,7 +32,7 @@ export function hostsSection({ reporting, states, odd = [] }, all) {
 export const replicasSection = (replicas) => section(format.plural(replicas.length, "replica"),
   list("Replica", sorted(replicas, "worst").map((r) => {
     const remark = [r.state !== "closed" && `is ${format.words(r.state).toLowerCase()}`, r.cause].filter(Boolean).join(": ");
-    return [member(r.level, h("a", { href: linkTo(r.name) }, name(r.name)), remark), ...figures(r)];
+    return [member(r.level, h("a", { href: linkTo(r.name) }, h("bdi", "", breakable(r.name))), remark), ...figures(r)];
   })));
 
 /** @param {Level} level @param {Child} label @param {string} remark */

@@ -49,20 +49,20 @@ const field = (label, ...inputs) => h("label", `field ${label.toLowerCase()}`, h
 /**
  * The buttons of a command's detail, and the form of the action that has been chosen.
  * @param {Whole} whole
- * @param {{ action?: Action, busy: boolean, error: string, fleet: boolean, replaces: boolean }} state
+ * @param {{ action?: Action, busy: boolean, error: string, fleet: boolean, present?: Override }} state The form would replace the present one.
  */
-export function overrideForm({ command: c, detail }, { action, busy, error, fleet, replaces }) {
+export function overrideForm({ command: c, detail }, { action, busy, error, fleet, present }) {
   const keys = Object.entries(detail?.settings ?? {}).flatMap(([key, value]) => (value === "custom" ? [] : key));
   return h("div", "controls",
     h("div", "actions", Object.entries(actions).map(([key, [label]]) =>
       h("button", { type: "button", class: "button", "data-action": key, "aria-pressed": String(key === action) }, label))),
     action && h("form", { "data-command": c.name, autocomplete: "off" },
-      h("p", "aside", actions[action][1], fleet && " It applies to every instance.", replaces && " The present override's other settings stay, with this time and note."),
+      h("p", "aside", actions[action][1], fleet && " It applies to every instance.", present && " The present override's other settings stay, with this time and note."),
       action === "setting" && h("div", "pair",
         field("Setting", h("select", { name: "key" }, keys.map((key) => h("option", { value: key, selected: key === "timeout" ? "" : undefined }, key)))),
         field("Value", h("input", { name: "value", required: "", spellcheck: "false" }))),
-      field("For", h("input", { name: "for", value: "10m", placeholder: "until lifted", spellcheck: "false", title: "Such as 90s, 10m or 2h. Empty means until it is lifted." })),
-      field("Note", h("input", { name: "note", maxlength: 200, placeholder: "optional" })),
+      field("For", h("input", { name: "for", value: present && !present.expires ? "" : "10m", placeholder: "no limit", spellcheck: "false", title: "Such as 90s, 10m or 2h. Empty means until it is lifted." })),
+      field("Note", h("input", { name: "note", value: present?.note, maxlength: 200, placeholder: "optional" })),
       h("button", { type: "submit", class: "button primary", disabled: busy ? "" : undefined }, action === "setting" ? "Apply" : actions[action][0])),
     error && h("p", { class: "problem down", role: "alert" }, error));
 }

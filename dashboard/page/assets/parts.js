@@ -46,23 +46,25 @@ export const closeButton = () => h("button", { type: "button", class: "icon-butt
 /** Text from outside, kept from reordering the words around it. @param {string} text */
 export const name = (text) => h("bdi", "", text);
 
-/** How many characters at the end of a long name are always shown. */
-const TAIL = 12;
-
-/** A name that loses its middle where it does not fit, since names often differ only at the end. @param {string} text */
-export function clipped(text) {
+/** Splits off at most so many characters from the end, at a slash or a dot if it can. @param {string} text @param {number} most */
+function headAndTail(text, most) {
   const letters = [...text];
-  if (letters.length <= 2 * TAIL) return name(text);
-  return h("bdi", { class: "clipped", title: text }, h("span", "", letters.slice(0, -TAIL).join("")), h("span", "", letters.slice(-TAIL).join("")));
+  const start = letters.length - most;
+  const cut = letters.findIndex((letter, i) => i >= start && i < start + most / 2 && "/.:@-".includes(letter));
+  return [letters.slice(0, Math.max(cut, start)), letters.slice(Math.max(cut, start))].map((part) => h("span", "", part.join("")));
 }
 
-/** A longer name gets smaller type and two lines. */
-const SHORT_NAME = 20;
+/** A name that loses its middle where it does not fit, since names often differ only at the end. @param {string} text */
+export const clipped = (text) => ([...text].length <= 24 ? name(text) : h("bdi", { class: "clipped", title: text }, headAndTail(text, 14)));
 
-/** A card's title, which may break before the slashes and dots of a path or a host's name. @param {string} text @param {string} [href] */
+/** Lets a line break before the slashes and dots of a path or a host's name. @param {string} text */
+export const breakable = (text) => text.split(/(?=[/.#@])/).flatMap((piece, i) => (i > 0 ? [h("wbr"), piece] : piece));
+
+/** A card's title. A long one gets smaller type and two lines, and a longer one loses its middle. @param {string} text @param {string} [href] */
 export function title(text, href) {
-  const pieces = text.split(/(?=[/.#])/).flatMap((piece, i) => (i > 0 ? [h("wbr"), piece] : piece));
-  return h("h3", text.length > SHORT_NAME ? "long" : "", h(href ? "a" : "span", { href, title: text }, pieces));
+  const { length } = [...text];
+  return h("h3", length > 36 ? "long cut" : length > 20 ? "long" : "",
+    h(href ? "a" : "span", { href, title: text }, length > 36 ? headAndTail(text, 21) : breakable(text)));
 }
 
 /** A link to a command's detail. @param {string} command */

@@ -1,6 +1,6 @@
 // One answer from the server, arranged for the views.
 
-/** @import { Overview, PageData, Row, Whole } from "./records.js" */
+/** @import { Overview, PageData, Row, Target, Whole } from "./records.js" */
 
 const collator = new Intl.Collator(undefined, { numeric: true });
 
@@ -10,6 +10,7 @@ export class Report {
   /** The replicas of each service, in the same order. @type {Map<string, Row[]>} */ replicas = new Map();
   /** The commands that were asked for in full. @type {Map<string, Whole>} */ whole = new Map();
   /** That order, as indexes into the server's rows. @type {number[]} */ #order;
+  /** @type {Map<string, Target[]> | undefined} */ #byHost;
 
   /** @param {PageData} data @param {string} open The command that the hosts belong to. @param {Report} [previous] */
   constructor({ overview, records, hosts }, open, previous) {
@@ -32,7 +33,8 @@ export class Report {
   /** A target's name without its path, unless that is what tells it from another. @param {string} target */
   briefly(target) {
     const [host] = target.split("/");
-    return this.overview.targets?.some((t) => t.name !== target && t.name.split("/")[0] === host) ? target : host;
+    this.#byHost ??= Map.groupBy(this.overview.targets ?? [], (t) => t.name.split("/")[0]);
+    return this.#byHost.get(host)?.some((t) => t.name !== target) ? target : host;
   }
 
   /** Whether tiles have hosts to tell apart. */

@@ -60,7 +60,7 @@ function caption({ command: c, detail }, report) {
     return h("p", "caption",
       h("strong", { class: cause ? "" : "wraps", title: lead }, level === "warning" && icon("warning"), lead),
       cause && h("span", { title: why }, format.capital(why)),
-      h("span", "", format.capital(dotted(!!since && `for ${format.span(now - since)}`, overridden ?? nextStep(c, now)))));
+      h("span", "", format.capital(dotted(!!since && `for ${format.span(now - since)}`, trial(c) ?? overridden ?? nextStep(c, now)))));
   }
   const traits = dotted(
     c.group,
@@ -71,14 +71,19 @@ function caption({ command: c, detail }, report) {
   const state = overridden ?? dotted(!!c.since && `${format.words(c.state)} for ${format.span(now - c.since)}`, level === "idle" && "no recent calls");
   return h("p", "caption",
     traits && h("span", "", traits),
-    replicas ? replicaMarks(replicas) : h("span", "", activity(c)),
+    replicas ? replicaMarks(replicas) : h("span", "", format.capital(trial(c) ?? activity(c))),
     h("span", "", format.capital(state)));
 }
 
+/** What a circuit that is forced closed would have done in the window. @param {Command} c */
+function trial({ state, rolling = {} }) {
+  if (state !== "forced_closed" || !rolling.would_refuse) return undefined;
+  return `would refuse ${format.amount(rolling.would_refuse)}, ${format.amount(rolling.would_refuse_error)} failed`;
+}
+
 /** What has happened in the window beside the outcomes. @param {Command} c */
-function activity({ state, rolling = {} }) {
-  const { retry = 0, hedge = 0, limited = 0, local = 0, would_refuse = 0, would_refuse_error = 0 } = rolling;
-  if (state === "forced_closed" && would_refuse) return `Would have refused ${format.amount(would_refuse)}; ${format.amount(would_refuse_error)} did fail`;
+function activity({ rolling = {} }) {
+  const { retry = 0, hedge = 0, limited = 0, local = 0 } = rolling;
   return dotted(
     retry > 0 && format.plural(retry, "retry", "retries"),
     hedge > 0 && format.plural(hedge, "hedge"),
