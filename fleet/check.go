@@ -1,7 +1,9 @@
 package fleet
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"unicode"
@@ -17,9 +19,14 @@ import (
 // maxNumber is above any true count, and low enough that a whole fleet's add up without overflow.
 const maxNumber = 1 << 48
 
+var errOversized = fmt.Errorf("a record is over the limit of %d bytes or %d objects", limit.FleetRecordBytes, limit.FleetRecordObjects)
+
 // decode refuses text that is not UTF-8, since mending it could make two names one. The library is
 // there for speed: encoding/json alone would need more than a core for 50,000 records a second.
 func decode(data []byte, record any) error {
+	if len(data) > limit.FleetRecordBytes || bytes.Count(data, []byte("{")) > limit.FleetRecordObjects {
+		return errOversized
+	}
 	if !utf8.Valid(data) {
 		return errors.New("not UTF-8")
 	}

@@ -27,7 +27,6 @@ const (
 var (
 	startsWithPing  = regexp.MustCompile(`^\s*(:|ping:)`)
 	startsWithEvent = regexp.MustCompile(`^\x{FEFF}?\s*($|:|(ping|data|event|id|retry)\b)`)
-	errOversized    = fmt.Errorf("a record is over the limit of %d bytes", limit.FleetRecordBytes)
 )
 
 // A connection is one answer from a target. It sends the answer's records to the fleet, and keeps the target's state.

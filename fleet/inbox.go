@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/seawall-go/seawall/feed"
-	"github.com/seawall-go/seawall/internal/limit"
 )
 
 // A Message is a report that an instance pushes to a fleet, as JSON. A report may be split over several.
@@ -54,22 +53,27 @@ func (f *Fleet) Inbox(name string) (*Inbox, error) {
 // Receive takes the JSON of a [Message], and keeps no hold on data. What it cannot use is counted.
 func (in *Inbox) Receive(data []byte) {
 	f := in.fleet
-	if len(data) > limit.FleetRecordBytes {
-		f.locked(func() { in.target.Skipped.Oversized++ })
-		return
-	}
 	m, err := readMessage(data)
-	if err != nil {
-		f.locked(func() {
-			if in.target.Skipped.Malformed++; in.target.Skipped.Malformed == 1 {
-				f.options.Logger.Warn("skipping malformed messages", "target", in.target.Name, "first", clip(err.Error()))
-			}
-		})
-		return
+	var malformed uint64
+	if err == nil {
+		malformed = keepValid(&m.Report)
 	}
-	f.send(f.life, &update{
-		target: in.target, instance: m.Instance, kind: kindNATS, report: &m.Report, removed: m.Removed, message: m, malformed: keepValid(&m.Report),
-	})
+
+	// It is not queued, because a message can be far larger than a feed's batch.
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch {
+	case errors.Is(err, errOversized):
+		in.target.Skipped.Oversized++
+	case err != nil:
+		if in.target.Skipped.Malformed++; in.target.Skipped.Malformed == 1 {
+			f.options.Logger.Warn("skipping malformed messages", "target", in.target.Name, "first", clip(err.Error()))
+		}
+	default:
+		f.apply(&update{
+			target: in.target, instance: m.Instance, kind: kindNATS, report: &m.Report, removed: m.Removed, message: m, malformed: malformed,
+		}, time.Now())
+	}
 }
 
 // SetError shows why messages cannot arrive or, given nil, that they can.

@@ -128,9 +128,29 @@ func TestOnlySoManySilentCommandsAreRemembered(t *testing.T) {
 		inbox := w.inbox()
 		inbox.Receive(message(t, "oldest", 1, seedReport()))
 		w.wait(time.Second)
-		flood(inbox, "flood", "commands", limit.FleetSilentRecords)
+		for i := range limit.FleetSilentRecords / 10_000 {
+			flood(inbox, fmt.Sprint("host", i), "commands", 10_000)
+		}
 		w.wait(11 * time.Second)
-		assert.Equal(t, limit.FleetSilentRecords, len(w.counted("")))
+		assert.Equal(t, 10_000, len(w.counted("")), "the oldest host's commands are forgotten")
+	})
+}
+
+func TestOnlySoManyDifferentCommandsAreTaken(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		inbox := w.inbox()
+		w.publish(inbox, "first", time.Now(), payRecord(0))
+		flood(inbox, "flood", "commands", limit.FleetCommands)
+		w.publish(inbox, "last", time.Now(), payRecord(0))
+		assert.Equal(t, limit.FleetCommands, len(w.Report("").Commands))
+		assert.Equal(t, []uint64{1, 0}, []uint64{w.target("flood").Skipped.OverLimit, w.target("last").Skipped.OverLimit})
+	})
+}
+
+func TestAMessageOfTooManyObjectsIsNotDecoded(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.inbox().Receive([]byte(`{"version":1,"instance":"i","host":"h","commands":[{}` + strings.Repeat(",{}", 300_000) + "]}"))
+		assert.Equal(t, feed.Skipped{Oversized: 1}, w.target("inbox").Skipped)
 	})
 }
 

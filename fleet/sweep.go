@@ -20,12 +20,14 @@ func (tb *table) sweep(now time.Time) {
 	}
 	var silent []orphan
 	tb.records = 0
+	clear(tb.names)
 	for instance, h := range tb.hosts {
 		maps.DeleteFunc(h.bulkheads, func(_ string, b *held[feed.Bulkhead]) bool { return !b.standing && !tb.live(&b.lease, now) })
 		maps.DeleteFunc(h.collapsers, func(_ string, c *held[feed.Collapser]) bool { return !c.standing && !tb.live(&c.lease, now) })
 		h.records = len(h.bulkheads) + len(h.collapsers) + len(h.lower)
-		for _, e := range h.commands {
+		for name, e := range h.commands {
 			if tb.live(&e.lease, now) {
+				tb.names[name] = true
 				h.records++
 			} else {
 				silent = append(silent, orphan{instance, e})

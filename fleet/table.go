@@ -36,7 +36,8 @@ type table struct {
 	expiry  time.Duration
 	hosts   map[string]*host // by instance
 	ledger  map[ledgerKey]*account
-	records int // that were live at the last sweep, or have come since
+	records int             // that were live at the last sweep, or have come since
+	names   map[string]bool // of the commands among those
 	// forgotten has, for an instance, when the newest of its dropped commands was defined. If one of those
 	// returns, the ledger already has its totals. The older map is discarded when the newer fills.
 	forgotten [2]map[string]int64
@@ -88,7 +89,7 @@ type entry struct {
 }
 
 func newTable(expiry time.Duration) table {
-	return table{expiry: expiry, hosts: map[string]*host{}, ledger: map[ledgerKey]*account{}, forgotten: [2]map[string]int64{{}, {}}}
+	return table{expiry: expiry, hosts: map[string]*host{}, names: map[string]bool{}, ledger: map[ledgerKey]*account{}, forgotten: [2]map[string]int64{{}, {}}}
 }
 
 func (tb *table) live(l *lease, now time.Time) bool { return !l.ended && now.Sub(l.seen) < tb.expiry }
@@ -141,7 +142,13 @@ func (tb *table) apply(t *target, u *update, now time.Time) (refused uint64) {
 	}
 	for i := range u.report.Commands {
 		c := &u.report.Commands[i]
-		if e := h.commands[c.Name]; e != nil || room() {
+		switch e := h.commands[c.Name]; {
+		case e != nil && tb.live(&e.lease, now):
+			tb.store(h, u, e, c, now).lease = current
+		case !tb.names[c.Name] && len(tb.names) >= limit.FleetCommands:
+			refused++
+		case room():
+			tb.names[c.Name] = true
 			tb.store(h, u, e, c, now).lease = current
 		}
 	}

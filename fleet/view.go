@@ -82,16 +82,20 @@ func (f *Fleet) merge(cluster string, now time.Time) *view {
 		r.TargetsError = slices.Min(slices.Collect(maps.Values(f.fileErrors)))
 	}
 
-	// In order of name, so that ties between hosts go the same way each time.
 	m := newMerger(&f.table, now)
-	for _, h := range slices.SortedFunc(maps.Values(f.table.hosts), func(a, b *host) int { return cmp.Compare(a.target.Name, b.target.Name) }) {
-		count := m.countHosts(h)
-		if clusters[h.cluster] += count; within(h.cluster) {
-			m.addHost(h)
+	var chosen []*host
+	for _, h := range f.table.hosts {
+		if clusters[h.cluster] += m.countHosts(h); within(h.cluster) {
+			chosen = append(chosen, h)
+		}
+	}
+	// In order of name, so that ties between hosts go the same way each time.
+	slices.SortFunc(chosen, func(a, b *host) int { return cmp.Compare(a.target.Name, b.target.Name) })
+	for _, h := range chosen {
+		m.addHost(h)
+		if count := m.countHosts(h); count > 0 {
 			r.Hosts += count
-			if count > 0 {
-				addTick(&r.Tick, h)
-			}
+			addTick(&r.Tick, h)
 		}
 	}
 	for key, account := range f.table.ledger {

@@ -45,7 +45,7 @@ func aggregators(size load, transports []string) {
 		build.Stderr = os.Stderr
 		check(build.Run())
 	}
-	scripts := newScripts(size.commands)
+	scripts := newScripts(size.instances, size.commands)
 	title := fmt.Sprintf("%d instances of %d commands", size.instances, size.commands)
 	measure.Header(title, "input", "CPU, of one core", "peak memory", "oldest report in any tick", "fewest hosts in any tick")
 	for _, transport := range transports {
@@ -109,9 +109,9 @@ func get(ctx context.Context, url string) (io.ReadCloser, error) {
 }
 
 // watch reads the aggregator's feed to its end. At each tick, the first command shows the oldest report in it.
-func watch(feed io.ReadCloser, from time.Time) (stalest time.Duration, fewest int) {
-	defer feed.Close()
-	lines := bufio.NewScanner(feed)
+func watch(body io.ReadCloser, from time.Time) (stalest time.Duration, fewest int) {
+	defer body.Close()
+	lines := bufio.NewScanner(body)
 	lines.Buffer(nil, 1<<20)
 	var first feed.Command
 	fewest = -1

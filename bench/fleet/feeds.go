@@ -22,7 +22,7 @@ import (
 
 const ticks = 10
 
-type feed = func(dashboard.Source) http.Handler
+type feedHandler = func(dashboard.Source) http.Handler
 
 // usedEngine has commands that have each had that many calls, with latencies spread as a real service's are.
 func usedEngine(commands, calls int, seed uint64) *seawall.Engine {
@@ -32,7 +32,7 @@ func usedEngine(commands, calls int, seed uint64) *seawall.Engine {
 		for range calls {
 			r := stream.Record{Kind: stream.Success, Latency: time.Duration(float64(2+i%40) * 1e6 * math.Exp(0.6*random.NormFloat64()))}
 			if random.IntN(50) == 0 {
-				r.Kind = stream.Failure | stream.FallbackSuccess
+				r.Kind, r.Cause = stream.Failure|stream.FallbackSuccess, []string{"connection refused", "HTTP 503"}[random.IntN(2)]
 			}
 			c.Record(r)
 		}
@@ -104,7 +104,7 @@ func feedTicks() {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	measure.Header("CPU and bytes for a tick", "native, idle", "native, all busy", "Hystrix, all busy")
 	for _, commands := range []int{10, 1000, 10_000} {
-		cell := func(serve feed, calls int) string {
+		cell := func(serve feedHandler, calls int) string {
 			eng := usedEngine(commands, calls, 0)
 			defer eng.Close()
 			var source dashboard.Source = eng
@@ -121,7 +121,7 @@ func feedTicks() {
 func feedClients() {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	measure.Header("CPU for a tick of 1,000 busy commands", "1 client", "100 clients", "ratio")
-	row := func(name string, serve feed) {
+	row := func(name string, serve feedHandler) {
 		cost := func(clients int) float64 {
 			eng := usedEngine(1000, 200, 0)
 			defer eng.Close()

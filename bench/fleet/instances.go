@@ -19,7 +19,6 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/bench/internal/measure"
-	"github.com/seawall-go/seawall/dashboard"
 	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/fleet"
 	"github.com/seawall-go/seawall/stream"
@@ -28,8 +27,9 @@ import (
 const (
 	// Instances send the reports of a few real engines, encoded beforehand so that the simulation leaves the
 	// aggregator a core. The aggregator has no cache that this could flatter.
-	variants = 10
-	calls    = 3000 // of each command: a minute at 50 a second
+	variants     = 10
+	realCommands = 50   // in each engine. Any more are copies, under other names
+	calls        = 3000 // of each command: a minute at 50 a second
 
 	// Each of these in an encoded report is replaced as it is sent.
 	stampNumber = 1111111111111
@@ -39,9 +39,9 @@ const (
 // A script is what an instance sends.
 type script struct{ greeting, tick, message []byte }
 
-func newScripts(commands int) (scripts []script) {
-	for seed := range uint64(variants) {
-		eng := usedEngine(commands, calls, seed)
+func newScripts(instances, commands int) (scripts []script) {
+	for seed := range uint64(min(instances, variants)) {
+		eng := usedEngine(min(commands, realCommands), calls, seed)
 		for i, c := range eng.Commands() {
 			if i%10 == 1 { // a full list of transitions
 				for range 6 {
@@ -50,8 +50,14 @@ func newScripts(commands int) (scripts []script) {
 				}
 			}
 		}
-		r := dashboard.Sample(eng)
+		r := feed.Sample(eng)
 		eng.Close()
+		for i := realCommands; i < commands; i++ {
+			c, d := r.Commands[i%realCommands], r.Details[i%realCommands]
+			c.Name = fmt.Sprintf("%s.Operation%05d", c.Group, i)
+			d.Name = c.Name
+			r.Commands, r.Details = append(r.Commands, c), append(r.Details, d)
+		}
 		// A fleet shows the earliest "since" of a command that has never tripped, which is then its oldest report.
 		// The report has no time, or the fleet would take a long delay for a wrong clock, and hide it.
 		r.Time, r.Commands[0].Since = 0, stampNumber

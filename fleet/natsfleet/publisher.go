@@ -1,6 +1,7 @@
 package natsfleet
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -80,7 +81,7 @@ func (p *publisher) send(conn connection, m fleet.Message) error {
 			return err
 		}
 		divisible := max(len(m.Commands), len(m.Bulkheads), len(m.Collapsers), len(m.Removed)) > 1
-		if !divisible || len(data) <= min(int(conn.MaxPayload()), limit.FleetRecordBytes) {
+		if !divisible || fits(conn, data) {
 			return conn.Publish(subjectPrefix+m.Cluster, data)
 		}
 	}
@@ -96,6 +97,10 @@ func (p *publisher) send(conn connection, m fleet.Message) error {
 	}
 	first.Details, second.Details = m.Details[:at], m.Details[at:]
 	return errors.Join(p.send(conn, first), p.send(conn, second))
+}
+
+func fits(conn connection, data []byte) bool {
+	return len(data) <= min(int(conn.MaxPayload()), limit.FleetRecordBytes) && bytes.Count(data, []byte("{")) <= limit.FleetRecordObjects
 }
 
 func halves[T any](list []T) (first, second []T) { return list[:len(list)/2], list[len(list)/2:] }

@@ -1,0 +1,13 @@
+package limit
+
+// Bounds on a fleet.
+const (
+	FleetTargets       = 10_000
+	FleetRecords       = 100_000 // live commands, bulkheads and collapsers, over all hosts
+	FleetHostRecords   = 20_000  // the same, of one host
+	FleetCommands      = 20_000  // different names among the live commands
+	FleetSilentRecords = 50_000  // commands that are remembered in case their hosts return
+	FleetRecordBytes   = 1 << 20 // one event of a feed, or one message
+	FleetRecordObjects = 25_000  // JSON objects in one of those, since each may take 1 KB when decoded
+	FleetTargetsBytes  = 4 << 20
+)
