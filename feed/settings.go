@@ -1,9 +1,10 @@
 package feed
 
 import (
-	"encoding/json"
 	"fmt"
 	"reflect"
+
+	"github.com/segmentio/encoding/json" // for speed: a fleet reads thousands of these a second
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/internal/setting"

@@ -1,33 +1,21 @@
 package fleet
 
 import (
-	"bufio"
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"regexp"
-	"strings"
 	"time"
-
-	"github.com/tmaxmax/go-sse"
-
-	"github.com/seawall-go/seawall/internal/limit"
 )
 
 const (
-	// maxOverflows is how many times over one event may fill the buffer before its connection is dropped.
-	maxOverflows = 64
 	// maxUnusable is how many unusable events in a row are forgiven in a feed that has had usable ones.
 	maxUnusable = 2
 	// renewInterval is the least time between two renewals of the records that a feed does not repeat.
 	renewInterval = 500 * time.Millisecond
 )
 
-var (
-	startsWithPing  = regexp.MustCompile(`^\s*(:|ping:)`)
-	startsWithEvent = regexp.MustCompile(`^\x{FEFF}?\s*($|:|(ping|data|event|id|retry)\b)`)
-)
+var errNotAFeed = errors.New("the answer was " + notAFeed)
 
 // A connection is one answer from a target. It sends the answer's records to the fleet, and keeps the target's state.
 type connection struct {
@@ -43,26 +31,37 @@ type connection struct {
 
 // follow reads body until it ends. A feed that has only pings to send is up if it says that it is a feed.
 func (c *connection) follow(ctx context.Context, body io.Reader, claimsFeed bool) error {
-	buffered := bufio.NewReaderSize(readerFunc(func(p []byte) (int, error) {
+	events := newEventScanner(readerFunc(func(p []byte) (int, error) {
 		n, err := body.Read(p)
 		if n > 0 {
 			c.heard(ctx)
 		}
 		return n, err
-	}), 1) // only for Peek
-	if _, err := buffered.Peek(1); err == nil {
-		switch start, _ := buffered.Peek(buffered.Buffered()); {
-		case !startsWithEvent.Match(start):
-			c.setState(stateDown, "the answer was "+notAFeed)
-		case claimsFeed && !c.unreadable && startsWithPing.Match(start):
-			c.setState(stateUp, "")
+	}))
+	for events.scan() {
+		switch events.found {
+		case foundEvent:
+			u, err := c.decoder.event(events.kind, events.data)
+			if errors.Is(err, errVersion) {
+				return err
+			}
+			if c.judge(err); u != nil {
+				c.send(ctx, u)
+			}
+		case foundPing:
+			if claimsFeed && !c.unreadable {
+				c.setState(stateUp, "")
+			}
+		case foundJunk:
+			c.judge(errUnknown)
+		case foundOversized:
+			c.judge(errOversized)
 		}
 	}
-	err := c.read(ctx, buffered)
-	if c.usable.IsZero() && c.state != stateUp && (errors.Is(err, errEnded) || errors.Is(err, sse.ErrUnexpectedEOF)) && (!claimsFeed || c.unreadable) {
-		return errors.New("the answer was " + notAFeed)
+	if events.lines.Err() == nil && c.usable.IsZero() && (!claimsFeed || c.unreadable) {
+		return errNotAFeed
 	}
-	return err
+	return cmp.Or(events.lines.Err(), errEnded)
 }
 
 type readerFunc func([]byte) (int, error)
@@ -75,41 +74,6 @@ func (c *connection) heard(ctx context.Context) {
 	if c.decoder.sparse && c.state == stateUp && time.Since(c.renewed) >= renewInterval {
 		c.renewed = time.Now()
 		c.send(ctx, c.decoder.renewal())
-	}
-}
-
-// read goes on past an event that is too large, by treating the rest of its line as a comment.
-func (c *connection) read(ctx context.Context, body io.Reader) error {
-	var data []byte
-	overflows := 0
-	for input := body; ; input = io.MultiReader(strings.NewReader(":"), body) {
-		var ended error
-		for event, err := range sse.Read(input, &sse.ReadConfig{MaxEventSize: limit.FleetRecordBytes}) {
-			if ended = err; err != nil {
-				break
-			}
-			overflows, data = 0, append(data[:0], event.Data...)
-			u, err := c.decoder.event(event.Type, data)
-			if errors.Is(err, errVersion) {
-				return err
-			}
-			if len(data) > 0 {
-				c.judge(err)
-			}
-			if u != nil {
-				c.send(ctx, u)
-			}
-		}
-		switch overflows++; {
-		case ended == nil:
-			return errEnded
-		case !errors.Is(ended, bufio.ErrTooLong):
-			return ended
-		case overflows == 1:
-			c.judge(errOversized)
-		case overflows > maxOverflows:
-			return fmt.Errorf("a record has no end, and the limit is %d bytes", limit.FleetRecordBytes)
-		}
 	}
 }
 

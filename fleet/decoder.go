@@ -3,6 +3,7 @@ package fleet
 import (
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/seawall-go/seawall/feed"
 )
@@ -10,11 +11,14 @@ import (
 // batchRecords is small because a thousand connections may each be holding a batch.
 const batchRecords = 16
 
+// A batch is room for the commands of one update. It is used again, since it is most of what reading allocates.
+type batch [batchRecords]feed.Command
+
 var (
 	// errVersion ends a connection, since nothing after it could be trusted.
 	errVersion = errors.New("the format's version is not known")
 	// errUnknown is for an event that may be valid, but means nothing to this program.
-	errUnknown = errors.New("its events are neither Seawall's nor Hystrix's")
+	errUnknown = errors.New("it is neither Seawall's format nor Hystrix's")
 )
 
 // A decoder turns the events of one connection into updates. Native events have types, and Hystrix's have none.
@@ -23,6 +27,7 @@ type decoder struct {
 	hello   *feed.Hello
 	next    *update
 	records int
+	batches *sync.Pool
 
 	// For a Hystrix feed.
 	url    string // stands for the instance
@@ -31,23 +36,22 @@ type decoder struct {
 }
 
 // event returns an update if this event completes one.
-func (d *decoder) event(kind string, data []byte) (*update, error) {
+func (d *decoder) event(kind, data []byte) (*update, error) {
 	switch {
-	case len(data) == 0:
-		return nil, nil
-	case kind == "hello":
+	case string(kind) == "hello":
 		return nil, d.greet(data)
-	case kind == "" || kind == "message":
+	case len(kind) == 0 || string(kind) == "message":
 		return d.hystrixEvent(data)
 	case d.hello == nil:
 		return nil, errUnknown
 	}
 
 	var err error
-	switch u, r := d.next, d.next.report; kind {
+	switch u, r := d.next, d.next.report; string(kind) {
 	case "command":
 		if r.Commands == nil {
-			r.Commands = make([]feed.Command, 0, batchRecords)
+			u.batch = d.batches.Get().(*batch)
+			r.Commands = u.batch[:0]
 		}
 		err = decodeOnto(data, &r.Commands)
 	case "detail":

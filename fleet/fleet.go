@@ -51,6 +51,7 @@ type Fleet struct {
 	end      context.CancelFunc
 	updates  chan rxgo.Item // of *update
 	workers  sync.WaitGroup
+	batches  sync.Pool // of *batch
 	views    views
 	lists    targetLists
 
@@ -67,6 +68,7 @@ func New(options *Options) *Fleet {
 	f := &Fleet{instance: rand.Text(), updates: make(chan rxgo.Item, updateQueue)}
 	f.targets, f.publishers, f.views.byCluster = map[string]*target{}, map[string]*publisher{}, map[string]*view{}
 	f.departures, f.fileErrors = map[string]departure{}, map[string]string{}
+	f.batches.New = func() any { return new(batch) }
 	if options != nil {
 		f.options = *options
 	}
@@ -102,7 +104,9 @@ func (f *Fleet) fold(item any) {
 	defer f.mu.Unlock()
 	now := time.Now()
 	if u, ok := item.(*update); ok {
-		f.apply(u, now)
+		if f.apply(u, now); u.batch != nil {
+			f.batches.Put(u.batch)
+		}
 	} else {
 		f.sweepPublishers(now)
 		f.table.sweep(now)

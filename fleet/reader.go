@@ -59,7 +59,6 @@ func (r *reader) run(ctx context.Context) {
 // client follows no redirect to another host, so that targets come from the operator alone.
 func (r *reader) client() *http.Client {
 	transport := r.fleet.options.Transport.Clone()
-	transport.ReadBufferSize = readBytes
 	if r.address != "" {
 		dial := transport.DialContext
 		if dial == nil {
@@ -121,6 +120,6 @@ func (r *reader) connect(ctx context.Context, client *http.Client) (err error) {
 	case mediaType == "text/html":
 		return errors.New("the answer was a page, " + notAFeed)
 	}
-	c := &connection{reader: r, watchdog: watchdog, decoder: decoder{url: r.url + " " + r.address}}
+	c := &connection{reader: r, watchdog: watchdog, decoder: decoder{url: r.url + " " + r.address, batches: &r.fleet.batches}}
 	return c.follow(ctx, response.Body, mediaType == "text/event-stream")
 }

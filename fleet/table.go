@@ -16,6 +16,7 @@ type update struct {
 	kind     string
 	report   *feed.Report
 	removed  []feed.Removed
+	batch    *batch   // that holds the report's commands, if one does
 	message  *Message // if that is how it came
 
 	connected bool // it is the first of its connection

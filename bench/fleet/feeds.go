@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"math"
 	"math/rand/v2"
 	"net/http"
@@ -26,7 +27,7 @@ type feedHandler = func(dashboard.Source) http.Handler
 
 // usedEngine has commands that have each had that many calls, with latencies spread as a real service's are.
 func usedEngine(commands, calls int, seed uint64) *seawall.Engine {
-	eng, random := seawall.New(nil), rand.New(rand.NewPCG(seed, 1))
+	eng, random := seawall.New(&seawall.Options{Logger: slog.New(slog.DiscardHandler)}), rand.New(rand.NewPCG(seed, 1))
 	for i := range commands {
 		c := eng.MustDefine(fmt.Sprintf("service%d.Operation%05d", i%7, i), seawall.Config{Group: fmt.Sprint("service", i%7)})
 		for range calls {

@@ -37,7 +37,7 @@ const fleetExamples = `  seawall fleet http://orders:8080/hystrix.stream
 
 // fleetGCPercent gives up some CPU for memory. The heap is replaced each second, and by default would
 // swell to three times what is live.
-const fleetGCPercent = 60
+const fleetGCPercent = 50
 
 type fleetFlags struct {
 	listen, file string
