@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/failsafe-go/failsafe-go/failsafegrpc"
 	"github.com/failsafe-go/failsafe-go/failsafehttp"
@@ -40,22 +41,29 @@ func compareSockets() {
 	go server.Serve(listener) //nolint:errcheck // it ends with Stop
 	defer server.Stop()
 
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
 	measure.Header("adapter", "a bare call", "Seawall adds", "allocations", "failsafe-go adds", "allocations", "share", "target")
 	for _, a := range []adapter{
 		httpOverSocket(eng, site, "GET", ""), httpOverSocket(eng, site, "1 kB POST", strings.Repeat("x", 1000)),
 		grpcOverSocket(eng, listener.Addr().String()),
 	} {
-		a.compareFinely()
+		a.compareFinely(ctx)
 	}
+
+	// Above, only Seawall sends the server a deadline, which costs a header and a timer there. Here all do.
+	ctx, cancel = context.WithTimeout(ctx, 10*time.Minute)
+	defer cancel()
+	a := grpcOverSocket(eng, listener.Addr().String())
+	a.name += ", caller has a deadline"
+	a.compareFinely(ctx)
 }
 
 // compareFinely can resolve a microsecond in a call that takes tens of them. The contenders take many short
 // turns, and it adds up processor time, which other programs disturb less than they do the clock.
-func (a adapter) compareFinely() {
+func (a adapter) compareFinely(ctx context.Context) {
 	const turns, calls = 100, 200
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
 	ops := [...]func(int){a.bare(ctx), a.ours(ctx), a.peer(ctx)}
 	var nanos, allocs [len(ops)]float64
 	for i, op := range ops {
