@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -170,7 +172,7 @@ func underEach(t *testing.T, cfg seawall.Config, act action, test func(*testing.
 	}
 }
 
-func newMiddleware(t *testing.T, cfg seawall.Config) (*seawall.Engine, *seawallhttp.Middleware) {
+func newMiddleware(t testing.TB, cfg seawall.Config) (*seawall.Engine, *seawallhttp.Middleware) {
 	eng := seawall.New(nil)
 	t.Cleanup(eng.Close)
 	mw, err := seawallhttp.NewMiddleware(eng, &seawallhttp.MiddlewareOptions{Commands: seawall.KeyedConfig{Config: cfg}})
@@ -331,5 +333,20 @@ func TestTheNameIsTheRouteThatServes(t *testing.T) {
 			}
 		}
 		assert.Greater(t, matched, 300)
+	}
+}
+
+// BenchmarkRequest shows what it costs to find the route, in each way of mounting the middleware.
+func BenchmarkRequest(b *testing.B) {
+	all := apps()
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		b.Run(name, func(b *testing.B) {
+			_, mw := newMiddleware(b, seawall.Config{})
+			handler, w, r := all[name](mw, nil), httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/api/users/7", nil)
+			b.ReportAllocs()
+			for b.Loop() {
+				handler.ServeHTTP(w, r)
+			}
+		})
 	}
 }
