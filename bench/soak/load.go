@@ -14,7 +14,8 @@ import (
 	"github.com/seawall-go/seawall/bench/internal/measure"
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/bucket"
-	"github.com/seawall-go/seawall/stream"
+	"github.com/seawall-go/seawall/health"
+	"github.com/seawall-go/seawall/replica"
 )
 
 var errDown = errors.New("down")
@@ -24,6 +25,7 @@ type load struct {
 	eng     *seawall.Engine
 	fixed   []*seawall.Command
 	tenants *seawall.Keyed
+	service *replica.Set
 
 	mu   sync.Mutex
 	made map[*seawall.Command]uint64
@@ -50,6 +52,7 @@ func newLoad(eng *seawall.Engine) *load {
 		l.fixed = append(l.fixed, eng.MustDefine(fmt.Sprint("fixed-", i), cfg))
 	}
 	l.tenants = measure.Must(eng.DefineKeyed("tenant/", seawall.KeyedConfig{MaxKeys: 50, Idle: 20 * time.Millisecond}))
+	l.service = measure.Must(replica.New(eng.MustDefine("service", seawall.Config{Attempts: 2, Backoff: seawall.Zero, Hedge: time.Millisecond}), "0", "1", "2"))
 	return l
 }
 
@@ -58,7 +61,12 @@ func (l *load) call(random *rand.Rand, calls int) {
 	for range calls {
 		// Every 50 ms other dependencies are sick, and other tenants are busy.
 		era := int(time.Now().UnixMilli() / 50)
-		n := random.IntN(len(l.fixed) + 1)
+		n := random.IntN(len(l.fixed) + 2)
+		if n > len(l.fixed) {
+			made[l.service.Service()]++
+			l.callReplica(random.IntN(20_000), strconv.Itoa(era/4%5))
+			continue
+		}
 		var cmd *seawall.Command
 		if n < len(l.fixed) {
 			cmd = l.fixed[n]
@@ -73,6 +81,22 @@ func (l *load) call(random *rand.Rand, calls int) {
 	for cmd, n := range made {
 		l.made[cmd] += n
 	}
+}
+
+func (l *load) callReplica(fate int, sick string) {
+	_, _ = replica.Do(context.Background(), l.service, func(ctx context.Context, address string) (int, error) {
+		switch {
+		case fate < 5:
+			<-ctx.Done()
+			return 0, ctx.Err()
+		case address != sick:
+			return 1, nil
+		case fate%2 == 0:
+			return 0, replica.Failover(errDown)
+		default:
+			return 0, errDown
+		}
+	})
 }
 
 func callOnce(cmd *seawall.Command, fate, form int, sick bool) {
@@ -153,6 +177,16 @@ func (l *load) audit(final bool) error {
 // recover gives every command good calls until its circuit closes.
 func (l *load) recover() error {
 	for _, cmd := range l.eng.Commands() {
+		if cmd.Settings().ReplicaOf != "" {
+			if !eventually(func() bool {
+				l.made[l.service.Service()]++
+				l.callReplica(100, "")
+				return !cmd.State().Refusing() && cmd.Snapshot().Load == health.Load{}
+			}) {
+				return fmt.Errorf("%s is still %v, with %+v", cmd.Name(), cmd.State(), cmd.Snapshot().Load)
+			}
+			continue
+		}
 		if !eventually(func() bool {
 			l.made[cmd]++
 			return cmd.Run(context.Background(), func(context.Context) error { return nil }) == nil && !cmd.State().Refusing()

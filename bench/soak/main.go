@@ -1,5 +1,5 @@
-// Command soak makes calls of every outcome while settings reload, circuits flap, commands are evicted,
-// and subscribers and feed clients stall, panic and leave. It then checks that every call was counted
+// Command soak makes calls of every outcome with hedges, rate limits and replicas, while settings reload,
+// overrides expire, circuits flap, commands are evicted, and subscribers and feed clients stall, panic and leave. It then checks that every call was counted
 // once, that nothing leaked, and that every circuit closes. It stays on loopback, and stops by itself.
 package main
 
@@ -47,7 +47,7 @@ func soak(calls int, seed uint64) error {
 	load := newLoad(eng)
 	ctx, calm := context.WithCancel(context.Background())
 	defer calm()
-	mischief := startMischief(ctx, eng, seed)
+	mischief := startMischief(ctx, eng, load.service, seed)
 
 	var heap []int64
 	var problems []error
@@ -62,12 +62,13 @@ func soak(calls int, seed uint64) error {
 	}
 	calm()
 	mischief.wg.Wait()
+	problems = append(problems, expect(eventually(func() bool { return len(eng.Overrides()) == 0 }), "an override did not expire"))
 	problems = append(problems, load.recover(), load.audit(true))
 	stats := eng.Stats()
 	eng.Close()
 
 	fmt.Printf("%d calls in %v\n", load.audited, time.Since(start).Round(time.Second))
-	for kind := range stream.Outcomes.Each() {
+	for kind := range (stream.Outcomes | stream.Hedge | stream.Limited).Each() {
 		fmt.Printf("  %-16v %d\n", kind, load.counts.Of(kind))
 		problems = append(problems, expect(load.counts.Of(kind) > 0, "no call ended as %v", kind))
 	}

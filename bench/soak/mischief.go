@@ -15,18 +15,20 @@ import (
 	"github.com/seawall-go/seawall/bench/internal/measure"
 	"github.com/seawall-go/seawall/config"
 	"github.com/seawall-go/seawall/dashboard"
+	"github.com/seawall-go/seawall/replica"
 	"github.com/seawall-go/seawall/stream"
 )
 
 // mischief is everything that goes on around the calls.
 type mischief struct {
 	eng                  *seawall.Engine
+	service              *replica.Set
 	wg                   sync.WaitGroup
 	subscribers, clients int
 }
 
-func startMischief(ctx context.Context, eng *seawall.Engine, seed uint64) *mischief {
-	m := &mischief{eng: eng}
+func startMischief(ctx context.Context, eng *seawall.Engine, service *replica.Set, seed uint64) *mischief {
+	m := &mischief{eng: eng, service: service}
 	mux := http.NewServeMux()
 	mux.Handle("/0", dashboard.Stream(eng))
 	mux.Handle("/1", dashboard.HystrixStream(eng))
@@ -47,6 +49,8 @@ func startMischief(ctx context.Context, eng *seawall.Engine, seed uint64) *misch
 	}
 	repeat(30*time.Millisecond, 1, m.reload, new(int))
 	repeat(70*time.Millisecond, 20*time.Millisecond, m.force, new(int))
+	repeat(40*time.Millisecond, 1, m.override, new(int))
+	repeat(110*time.Millisecond, 1, m.moveReplicas, new(int))
 	repeat(50*time.Millisecond, 300*time.Millisecond, m.subscribe, &m.subscribers)
 	repeat(100*time.Millisecond, 2*time.Second, func(ctx context.Context, choice int) { watch(ctx, server, choice) }, &m.clients)
 	m.wg.Go(func() { <-ctx.Done(); server.Close() })
@@ -65,6 +69,18 @@ func (m *mischief) force(ctx context.Context, choice int) {
 	measure.Must(0, cmd.Force([]seawall.Mode{seawall.ForcedOpen, seawall.ForcedClosed, seawall.Disabled}[choice%3]))
 	<-ctx.Done()
 	measure.Must(0, cmd.Force(0))
+}
+
+// override sets one that must expire by itself.
+func (m *mischief) override(_ context.Context, choice int) {
+	measure.Must(0, m.eng.SetOverride(seawall.Override{
+		Command: fmt.Sprint("fixed-", choice%10), Fleet: true, Note: "soak", Expires: time.Now().Add(time.Duration(choice%30) * time.Millisecond),
+		Config: []seawall.Config{{Rate: 1000}, {Hedge: seawall.Zero}, {MaxConcurrent: 1}, {WindowCalls: 10}}[choice/10%4],
+	}))
+}
+
+func (m *mischief) moveReplicas(_ context.Context, choice int) {
+	measure.Must(0, m.service.Update([]string{"0", "1", "2", "3", "4"}[choice%2:3+choice%3]...))
 }
 
 func (m *mischief) subscribe(ctx context.Context, choice int) {
