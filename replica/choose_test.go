@@ -146,7 +146,7 @@ func TestANewReplicaWarmsUp(t *testing.T) {
 }
 
 func assertWarmsUp(t *testing.T, c *cluster, address string) {
-	assert.InDelta(t, 0.1, c.run(200, 2*time.Second).share(address), 0.095)
+	assert.Less(t, c.run(200, 2*time.Second).share(address), 0.2)
 	c.run(20, 8*time.Second)
 	assert.InDelta(t, 0.33, c.run(200, 3*time.Second).share(address), 0.08)
 }

@@ -25,9 +25,10 @@ const (
 	minBaseRate = 0.01 // the others are never assumed to be better than this
 	excessRate  = 0.2  // of the calls that the others get right, the share that a bad replica gets wrong
 
-	freeScore    = 3  // up to here the cost does not rise, so one bad call changes nothing
-	outlierScore = 12 // from here a failing replica's circuit opens
-	maxScore     = 14
+	freeScore      = 3  // up to here the cost does not rise, so one bad call changes nothing
+	probationScore = 7  // of a replica that has just recovered
+	outlierScore   = 12 // from here a failing replica's circuit opens
+	maxScore       = 14
 
 	// witnessRun is how many calls in a row must succeed on another replica, to show that the requests are
 	// not at fault.

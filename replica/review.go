@@ -73,7 +73,8 @@ func (m *member) followCircuit(now time.Time) (available bool) {
 	state := m.command.State()
 	if !state.Refusing() {
 		if m.ejected.Swap(false) {
-			m.record = record{joined: now, scores: [numSymptoms]float64{failing: freeScore}}
+			// One good probe proves little, so two more failures open it again.
+			m.record = record{joined: now, scores: [numSymptoms]float64{failing: probationScore}}
 		}
 		return true
 	}

@@ -157,7 +157,7 @@ func (s *Set) newMember(address string) (m *member, err error) {
 		// A threshold would open every replica's circuit for a request that fails everywhere.
 		Policy: seawall.Standard, ErrorPercent: seawall.Off, Streak: seawall.Off, SlowCall: seawall.Off,
 		Trip:  func(health.Snapshot) bool { return m.outlier.Load() },
-		Sleep: time.Second, MaxSleep: 10 * time.Second, Ramp: seawall.Off,
+		Sleep: 2 * time.Second, MaxSleep: 10 * time.Second, Ramp: seawall.Off,
 	})
 	return m, err
 }
