@@ -146,6 +146,9 @@ func (c *Call) next(passed, spent []*member) visit {
 	c.mu.Lock()
 	m := choose(r.available, c.used)
 	if m != nil {
+		if len(c.used) == 0 {
+			m = c.set.refuge.insteadOf(m)
+		}
 		c.used = append(c.used, m)
 	}
 	c.mu.Unlock()

@@ -186,3 +186,23 @@ func TestTheLastGoodReplicaIsNotCrushed(t *testing.T) {
 		assert.Zero(t, c.serviceOpened())
 	})
 }
+
+func TestTheServiceStaysClosedWhenMostReplicasFailAtOnce(t *testing.T) {
+	for n, bad := range map[int]int{3: 2, 10: 9, 200: 150} {
+		simulate(t, 1, n, seawall.Config{}, func(t *testing.T, c *cluster) {
+			c.run(100, time.Second)
+			c.set(fails, addresses(bad)...)
+			assert.Less(t, c.run(100, 15*time.Second).lost, 12*bad, "%d of %d", bad, n)
+			assert.Zero(t, c.serviceOpened(), "%d of %d", bad, n)
+		})
+	}
+}
+
+func TestABadReplicaIsAvoidedWhenCallsAreRare(t *testing.T) {
+	for name, fault := range faults {
+		simulate(t, 1, 3, seawall.Config{}, func(t *testing.T, c *cluster) {
+			c.set(fault, "0")
+			assert.Less(t, c.run(0.5, 400*time.Second).lost, 20, "of 200, when one %s", name)
+		})
+	}
+}

@@ -25,10 +25,11 @@ const (
 	minBaseRate = 0.01 // the others are never assumed to be better than this
 	excessRate  = 0.2  // of the calls that the others get right, the share that a bad replica gets wrong
 
-	freeScore      = 3  // up to here the cost does not rise, so one bad call changes nothing
-	probationScore = 7  // of a replica that has just recovered
-	outlierScore   = 12 // from here a failing replica's circuit opens
-	maxScore       = 14
+	freeScore          = 3   // up to here the cost does not rise, so one bad call is soon forgiven
+	probationScore     = 7   // of a replica that has just recovered
+	outlierScore       = 12  // from here a failing replica's circuit opens
+	maxFailingExponent = 4.5 // a cost of 90 times the usual
+	maxScore           = 14
 
 	// witnessRun is how many calls in a row must succeed on another replica, to show that the requests are
 	// not at fault.
@@ -43,9 +44,10 @@ const (
 
 // A record is what is known of one replica.
 type record struct {
-	scores  [numSymptoms]float64
-	latency time.Duration // a moving average of its successes, or 0
-	samples int           // in that average, up to latencySamples
+	scores     [numSymptoms]float64
+	lastWasBad [numSymptoms]bool
+	latency    time.Duration // a moving average of its successes, or 0
+	samples    int           // in that average, up to latencySamples
 	// successRun is its successes since its last failure. The other two are values of Set.outcomes.
 	successRun, lastSuccess, firstFailure uint64
 
@@ -54,7 +56,7 @@ type record struct {
 	nextProbe time.Time // zero unless its circuit is open
 }
 
-// A baseRate is a moving average of how often the best replicas show a symptom.
+// A baseRate is a moving average of how often a symptom follows a good call to the same replica.
 type baseRate struct {
 	share   float64
 	lastBad *member
@@ -63,7 +65,7 @@ type baseRate struct {
 // add takes in a call to m, which is one of n replicas. A bad call counts only if the last was another
 // replica's, so that one bad replica cannot make its trouble look usual. It then counts for those left out.
 func (r *baseRate) add(m *member, n int, bad bool) {
-	const memory = 32 // calls
+	memory := float64(max(128, 16*n)) // in calls; so long that replicas going down together hardly move it
 	r.share -= r.share / memory
 	switch {
 	case bad && m != r.lastBad:
@@ -80,18 +82,20 @@ func (s *Set) learn(m *member, outcome *stream.Record, repeated bool) {
 	s.outcomes++
 	s.reviewSoon()
 	switch {
-	case kind.Has(stream.Local) || m.ejected.Load():
+	case kind.Has(stream.Local) || m.ejected.Load() || m.removed:
 	case kind.Has(stream.Failure | stream.Timeout):
 		if m.successRun = 0; m.scores[failing] == 0 {
 			m.firstFailure = s.outcomes
 		}
 		s.observe(m, failing, true)
+		s.refuge.note(m, true, s.baseRates[failing].share)
 		m.outlier.Store(m.scores[failing] >= outlierScore && s.hasWitness(m))
 	case kind.Has(stream.Success) && outcome.Err == nil: // an error that is an answer may be quick and still wrong
 		m.successRun, m.lastSuccess = m.successRun+1, s.outcomes
 		m.samples = min(m.samples+1, latencySamples)
 		m.latency += (latency - m.latency) / time.Duration(m.samples)
 		s.observe(m, failing, false)
+		s.refuge.note(m, false, s.baseRates[failing].share)
 		if isSlow := s.typical > 0 && latency > slowFactor*s.typical+slowMargin; !isSlow || !repeated {
 			s.observe(m, slow, isSlow)
 		}
@@ -105,11 +109,14 @@ func (s *Set) learn(m *member, outcome *stream.Record, repeated bool) {
 func (s *Set) observe(m *member, of symptom, bad bool) {
 	score, rate, all := &m.scores[of], &s.baseRates[of], s.roster.Load().all
 	usual := max(rate.share, minBaseRate)
-	if *score == 0 {
+	if !m.lastWasBad[of] { // or replicas that are down would set the standard
 		rate.add(m, len(all), bad)
 	}
-	if !bad {
-		*score = max(*score+logOfGoodCall, 0)
+	recovered := m.lastWasBad[of]
+	if m.lastWasBad[of] = bad; !bad {
+		if *score = max(*score+logOfGoodCall, 0); recovered {
+			m.setCost()
+		}
 		return
 	}
 	*score += math.Log(1 + excessRate*(1-usual)/usual)
@@ -149,11 +156,15 @@ func (s *Set) hasWitness(m *member) bool {
 	return false
 }
 
-// suspicion is how many times its scores multiply a replica's cost. It rises more gently with failures, so that
-// a replica that keeps failing gets the few calls that it takes to open its circuit.
+// suspicion is how many times its scores multiply a replica's cost. A failure counts in full until the replica
+// succeeds again. Failures raise the cost less far than slowness does, so that a replica that keeps failing
+// gets the few calls that it takes to open its circuit.
 func (r *record) suspicion() float64 {
-	excess := func(of symptom) float64 { return min(r.scores[of], maxScore) - freeScore }
-	if exponent := max(excess(failing)/2, excess(slow)*3/4); exponent > 0 {
+	failures := r.scores[failing]
+	if !r.lastWasBad[failing] {
+		failures -= freeScore
+	}
+	if exponent := max(min(failures/2, maxFailingExponent), (min(r.scores[slow], maxScore)-freeScore)*3/4); exponent > 0 {
 		return math.Exp(exponent)
 	}
 	return 1

@@ -10,7 +10,7 @@ import (
 const (
 	// reviewInterval is how often a set that has calls is reviewed. An idle set has no timer.
 	reviewInterval = 100 * time.Millisecond
-	// scoreDecay is how much of a score is forgotten each second, so that an avoided replica is tried again.
+	// scoreDecay is how much of a score is forgotten in each second that has calls, so that an avoided replica is tried again.
 	scoreDecay = 0.5
 	// A new or recovered replica goes from coldShare of a full load to all of it in warmUp.
 	coldShare = 0.1
@@ -51,7 +51,7 @@ func (s *Set) review(all []*member) {
 		if m.followCircuit(now) {
 			next.available = append(next.available, m)
 		}
-		m.age(now, elapsed)
+		m.age(now, min(elapsed, 2*reviewInterval)) // time with no calls teaches nothing
 		if m.samples > 0 {
 			latencies = append(latencies, m.latency)
 		}

@@ -19,6 +19,7 @@ var ErrEmpty = errors.New("no replicas")
 type Set struct {
 	service *seawall.Command
 	roster  atomic.Pointer[roster]
+	refuge  refuge
 	stopDNS func() // nil unless Resolve made the set
 
 	mu        sync.Mutex
@@ -51,7 +52,9 @@ type member struct {
 	ejected  atomic.Bool   // its circuit is open, half-open or forced open
 	outlier  atomic.Bool   // its circuit should open
 
-	record // guarded by Set.mu
+	// These are guarded by Set.mu.
+	record
+	removed bool
 }
 
 // New returns a set of replicas whose calls go through service. An address is any text that tells your
@@ -114,6 +117,8 @@ func (s *Set) Update(addresses ...string) error {
 
 	for address, m := range old {
 		if !listed[address] {
+			m.removed = true
+			s.refuge.forget(m)
 			s.removeCommands(m)
 		}
 	}
