@@ -50,16 +50,16 @@ func TestChart(t *testing.T) {
 			if column == 0 {
 				text(chartLeft-10, y-panelHeight/2+10, `text-anchor="end"`, name)
 			}
-			s := simulate(t, reference, reference.workload(name), g, 0)
+			s := simulate(t, named(reference.smooth(), name), g, 1, 0)
 			for top := len(layers) - 1; top >= 0; top-- { // stacked, so the tallest goes behind
 				fmt.Fprintf(&svg, `<path fill="%s" d="M%g %g`, layers[top].color, x, y)
-				for _, c := range s.seconds {
+				for _, c := range s.seconds[:int(runTime)] {
 					calls := [...]float64{c.good, c.good + c.failed, c.good + c.failed + c.refused}[top]
 					fmt.Fprintf(&svg, "V%.0fh%g", y-panelHeight*min(calls/chartPeak, 1), panelWidth/runTime)
 				}
 				fmt.Fprintf(&svg, `V%gz"/>`+"\n", y)
 			}
-			text(x+panelWidth, y-panelHeight+4, `text-anchor="end" fill="#777"`, fmt.Sprintf("regret %.0f", s.regret))
+			text(x+panelWidth, y-panelHeight+4, `text-anchor="end" fill="#777"`, fmt.Sprintf("regret %.0f", s.regret()))
 		}
 	}
 	require.NoError(t, os.WriteFile(*chartFile, []byte(svg.String()+"</svg>\n"), 0o600))

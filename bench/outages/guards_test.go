@@ -29,13 +29,24 @@ type begin = func() (end func(result))
 
 type guard struct {
 	name  string
-	start func(family) (begin, func())
+	start func(w *workload, instances int) (_ []begin, stop func())
+}
+
+// peer is a guard whose instances need no stopping.
+func peer(name string, instance func(w *workload, instances int) begin) guard {
+	return guard{name, func(w *workload, instances int) (all []begin, stop func()) {
+		for range instances {
+			all = append(all, instance(w, instances))
+			time.Sleep(1) // a library that seeds itself from the clock gets a seed of its own
+		}
+		return all, func() {}
+	}}
 }
 
 var (
-	unguarded = guard{"none", func(family) (begin, func()) {
-		return func() func(result) { return func(result) {} }, func() {}
-	}}
+	unguarded = peer("none", func(*workload, int) begin {
+		return func() func(result) { return func(result) {} }
+	})
 	standard = ours("Seawall, Standard", seawall.Config{})
 	adaptive = ours("Seawall, Adaptive", seawall.Config{Policy: seawall.Adaptive})
 	peers    = []guard{
@@ -49,26 +60,37 @@ var (
 )
 
 func ours(name string, cfg seawall.Config) guard {
-	return guard{name, func(family) (begin, func()) {
-		eng := seawall.New(nil)
-		cmd := eng.MustDefine("dependency", cfg)
-		return func() func(result) {
-			ctx, cancel := context.WithTimeout(context.Background(), duration(patience))
-			call, err := cmd.Begin(ctx)
-			if err != nil {
-				cancel()
-				return nil
-			}
-			return func(r result) {
-				_ = call.End(errorFor[r])
-				cancel()
-			}
-		}, eng.Close
+	return guard{name, func(w *workload, instances int) (all []begin, stop func()) {
+		eng, cfg := seawall.New(nil), cfg
+		cfg.Timeout = duration(w.timeout)
+		for i := range instances {
+			cmd := eng.MustDefine(fmt.Sprint("instance", i), cfg) // commands share nothing that they decide by
+			all = append(all, func() func(result) {
+				call, err := cmd.Begin(context.Background())
+				if err != nil {
+					return nil
+				}
+				return func(r result) { _ = call.End(errorFor[r]) }
+			})
+		}
+		return all, eng.Close
 	}}
 }
 
+// oracle refuses calls just while most would fail. It sets the standard in a closed loop, where the
+// number of calls depends on the guard.
+var oracle = peer("oracle", func(w *workload, _ int) begin {
+	start := time.Now()
+	return func() func(result) {
+		if w.at(time.Since(start).Seconds()).failing > 0.5 {
+			return nil
+		}
+		return func(result) {}
+	}
+})
+
 func goBreaker(name string, sleep time.Duration) guard {
-	return guard{name, func(family) (begin, func()) {
+	return peer(name, func(*workload, int) begin {
 		cb := gobreaker.NewTwoStepCircuitBreaker[any](gobreaker.Settings{Timeout: sleep})
 		return func() func(result) {
 			done, err := cb.Allow()
@@ -76,11 +98,11 @@ func goBreaker(name string, sleep time.Duration) guard {
 				return nil
 			}
 			return func(r result) { done(errorFor[r]) }
-		}, func() {}
-	}}
+		}
+	})
 }
 
-var aegis = guard{"kratos/aegis SRE throttle", func(family) (begin, func()) {
+var aegis = peer("kratos/aegis SRE throttle", func(*workload, int) begin {
 	throttle := sre.NewBreaker()
 	return func() func(result) {
 		if throttle.Allow() != nil {
@@ -94,8 +116,8 @@ var aegis = guard{"kratos/aegis SRE throttle", func(family) (begin, func()) {
 				throttle.MarkFailed()
 			}
 		}
-	}, func() {}
-}}
+	}
+})
 
 func failsafeBegin(cb circuitbreaker.CircuitBreaker[any]) begin {
 	return func() func(result) {
@@ -112,15 +134,15 @@ func failsafeBegin(cb circuitbreaker.CircuitBreaker[any]) begin {
 	}
 }
 
-var failsafeHystrix = guard{"failsafe-go, Hystrix's rule", func(family) (begin, func()) {
+var failsafeHystrix = peer("failsafe-go, Hystrix's rule", func(*workload, int) begin {
 	return failsafeBegin(circuitbreaker.NewBuilder[any]().
-		WithFailureRateThreshold(0.5, 20, 10*time.Second).WithDelay(5 * time.Second).WithSuccessThreshold(1).Build()), func() {}
-}}
+		WithFailureRateThreshold(0.5, 20, 10*time.Second).WithDelay(5 * time.Second).WithSuccessThreshold(1).Build())
+})
 
 func failsafeLimited(sleep time.Duration) guard {
-	return guard{fmt.Sprint("failsafe-go limiter + 6 in a row, ", sleep, " sleep"), func(f family) (begin, func()) {
+	return peer(fmt.Sprint("failsafe-go limiter + 6 in a row, ", sleep, " sleep"), func(w *workload, instances int) begin {
 		// Its default limits suit 4 calls in flight. Busier families get them scaled up, as a user would.
-		scale := uint(max(f.rate*f.latency/4, 1))
+		scale := uint(max(w.concurrency()/float64(instances)/4, 1))
 		limiter := adaptivelimiter.NewBuilder[any]().WithLimits(1, 200*scale, 20*scale).Build()
 		admit := failsafeBegin(circuitbreaker.NewBuilder[any]().WithFailureThreshold(6).WithDelay(sleep).WithSuccessThreshold(1).Build())
 		return func() func(result) {
@@ -140,6 +162,6 @@ func failsafeLimited(sleep time.Duration) guard {
 				}
 				end(r)
 			}
-		}, func() {}
-	}}
+		}
+	})
 }

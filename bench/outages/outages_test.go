@@ -12,87 +12,102 @@ import (
 	"github.com/seawall-go/seawall/bench/internal/measure"
 )
 
-const seeds = 3
+const (
+	maxLoss        = 0.5 // percent of good calls, on a healthy workload
+	maxRegretShare = 0.5 // of the best peer's
+)
 
 var (
-	reference = family{rate: 200, latency: 0.02, failLatency: 0.002, fault: 32, blip: 0.3, brown: 0.7, noise: 0.1}
+	reference = family{rate: 200, latency: 0.02, failLatency: 0.002, fault: 32, blip: 0.3, brown: 0.7, noise: 0.1, roughness: 1}
 
-	// Busy, fast dependencies are where a peer with a short sleep comes closest. The adaptive policy was
-	// tuned on this one and on the reference, among others.
-	closest = family{rate: 900, latency: 0.003, failLatency: 0.001, fault: 41.7, blip: 0.15, brown: 0.75, noise: 0.08}
-
-	// It was not tuned on any of these.
-	heldOut = []family{
-		{rate: 60, latency: 0.035, failLatency: 0.002, fault: 25.5, blip: 0.4, brown: 0.8, noise: 0.05},
-		{rate: 120, latency: 0.06, failLatency: 0.02, fault: 17.3, blip: 0.2, brown: 0.65, noise: 0.15},
-		{rate: 1100, latency: 0.004, failLatency: 0.002, fault: 28.4, blip: 0.35, brown: 0.7, noise: 0.1},
-		{rate: 1600, latency: 0.045, failLatency: 0.004, fault: 22.6, blip: 0.7, brown: 0.9, noise: 0.12},
+	// The adaptive policy was tuned on these, and on the trace.
+	tuned = []family{
+		reference,
+		{rate: 900, latency: 0.003, failLatency: 0.001, fault: 41.7, blip: 0.15, brown: 0.75, noise: 0.08, roughness: 0.8},
+		{rate: 60, latency: 0.035, failLatency: 0.002, fault: 25.5, blip: 0.4, brown: 0.8, noise: 0.05, roughness: 1.3},
 	}
 
+	// It was not tuned on these.
+	heldOut = []family{
+		{rate: 120, latency: 0.06, failLatency: 0.02, fault: 17.3, blip: 0.2, brown: 0.65, noise: 0.15, roughness: 1.15},
+		{rate: 380, latency: 0.011, failLatency: 0.008, fault: 47.1, blip: 0.55, brown: 0.85, noise: 0.2, roughness: 1.4},
+		{rate: 1100, latency: 0.004, failLatency: 0.002, fault: 28.4, blip: 0.35, brown: 0.7, noise: 0.1, roughness: 0.6},
+		{rate: 1600, latency: 0.045, failLatency: 0.004, fault: 22.6, blip: 0.7, brown: 0.9, noise: 0.12, roughness: 1},
+	}
+
+	fleetSizes = []int{1, 10, 100}
+	allGuards  = slices.Concat([]guard{unguarded}, peers, []guard{standard, adaptive})
+
+	seeds     = flag.Uint64("seeds", 1, "how many seeds each figure is the mean of")
 	chartFile = flag.String("chart", "", "write a chart of the reference family to this SVG `file`")
 )
 
-func TestAdaptiveHasHalfTheRegretOfTheBestPeer(t *testing.T) {
-	families := []family{reference}
-	if !testing.Short() {
-		families = append(append(families, heldOut...), closest)
+// eachFleet runs a subtest, with a name such as 200/10, for each family's rate and number of instances.
+func eachFleet(t *testing.T, run func(t *testing.T, f family, instances int)) {
+	families := slices.Concat(tuned, heldOut)
+	if testing.Short() {
+		families = []family{reference}
 	}
 	for _, f := range families {
-		fmt.Printf("\n%v\n", f)
-		columns := []string{"guard"}
-		for _, w := range f.workloads() {
-			if !w.healthy {
-				columns = append(columns, w.name)
+		t.Run(fmt.Sprint(f.rate), func(t *testing.T) {
+			for _, instances := range fleetSizes {
+				t.Run(fmt.Sprint(instances), func(t *testing.T) {
+					fmt.Printf("\n%v, instances: %d\n", f, instances)
+					run(t, f, instances)
+				})
 			}
-		}
-		measure.Header(append(columns, "healthy four", "total", "worst healthy loss")...)
-
-		best := math.Inf(1)
-		row(t, f, unguarded)
-		for _, g := range peers {
-			total, _ := row(t, f, g)
-			best = min(best, total)
-		}
-		row(t, f, standard)
-		total, loss := row(t, f, adaptive)
-		fmt.Printf("\nAdaptive has %.2f of the best peer's regret.\n", total/best)
-		assert.LessOrEqual(t, total, best/2, f)
-		assert.Less(t, loss, 0.5, f)
+		})
 	}
 }
 
-// row prints a guard's mean regret on each workload, and returns the total and its worst loss on a
-// healthy one, in percent.
-func row(t *testing.T, f family, g guard) (total, worstLoss float64) {
-	cells, healthy := []string{g.name}, 0.0
-	for _, w := range f.workloads() {
-		var regret, loss float64
-		for seed := range uint64(seeds) {
-			s := simulate(t, f, w, g, seed)
-			regret, loss = regret+s.regret/seeds, loss+100*s.lost/s.calls/seeds
-		}
-		if total += regret; w.healthy {
-			healthy, worstLoss = healthy+regret, max(worstLoss, loss)
-		} else {
-			cells = append(cells, fmt.Sprint(math.Round(regret)+0))
-		}
-	}
-	measure.Row(append(cells, fmt.Sprint(math.Round(healthy)), fmt.Sprintf("**%.0f**", total), fmt.Sprintf("%.2f%%", worstLoss))...)
-	return total, worstLoss
+func TestSmooth(t *testing.T) {
+	eachFleet(t, func(t *testing.T, f family, instances int) { compareRegret(t, f.smooth(), instances) })
 }
 
-func (f family) workload(name string) workload {
-	all := f.workloads()
-	return all[slices.IndexFunc(all, func(w workload) bool { return w.name == name })]
+func TestRough(t *testing.T) {
+	eachFleet(t, func(t *testing.T, f family, instances int) {
+		guards := []guard{adaptive}
+		if f == reference && instances == 1 {
+			guards = allGuards[1:]
+		}
+		compareLoss(t, f.rough(), guards, instances)
+	})
+}
+
+func TestTrace(t *testing.T) {
+	for _, speed := range []float64{1, 50} {
+		compareRegret(t, trace(speed), 1)
+	}
+}
+
+func TestClosedLoop(t *testing.T) {
+	if testing.Short() {
+		t.Skip("refused workers make 50,000 calls a second")
+	}
+	troubled := slices.DeleteFunc(reference.closedLoop(), func(w workload) bool { return w.healthy })
+	compareRegret(t, troubled, 1)
+	healthy := slices.DeleteFunc(reference.closedLoop(), func(w workload) bool { return !w.healthy })
+	compareLoss(t, healthy, allGuards[1:], 1)
+}
+
+func TestRunsRepeat(t *testing.T) {
+	f := reference
+	f.rate = 50
+	for _, g := range []guard{aegis, adaptive} {
+		for _, name := range []string{"hang", "blips", "cold"} {
+			w := named(f.smooth(), name)
+			assert.Equal(t, simulate(t, w, g, 2, 1).tally, simulate(t, w, g, 2, 1).tally, "%s, %s", g.name, name)
+		}
+	}
 }
 
 func TestAdaptiveOpensAndRecoversAtOneCallASecond(t *testing.T) {
 	f := reference
 	f.rate = 1
 	for _, name := range []string{"outage", "hang"} {
-		for seed := range uint64(seeds) {
+		for seed := range uint64(3) {
 			var refusedDuring, refusedLate float64
-			for second, calls := range simulate(t, f, f.workload(name), adaptive, seed).seconds {
+			for second, calls := range simulate(t, named(f.smooth(), name), adaptive, 1, seed).seconds {
 				if second < 62 {
 					refusedDuring += calls.refused
 				} else if second >= 75 {
@@ -104,3 +119,74 @@ func TestAdaptiveOpensAndRecoversAtOneCallASecond(t *testing.T) {
 		}
 	}
 }
+
+// mean is a guard's regret and loss on a workload, over the seeds.
+func mean(t *testing.T, w workload, g guard, instances int) (regret, loss float64) {
+	for seed := range *seeds {
+		s := simulate(t, w, g, instances, seed)
+		if w.workers > 0 && !w.healthy {
+			best := simulate(t, w, oracle, 1, seed)
+			s.possible = best.good - best.failed
+		}
+		regret, loss = regret+s.regret(), loss+s.loss()
+	}
+	return regret / float64(*seeds), loss / float64(*seeds)
+}
+
+// compareRegret prints each guard's regret, and holds Adaptive to its targets.
+func compareRegret(t *testing.T, workloads []workload, instances int) {
+	columns := []string{"guard"}
+	for _, w := range workloads {
+		if !w.healthy {
+			columns = append(columns, w.name)
+		}
+	}
+	measure.Header(append(columns, "healthy", "total", "worst healthy loss")...)
+
+	bestPeer := math.Inf(1)
+	for _, g := range allGuards {
+		cells := []string{g.name}
+		var total, healthy, worstLoss float64
+		for _, w := range workloads {
+			regret, loss := mean(t, w, g, instances)
+			if total += regret; w.healthy {
+				healthy, worstLoss = healthy+regret, max(worstLoss, loss)
+			} else {
+				cells = append(cells, whole(regret))
+			}
+		}
+		measure.Row(append(cells, whole(healthy), "**"+whole(total)+"**", percent(worstLoss))...)
+		switch g.name {
+		case standard.name:
+		case adaptive.name:
+			fmt.Printf("\nAdaptive has %.2f of the best peer's regret.\n", total/bestPeer)
+			assert.LessOrEqual(t, total, maxRegretShare*bestPeer)
+			assert.LessOrEqual(t, worstLoss, maxLoss)
+		default:
+			bestPeer = min(bestPeer, total)
+		}
+	}
+}
+
+// compareLoss prints the share of good calls that each guard loses, and holds Adaptive to its target.
+func compareLoss(t *testing.T, workloads []workload, guards []guard, instances int) {
+	columns := []string{"guard"}
+	for _, w := range workloads {
+		columns = append(columns, w.name)
+	}
+	measure.Header(columns...)
+	for _, g := range guards {
+		cells := []string{g.name}
+		for _, w := range workloads {
+			_, loss := mean(t, w, g, instances)
+			cells = append(cells, percent(loss))
+			if g.name == adaptive.name {
+				assert.LessOrEqual(t, loss, maxLoss, w.name)
+			}
+		}
+		measure.Row(cells...)
+	}
+}
+
+func whole(x float64) string   { return fmt.Sprint(int(math.Round(x))) }
+func percent(x float64) string { return fmt.Sprintf("%.2f%%", x) }

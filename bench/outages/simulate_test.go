@@ -1,107 +1,75 @@
 package outages
 
 import (
-	"container/heap"
-	"math"
 	"math/rand/v2"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 )
 
-// A score is how one guard did on one workload.
-type score struct {
-	calls, regret float64
-	lost          float64 // calls refused that would have worked
-	seconds       [int(runTime)]struct{ good, failed, refused float64 }
+// thinkTime is how long a worker in a closed loop waits after each answer or refusal.
+const thinkTime = time.Millisecond
+
+// A simulation is one run of a workload, on virtual time.
+type simulation struct {
+	start time.Time
+	mu    sync.Mutex
+	*dependency
 }
 
-// An answer is the end of a call that was sent.
-type answer struct {
-	at     float64
-	second int
-	result result
-	end    func(result)
-}
-
-type answers []answer
-
-func (h answers) Len() int           { return len(h) }
-func (h answers) Less(i, j int) bool { return h[i].at < h[j].at }
-func (h answers) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
-func (h *answers) Push(x any)        { *h = append(*h, x.(answer)) }
-
-func (h *answers) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
-}
-
-// simulate runs a workload. The seed fixes each call's arrival and fate, whatever the guard does.
-func simulate(t *testing.T, f family, w workload, g guard, seed uint64) (s score) {
+// simulate deals a workload's calls at random among instances of a guard, which know nothing of each other.
+func simulate(t *testing.T, w workload, g guard, instances int, seed uint64) score {
+	s := &simulation{dependency: newDependency(&w)}
 	synctest.Test(t, func(*testing.T) {
-		begin, stop := g.start(f)
+		guards, stop := g.start(&w, instances)
 		defer stop()
-		random, start := rand.New(rand.NewPCG(seed, 0)), time.Now()
-		var pending answers
-		waitUntil := func(at float64) {
-			for len(pending) > 0 && pending[0].at <= at {
-				a := heap.Pop(&pending).(answer)
-				time.Sleep(time.Until(start.Add(duration(a.at) + 1)))
-				a.end(a.result)
-				if a.result == good {
-					s.seconds[a.second].good++
-					s.regret--
-				} else {
-					s.seconds[a.second].failed++
-					s.regret++
+		s.start = time.Now()
+		var wg sync.WaitGroup
+		defer wg.Wait()
+
+		for worker := range w.workers {
+			wg.Go(func() {
+				random := rand.New(rand.NewPCG(seed, uint64(worker)))
+				for time.Sleep(duration(random.Float64() * w.latency)); s.now() < w.length; time.Sleep(thinkTime) {
+					s.play(guards[worker%instances], w.call(random, s.now()), worker)
 				}
-			}
-			time.Sleep(time.Until(start.Add(duration(at))))
+			})
 		}
-
-		var queueEmpty float64 // when the dependency will have worked through its queue
-		for now := random.ExpFloat64() / f.rate; now < runTime; {
-			waitUntil(now)
-			c := conditions{traffic: 1, slowdown: 1}
-			w.at(now, &c)
-			latency := f.latency * c.slowdown * math.Exp(0.3*random.NormFloat64())
-			if random.Float64() < 0.1 && c.twoSpeed {
-				latency = min(10*latency, 0.9)
-			}
-			doomed := random.Float64() < c.failing
-
-			s.calls++
-			if doomed == (c.failing <= 0.5) {
-				s.regret-- // a guard that knew the odds would get this call wrong too
-			}
-			if !doomed && c.capacity > 0 {
-				s.regret += min(1, c.capacity/f.rate)
-			} else if !doomed {
-				s.regret++
-			}
-
-			if end := begin(); end != nil {
-				a := answer{second: int(now), end: end}
-				switch {
-				case doomed && c.hanging:
-					latency = patience
-				case doomed:
-					latency, a.result = f.failLatency, failed
-				case c.capacity > 0:
-					queueEmpty = max(queueEmpty, now) + 1/c.capacity
-					latency += queueEmpty - now
-				}
-				if a.at = now + min(latency, patience); latency >= patience {
-					a.result = timedOut
-				}
-				heap.Push(&pending, a)
-			} else if s.seconds[int(now)].refused++; !doomed {
-				s.lost++
-			}
-			now += random.ExpFloat64() / (f.rate * c.traffic)
+		if w.workers > 0 {
+			return
 		}
-		waitUntil(runTime + patience)
+		random := rand.New(rand.NewPCG(seed, 0))
+		for i, c := range w.calls(random) {
+			admit := guards[random.IntN(instances)]
+			s.sleepUntil(c.at)
+			wg.Go(func() { s.play(admit, c, i) })
+		}
 	})
-	return s
+	return s.score
+}
+
+func (s *simulation) now() float64         { return time.Since(s.start).Seconds() }
+func (s *simulation) sleepUntil(t float64) { time.Sleep(time.Until(s.start.Add(duration(t)))) }
+
+func (s *simulation) play(admit begin, c call, id int) {
+	arrived := time.Now()
+	end := admit()
+	if time.Since(arrived) > 0 {
+		// Held calls may be let go at one instant. This puts them in an order, so that runs repeat.
+		time.Sleep(time.Duration(1 + id%10_000))
+	}
+
+	s.mu.Lock()
+	sound := s.arrive(c)
+	if end == nil {
+		s.refuse(c, sound, s.now())
+		s.mu.Unlock()
+		return
+	}
+	at, r := s.send(c, sound, s.now())
+	s.mu.Unlock()
+
+	s.sleepUntil(at + 2e-9) // just after the guard's own timer, if the call times out
+	end(r)
 }
