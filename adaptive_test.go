@@ -7,7 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -91,12 +90,7 @@ func TestAdaptiveLeavesAWellDependencyAlone(t *testing.T) {
 func (f fate) meet(ctx context.Context, cmd *seawall.Command) (ran bool) {
 	_ = cmd.Run(ctx, func(ctx context.Context) error {
 		ran = true
-		select {
-		case <-time.After(f.takes):
-			return f.err
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+		return f.play(ctx)
 	})
 	return ran
 }
@@ -116,7 +110,7 @@ func TestAdaptiveIsNotFooledByRacingSnapshots(t *testing.T) {
 	})
 }
 
-func TestAdaptiveTripsFastButNotOnAFanOutWithSomeErrors(t *testing.T) {
+func TestAdaptiveOpensWithinThirtyErrorsButNotOnAFanOutWithSome(t *testing.T) {
 	withCommand(t, seawall.Config{Policy: seawall.Adaptive}, func(r rig) {
 		for range 20 {
 			together(100, func(i int) {
@@ -134,34 +128,8 @@ func TestAdaptiveTripsFastButNotOnAFanOutWithSomeErrors(t *testing.T) {
 		require.Zero(r.T, r.total(stream.ShortCircuited))
 		require.Zero(r.T, r.Status().Breaker.Entered[breaker.Open])
 
-		r.repeat(6, fail)
-		assert.Regexp(r.T, `\(\d of the last \d calls failed, against a usual \d+%\)`, r.Run(r.Context(), succeed))
-	})
-}
-
-func TestAdaptiveShedsWhileCallsAreOverdueAndShedCallsAreNotErrors(t *testing.T) {
-	withCommand(t, seawall.Config{Policy: seawall.Adaptive}, func(r rig) {
-		taking := func(d time.Duration) {
-			for range 100 {
-				go r.repeat(1, func(context.Context) error { time.Sleep(d); return nil })
-				time.Sleep(5 * ms)
-			}
-		}
-		taking(10 * ms)
-		require.Zero(r.T, r.Status().Breaker.Limit)
-		taking(800 * ms)
-		require.ErrorIs(r.T, r.Run(r.Context(), succeed), seawall.ErrShed)
-		assert.Less(r.T, r.Snapshot().InFlight, 25)
-		assert.Positive(r.T, r.Status().Breaker.Limit)
-
-		for range 6 {
-			taking(10 * ms)
-		}
-		time.Sleep(time.Second)
-		synctest.Wait()
-		assert.Zero(r.T, r.Status().Breaker.Limit)
-		assert.Zero(r.T, r.Snapshot().Errors)
-		assert.Equal(r.T, r.total(stream.ShortCircuited), r.total(stream.Shed))
+		r.repeat(30, fail)
+		assert.Regexp(r.T, `\(\d+ of the last \d+ calls failed, against a usual \d+%\)`, r.Run(r.Context(), succeed))
 	})
 }
 
@@ -177,8 +145,7 @@ func TestAdaptiveSettlesWhenUnderHalfOfCallsFail(t *testing.T) {
 				r.repeat(1, fn)
 				time.Sleep(5 * ms)
 			}
-			assert.Less(r.T, r.total(stream.ShortCircuited), 2400, "a fifth of those that met the errors")
-			assert.Less(r.T, r.Snapshot().Rolling[stream.ShortCircuited.Index()], uint64(200), "in the last 10 s")
+			assert.Less(r.T, r.total(stream.ShortCircuited), 60, "0.5% of those that met the errors")
 		})
 	}
 }

@@ -40,7 +40,10 @@ func (a *attempt) begin() error {
 	}
 	ticket, err := c.breaker.Admit(a.parent)
 	if err != nil {
-		kind, cause := refusalKind(err.(*breaker.Refusal)) //nolint:errorlint // Admit has no other error
+		kind, cause := refusalKind(err.(*breaker.Refusal))  //nolint:errorlint // Admit has no other error
+		if kind.Has(stream.Shed) && a.parent.Err() != nil { // its caller left while it was held
+			return a.refuse(stream.Canceled, a.parent.Err(), causeCallerLeft)
+		}
 		return a.refuse(kind, err, cause)
 	}
 	a.leased = a.leased || deadline.IsPausable(a.parent)
@@ -58,7 +61,7 @@ func (a *attempt) begin() error {
 	}
 
 	if s.timed {
-		if s.Rate == Off && s.shared == nil {
+		if s.Rate == Off && s.shared == nil && ticket.Held() == 0 {
 			a.record.InFlight = c.slots.Try()
 			a.record.BulkheadInFlight, a.holding = a.record.InFlight, a.record.InFlight != 0
 		}

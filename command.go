@@ -27,12 +27,12 @@ type Command struct {
 	defined  time.Time
 	own      *Config // the layer from code; guarded by engine.mu
 
-	parked    atomic.Int32  // see health.Load
-	fallbacks atomic.Int32  // running, if they are limited
-	recorded  atomic.Uint32 // calls that ran elsewhere, and so took no slot
-	removed   atomic.Bool
-	retries   retryBudget
-	logged    [numNotices]atomic.Int32
+	parked    atomic.Int32 // see health.Load
+	fallbacks atomic.Int32 // running, if they are limited
+
+	removed atomic.Bool
+	retries retryBudget
+	logged  [numNotices]atomic.Int32
 }
 
 func newCommand(e *Engine, name string, own *Config, s *settings) *Command {
@@ -69,7 +69,6 @@ func (c *Command) Record(r stream.Record) {
 	r.Kind, r.At, r.Latency, r.Running = r.Kind&stream.AllKinds, 0, max(r.Latency, 0), false
 	if r.Kind.Has(stream.Executed) {
 		r.At = c.now()
-		c.recorded.Add(1)
 	}
 	if r.Cause = shorten(r.Cause); r.Cause == "" && r.Err != nil {
 		r.Cause = c.describe(s, r.Err, inspect(r.Err).cause)
@@ -99,7 +98,7 @@ func (c *Command) note(ctx context.Context, kinds stream.Kind) {
 	c.runHooks(ctx, &r)
 }
 
-func (c *Command) load() (_ health.Load, started uint32) {
+func (c *Command) load() health.Load {
 	held := int(c.slots.Held())
-	return health.Load{InFlight: held, Parked: min(max(int(c.parked.Load()), 0), held)}, c.slots.Taken() + c.recorded.Load()
+	return health.Load{InFlight: held, Parked: min(max(int(c.parked.Load()), 0), held)}
 }

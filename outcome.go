@@ -58,6 +58,7 @@ func (a *attempt) endSlowly(err error, clock deadline.Clock) error {
 		a.endLate()
 	case clock.OnTrial && err == nil && r.Kind.Has(stream.Success):
 		a.release()
+		a.ticket.SetWaiting(false)
 		a.ctx.Hold(r.At, new(held(*a)))
 	default:
 		a.report()

@@ -13,6 +13,8 @@ import (
 
 // beginSlowly takes the attempt past the rate limit and into its slots, where it may have to wait.
 func (a *attempt) beginSlowly() error {
+	a.start -= a.ticket.Held()
+	a.ticket.SetWaiting(false)
 	waited, err := a.passRate()
 	if err == nil {
 		waited, err = a.takeSlots(waited)
@@ -24,7 +26,7 @@ func (a *attempt) beginSlowly() error {
 		}
 		return a.refuse(kind, err, refusal.kind.Error())
 	}
-	if waited {
+	if a.ticket.SetWaiting(true); waited || a.ticket.Held() > 0 {
 		a.record.Queued = a.cmd.now() - a.start
 	}
 	a.watch()

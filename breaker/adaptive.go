@@ -1,181 +1,216 @@
 package breaker
 
 import (
-	"cmp"
-	"context"
 	"math"
-	"sort"
 	"sync/atomic"
 	"time"
 
-	"github.com/seawall-go/seawall/health"
 	"github.com/seawall-go/seawall/stream"
 )
 
 // docs/policies.md gives the reasoning behind the adaptive policy. Its times are in seconds.
 const (
-	rateMemory  = 2.0  // seconds
-	longOutage  = 30.0 // what an outage is expected to last, once it is clearly no blip
-	maxGap      = 5.0  // between probes
-	quietAfter  = 3    // times the usual latency of an error, after which no news is good news
-	probeMemory = 48   // probes
-	noiseSlack  = 0.15 // how far below a half the share of probes that pass may be by chance
-	relapse     = 30   // calls after a recovery within which a trip continues the same outage
+	// badRequestWeight is how much of a success a bad request is worth as a sign of health. A dependency
+	// can often refuse requests while it is unable to serve any.
+	badRequestWeight = 0.125
 
-	// Each error is looked at as it comes, except that those usual in this time are taken together.
-	errorBatchTime, maxErrorBatch = 100e-6, 63
+	// Following a call costs a lock and an allocation, which shows only beside a function that returns
+	// within instantLatency. After such a success, the next few calls are followed only if they fail.
+	instantLatency  = 20e-6
+	unfollowedCalls = 31
 )
 
-// adaptive joins a test for bursts of errors, a schedule of probes, and a limiter.
+// adaptive is the policy that learns from the traffic. A burst of errors starts trouble, and slow answers
+// engage the limiter. Either may make a call wait for its turn.
 type adaptive struct {
 	breaker *Breaker
-	limit   atomic.Int32
-	load    atomic.Pointer[func() (health.Load, uint32)]
 
-	flow    flow
-	past    past
+	started    atomic.Int64 // calls admitted, which gives each its number
+	followFrom atomic.Int64 // the number of the next call to follow
+
 	burst   burst
+	trouble *trouble // nil unless an outage is suspected or under way
 	limiter limiter
+	held    heldCalls
+}
 
-	rate      average // of arrivals, per second
-	errorTime average
-
-	troubleBegan time.Time
-	passing      average // the share of probes since then that passed
-	recoveredAt  mark
+// A call is what the policy knows of one that it has let through.
+type call struct {
+	number int64
+	sent   float64
+	load   float64 // calls in flight, with this one
 }
 
 func newAdaptive(b *Breaker) *adaptive {
-	a := &adaptive{breaker: b}
-	a.limit.Store(math.MaxInt32)
-	return a
-}
-
-func (a *adaptive) fold(records []stream.Record) { a.flow.fold(records, a.breaker.generation) }
-
-func (a *adaptive) throttle() throttle {
-	if a.breaker.rules.Load == nil {
-		return nil
-	}
-	if a.load.Load() == nil {
-		a.load.Store(new(a.breaker.rules.Load))
+	a := &adaptive{breaker: b, limiter: limiter{rules: &b.rules}}
+	if b.state != Closed {
+		a.opened()
 	}
 	return a
 }
 
-func (a *adaptive) admit(context.Context) bool {
-	if b := a.breaker; b.alarm.lapsed(b.group.bus.Now()) {
-		b.judge() // so that the policy sees calls pile up while none of them ends
+func (a *adaptive) now() float64 { return a.breaker.group.bus.Now().Seconds() }
+
+// nextTurn is when a call may be sent, if none ends before then.
+func (a *adaptive) nextTurn(now float64) float64 {
+	l, t := &a.limiter, a.trouble
+	switch full := l.full(now); {
+	case t == nil && !full:
+		return now
+	case t == nil: // the calls in flight may never end, so now and then one more goes
+		return l.last.sent + max(probeGap(l.last.sent-l.lastAnswer, l.rate()), l.roundTrip())
+	case full || t.inFlight >= l.restartLimit()+max(t.lead, 0):
+		return max(t.nextProbe(l), l.last.sent+l.roundTrip())
+	default:
+		return min(t.nextProbe(l), t.trustedFrom(a.burst.errorTime.value(), l.usualLatency.value()))
 	}
-	load, _ := (*a.load.Load())()
-	return load.InFlight-load.Parked < int(a.limit.Load())
 }
 
-func (a *adaptive) describe(s *Status) {
-	if limit := a.limit.Load(); limit < math.MaxInt32 {
-		s.Limit = int(limit)
+func (a *adaptive) follow(t *Ticket, at time.Duration) {
+	number, now := a.started.Add(1), at.Seconds()
+	if a.trouble != nil {
+		a.trouble.sent(number, now, now >= a.trouble.nextProbe(&a.limiter))
+	}
+	t.follower, t.call, t.waiting = a, a.limiter.sent(number, now, a.trouble == nil), true
+}
+
+func (a *adaptive) setWaiting(t *Ticket, waiting bool) {
+	if t.waiting == waiting || t.ended {
+		return
+	}
+	step := -1.0
+	if t.waiting = waiting; waiting {
+		step = 1
+	}
+	if a.limiter.inFlight += step; a.trouble != nil && t.call.number >= a.trouble.from {
+		a.trouble.inFlight += step
 	}
 }
 
-func (a *adaptive) judge(v view, closed bool) (Reason, margin) {
-	trip, m := a.observe(v, closed)
-	a.limit.Store(a.limiter.slots())
-	if trip.Cause == "" {
-		var errors int64
-		trip, errors = a.breaker.rules.judge(v, Off)
-		m.errors = min(m.errors, errors)
+func (a *adaptive) ended(t *Ticket, r stream.Record) {
+	l, c, now, latency := &a.limiter, t.call, r.At.Seconds(), (r.Latency - r.Queued).Seconds()
+	switch t.follower {
+	case a:
+		a.setWaiting(t, false)
+		t.ended = true
+	case nil:
+		c = call{number: a.started.Load(), sent: now - latency}
+	default:
+		return // the policy has changed since
 	}
-	return trip, m
-}
-
-func (a *adaptive) observe(v view, closed bool) (Reason, margin) {
-	rules := &a.breaker.rules
-	tolerance := a.limiter.tolerance(a.rate.value(), rules.Timeout.Seconds())
-	batch := min(a.burst.noise.value()*a.rate.value()*errorBatchTime, maxErrorBatch)
-	margin := margin{errors: 1 + int64(batch), lasts: seconds(min(2*tolerance, 1) / marksPerSpan)}
-
-	var load health.Load
-	if a.flow.started = uint32(a.flow.answers + a.flow.errors); rules.Load != nil {
-		load, a.flow.started = rules.Load()
-	}
-	step, ok := a.past.advance(reading{a.flow, v.now, true}, load, 2*tolerance)
-	a.flow.slowest, a.flow.peak = 0, 0
-	if !ok {
-		return Reason{}, margin
-	}
-	a.rate.add(step.started+step.refused, step.length, rateMemory)
-	a.errorTime.add(step.errorTime, step.errors, 2)
-	if !closed {
-		if a.passing.add(step.answers, step.answers+step.errors, probeMemory); a.passing.value() > 0.5-noiseSlack {
-			a.burst.noise.add(step.errors, step.answers+step.errors, noiseMemory) // this may be no outage, only noise
+	switch {
+	case r.Kind.Has(stream.Success), t.probe != nil && r.Kind.Has(stream.ShortCircuited): // see endProbe
+		if a.answered(c, now, latency, 1); latency < instantLatency && a.trouble == nil && l.limit == 0 {
+			a.followFrom.Store(a.started.Load() + unfollowedCalls + 1)
 		}
-		return Reason{}, margin
+	case r.Kind.Has(stream.BadRequest):
+		a.answered(c, now, latency, badRequestWeight)
+	case r.Blamed() && !r.Kind.Has(stream.Rejected): // a full bulkhead is already limiting the load
+		l.unanswered(c, now, latency, r.Kind.Has(stream.Timeout))
+		a.failed(c, now, latency, r.Kind.Has(stream.Timeout) && l.newestAnswer > c.number)
+	default:
+		l.unanswered(c, now, latency, latency > l.slow())
+		a.burst.discount(c, 1)
 	}
-
-	a.limiter.review(&a.past, step, tolerance)
-	return a.burst.test(&a.past, step, &a.limiter.baseline, a.rate.value()), margin
+	a.serveHeld()
 }
 
-// opened starts the clock of a new outage, unless this is the last one again.
-func (a *adaptive) opened(now time.Time) {
-	if a.troubleBegan.IsZero() || a.past.now.started-a.recoveredAt.started > relapse || a.past.now.at-a.recoveredAt.at > longOutage {
-		a.troubleBegan, a.passing = now.Add(-seconds(a.errorTime.value())), average{weight: 2}
+func (a *adaptive) answered(c call, now, latency, weight float64) {
+	a.limiter.answered(c, now, latency, a.held.len(), a.trouble == nil)
+	a.burst.discount(c, 1-weight)
+	if t := a.trouble; t != nil && c.number > t.after {
+		if t.pass(weight); a.breaker.state == Closed && t.over(a.burst.threshold(a.limiter.rate())) {
+			a.closed()
+		}
 	}
 }
 
-// gap is the time from one probe to the next. Over an outage of length L, probes g apart waste L/g
-// calls, and after it the wait wastes rate·g/2. The sum is least at g = √(2L/rate), where L is a guess
-// that grows with the outage so far. As the share of probes that pass nears a half they waste nothing,
-// and the gap closes.
-func (a *adaptive) gap(o *outage, now time.Time) time.Duration {
-	age := now.Sub(cmp.Or(a.troubleBegan, o.trip.Time)).Seconds() // the policy may be newer than the outage
-	length := min(0.03+age+3*age*age, max(longOutage, age))
-	waste := min(max((0.5-a.passing.value())/noiseSlack, 0.01), 1)
-	return seconds(min(waste*math.Sqrt(2*length/max(a.rate.value(), 0.1))*(0.9+o.jitter/5), maxGap))
+// failed takes an error. An overtaken call is one that timed out while later ones were answered.
+func (a *adaptive) failed(c call, now, latency float64, overtaken bool) {
+	a.burst.errorTime.add(latency, 1, errorMemory)
+	if a.trouble != nil {
+		a.trouble.fail(c)
+	} else if a.burst.add(c, a.started.Load(), a.limiter.rate(), overtaken) {
+		a.suspect(a.burst.first.sent, a.limiter.shedding(now))
+	} else {
+		return
+	}
+	if a.trouble.lead <= 0 {
+		a.limiter.restart(now)
+	}
+	// A dependency that asks for a rest gets it at once.
+	if b := a.breaker; a.trouble.confirmed(now, a.limiter.holdTime()) || b.asked.Load() > 0 {
+		b.trip(a.burst.reason(a.trouble))
+	}
+}
+
+func (a *adaptive) suspect(since float64, sure bool) {
+	after := a.started.Load()
+	a.trouble = &trouble{since: since, after: after, from: after + 1, silentSince: math.Inf(1)}
+	if a.followFrom.Store(0); sure {
+		a.trouble.certainty = certain
+	}
+}
+
+func (a *adaptive) judge(v view) (Reason, int64) {
+	a.serveHeld() // the mode may have changed
+	return a.breaker.rules.judge(v, Off)
+}
+
+func (a *adaptive) opened() {
+	if a.trouble == nil { // by another rule or policy
+		a.suspect(a.now(), true)
+		a.limiter.last.sent = a.now()
+	}
+	a.held.refuseAll()
 }
 
 func (a *adaptive) sleep(o *outage) time.Duration {
-	gap := a.gap(o, o.opened)
-	if o.failures > 0 {
-		gap -= o.opened.Sub(o.lastProbe)
-	}
-	return max(gap, 0)
+	return max(seconds(a.trouble.nextProbe(&a.limiter))-o.opened.Sub(a.breaker.group.epoch), 0)
 }
 
-// lead is how far good probes outnumber failed ones. Where errors come much faster than successes, a
-// probe that has outlived them counts as good, so that recovery need not wait for its answer.
-func (a *adaptive) lead(t *trial, now time.Time) int {
-	quiet := now.Add(-seconds(quietAfter * a.errorTime.value()))
-	outlived := sort.Search(len(t.probes), func(i int) bool { return !t.probes[i].admitted.Before(quiet) })
-	return t.passed + outlived - t.failed
+func (a *adaptive) admitsProbe(*trial) bool {
+	now := a.now()
+	return a.nextTurn(now) <= now
 }
 
-func (a *adaptive) admitsProbe(o *outage, t *trial, now time.Time) bool {
-	if a.lead(t, now) > 0 {
-		return float64(len(t.probes)) < a.limiter.usualLoad()
-	}
-	return now.Sub(o.lastProbe) >= a.gap(o, now) // a probe that hangs does not hold up the next
-}
-
-func (a *adaptive) verdict(t *trial, last stream.Kind, now time.Time) State {
+func (a *adaptive) verdict(_ *trial, last stream.Kind) State {
+	t, threshold := a.trouble, a.burst.threshold(a.limiter.rate())
+	falseStarts := t.calls - t.errors - t.lead // after which it takes up to twice the proof
 	switch {
-	case last.Has(stream.Errors) && a.lead(t, now) <= 0:
-		return Open
-	case float64(t.passed-t.failed) >= a.burst.threshold():
+	case t.over(threshold + min(falseStarts, threshold)):
 		return Closed
+	case last.Has(stream.Errors) && t.lead <= 0:
+		return Open
 	default:
 		return HalfOpen
 	}
 }
 
-func (a *adaptive) closed(time.Time) {
-	a.recoveredAt = a.past.now
-	a.burst.reset()
-	if a.limiter.rounds > 0 {
-		a.limiter.engage()
+func (a *adaptive) closed() {
+	a.burst.end(a.trouble, a.started.Load())
+	a.trouble = nil
+}
+
+func (a *adaptive) throttle() throttle { return a }
+
+func (a *adaptive) describe(s *Status) {
+	if a.limiter.full(a.now()); a.limiter.stalled {
+		s.Limit = int(a.limiter.inFlight)
 	} else {
-		a.limiter.lift() // with no baseline there is nothing to steer by
+		s.Limit = int(math.Round(a.limiter.limit))
 	}
 }
 
-func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
+func seconds(s float64) time.Duration { return time.Duration(math.Ceil(s * float64(time.Second))) }
+
+// An average is a ratio of two sums, in which old terms fade.
+type average struct{ sum, weight float64 }
+
+// add fades what is there by how large weight is beside memory.
+func (a *average) add(sum, weight, memory float64) {
+	keep := memory / (memory + weight)
+	a.sum, a.weight = a.sum*keep+sum, a.weight*keep+weight
+}
+
+func (a *average) value() float64 { return a.sum / max(a.weight, 1e-9) }

@@ -10,6 +10,26 @@ type Ticket struct {
 	generation  uint32
 	wouldRefuse bool   // the circuit is forced closed, and would otherwise have refused the call
 	probe       *probe // nil unless the call's outcome helps to decide the circuit's state
+
+	// The rest is for a call that the adaptive policy follows. The breaker's lock guards it.
+	follower       *adaptive
+	call           call
+	held           time.Duration
+	waiting, ended bool
+}
+
+// Held is how long Admit made the call wait. That time should come out of the call's timeout, and be
+// reported as Queued.
+func (t *Ticket) Held() time.Duration { return t.held }
+
+// SetWaiting says whether the call is waiting for the dependency, as it is at first. It is not while it
+// waits in a queue of our own, or has an answer whose outcome is not yet known.
+func (t *Ticket) SetWaiting(waiting bool) {
+	if a := t.follower; a != nil {
+		a.breaker.mu.Lock()
+		defer a.breaker.mu.Unlock()
+		a.setWaiting(t, waiting)
+	}
 }
 
 // A gate is the answer to Admit, ready made. Each change of state publishes a new one.
@@ -36,6 +56,7 @@ func (g *gate) refuse(refusal *Refusal) (*Ticket, error) {
 }
 
 // Admit decides whether a call may run. It returns a ticket to pass to [Breaker.Report], or a [*Refusal].
+// Under [Adaptive] it may first hold the call, for less than half of its timeout, unless ctx has ended.
 func (b *Breaker) Admit(ctx context.Context) (*Ticket, error) {
 	if g := b.gate.Load(); g.ticket != nil || g.refusal != nil {
 		return g.ticket, g.refusal
@@ -45,10 +66,12 @@ func (b *Breaker) Admit(ctx context.Context) (*Ticket, error) {
 
 func (b *Breaker) admitSlowly(ctx context.Context) (*Ticket, error) {
 	if g := b.gate.Load(); g.throttle != nil {
-		if g.throttle.admit(ctx) {
-			return &g.ordinary, nil
+		if ticket := g.throttle.admit(ctx, g); ticket != nil {
+			return ticket, nil
 		}
-		return g.refuse(g.shed)
+		if b.gate.Load().throttle != nil { // or else the circuit has opened meanwhile
+			return g.refuse(g.shed)
+		}
 	}
 	outer, _ := ctx.Value(probeKey{b}).(*probe)
 

@@ -3,65 +3,80 @@ package breaker
 import "math"
 
 const (
-	// A needless trip should be rarer than both of these.
-	falseAlarmOdds  = 2e4 // calls
-	falseAlarmEvery = 600 // seconds
+	falseAlarmEvery = 20_000 // seconds, at least, between bursts that are only chance
 
-	minErrorAge = 0.002 // seconds; on a busy machine even an instant error can take this long to be seen
-	noiseMemory = 500   // calls
-	minNoise    = 0.05  // the error rate assumed even of a spotless dependency
-	maxNoise    = 0.42  // at a half, refusing a call costs as much as sending it
+	errorMemory = 4    // errors
+	noiseMemory = 30   // calls, or one second if that is longer
+	minNoise    = 0.02 // the share of errors assumed even of a spotless dependency
+	maxNoise    = 0.42 // at a half, refusing a call costs as much as sending it
+
+	successWeight   = 1.5 // against an error's 1
+	overtakenFactor = 2   // raises the threshold, since the dependency is still answering
 )
 
-// A burst tests whether errors outnumber other calls by more than chance allows. It is Page's
-// cumulative sum: up one for an error, down one for any other call, and never far below zero.
-//
-// A call goes down as it starts, and an error up by two. So a slow success that is still in flight
-// counts at once, and cannot be outrun by fast errors.
+// A burst is a run of calls in which errors outnumber the rest. This is Page's cumulative sum test, on
+// calls in the order in which they were sent. In the order of their ends, the fast errors of a batch would
+// all come before its slow successes.
 type burst struct {
-	noise         average // the usual share of errors
-	errors, calls float64 // since the sum last started afresh
-	usual         float64 // noise then, so that a burst does not excuse itself
-	odds          float64 // against a false alarm, at the rate of calls then
+	first      call
+	last       int64   // the number of the latest error
+	errors     float64 // from first to last
+	discounted float64 // calls since first that say nothing in the dependency's favor
+
+	noise          average // the share of errors before first, so that the burst does not raise its own threshold
+	errorTime, lag average // how long a call takes to fail, and how many more start meanwhile
 }
 
-func (b *burst) test(p *past, s step, usual *baseline, rate float64) Reason {
-	b.calls += s.started
-	defer b.noise.add(s.errors, s.started, noiseMemory)
-	if s.errors == 0 {
-		return Reason{}
+// add counts an error, and reports whether errors now lead by more than chance allows.
+func (b *burst) add(c call, started int64, rate float64, overtaken bool) bool {
+	b.lag.add(float64(started-c.number), 1, errorMemory)
+	// Calls in flight may yet fail, so a burst lasts until even they could not restore its lead.
+	if c.number > b.last && (b.errors == 0 || b.lead(c.number-1) <= -2*b.lag.value()) {
+		b.noise.add(b.errors, float64(c.number-b.first.number), max(noiseMemory, rate))
+		b.first, b.errors, b.discounted = c, 0, 0
 	}
+	if c.number < b.first.number {
+		return false
+	}
+	b.errors, b.last = b.errors+1, max(b.last, c.number)
+	lead := b.lead(b.last)
+	if overtaken {
+		lead /= overtakenFactor
+	}
+	return lead > 2 && lead >= b.threshold(rate) // no threshold is that low, and it is slow to work out
+}
 
-	// These errors come from among the calls that started when they did, or since. If they were slow,
-	// the calls that started with them have been answered long ago.
-	latency := max(s.errorTime/s.errors, minErrorAge)
-	among := p.now.waiting + s.errors
-	if latency < p.now.at-p.marks[0].at {
-		among = max(min(among, p.now.started-p.ago(latency).started), s.errors)
+func (b *burst) discount(c call, share float64) {
+	if c.number > b.first.number {
+		b.discounted += share
 	}
-	if latency > usual.mean {
-		among = max(among, usual.peak)
+}
+
+func (b *burst) others(upTo int64) float64 {
+	return max(float64(upTo-b.first.number+1)-b.errors-b.discounted, 0)
+}
+
+func (b *burst) lead(upTo int64) float64 { return b.errors - successWeight*b.others(upTo) }
+
+func (b *burst) threshold(rate float64) float64 {
+	noise := min(max(b.usualShare(), minNoise), maxNoise)
+	return math.Log(falseAlarmEvery*rate) / math.Log((1-noise)/noise)
+}
+
+// usualShare makes little of errors among the first few calls.
+func (b *burst) usualShare() float64 { return b.noise.sum / max(b.noise.weight, noiseMemory/4.0) }
+
+// end ignores the errors of all calls so far. Trouble in which many calls passed was only noise.
+func (b *burst) end(t *trouble, started int64) {
+	if t.errors < 0.6*t.calls {
+		b.noise.add(t.errors, t.calls, noiseMemory)
 	}
-	among = max(among, s.started*(1-1/s.errors)) // several errors in one step may be spread all through it
-	if b.errors == 0 || 2*b.errors-b.calls < -among {
-		b.errors, b.calls = 0, 0
-		b.usual = b.noise.sum / max(b.noise.weight, noiseMemory/10) // a few early errors prove little
-		b.odds = rate * falseAlarmEvery
-	}
-	b.errors, b.calls = b.errors+s.errors, max(b.calls, among)
-	if 2*b.errors-b.calls < b.threshold() {
-		return Reason{}
-	}
+	b.first, b.last, b.errors = call{number: started + 1}, started, 0
+}
+
+func (b *burst) reason(t *trouble) Reason {
 	return Reason{
-		Cause: ErrorBurst, Count: int64(b.errors), Of: int64(math.Round(max(b.calls, b.errors))),
-		Threshold: int64(math.Round(100 * b.usual)),
+		Cause: ErrorBurst, Count: int64(b.errors + t.errors), Of: int64(math.Round(b.errors + b.others(b.last) + t.calls)),
+		Threshold: int64(math.Round(100 * b.usualShare())),
 	}
 }
-
-// threshold is the lead that errors reach by chance as seldom as the odds say.
-func (b *burst) threshold() float64 {
-	noise := min(max(b.usual, minNoise), maxNoise)
-	return math.Log(max(b.odds, falseAlarmOdds)) / math.Log((1-noise)/noise)
-}
-
-func (b *burst) reset() { b.errors, b.calls = 0, 0 }

@@ -46,7 +46,7 @@ func (b *Breaker) trip(why Reason) {
 	if b.canTrip() {
 		now := time.Now()
 		b.outage = &outage{trip: b.transition(now, Closed, Open, why)}
-		b.policy.opened(now)
+		b.policy.opened()
 		b.open(now, why)
 	}
 }
@@ -59,7 +59,7 @@ func (b *Breaker) open(now time.Time, why Reason) {
 
 func (b *Breaker) close(now time.Time, why Reason) {
 	if b.outage != nil {
-		b.policy.closed(now)
+		b.policy.closed()
 	}
 	b.state, b.trial, b.outage = Closed, nil, nil
 	b.generation++

@@ -1,124 +1,190 @@
 package breaker
 
-import "math"
+import "cmp"
 
 const (
-	minOverdue  = 3   // calls
-	targetShare = 0.7 // of the tolerance, for latency under a limit
-	gain        = 0.5 // more would oscillate, since an answer tells of the limit one round trip ago
-	maxGrowth   = 2   // for each answer
+	latencyMemory = 64   // answers
+	loadMemory    = 30.0 // seconds
+	memoryCalls   = 12   // at low rates, the limiter remembers for as long as this many calls take to come
 
-	lighter = 0.6 // the most load, as a share of the busiest round's, at which a queue can be told by its latency
+	slowFactor = 4    // times the usual latency
+	minSlow    = 0.05 // less than this may be our own scheduler's doing
 
-	// A backlog drains within a few round trips. Latency that stays this far over the target is here to stay.
-	overshoot, slowFor = 1.25, 6
+	// Calls have stalled when stallCalls have been sent, over stallFactor times the latency, and fewer
+	// than stallShare of them have been answered.
+	stallCalls  = 12
+	stallFactor = 1.25
+	stallShare  = 0.25
 
-	// Each of these is in tolerances, with a least value in seconds.
-	calmFor, minCalm       = 8, 1.0 // with nothing shed, after which a limit lifts
-	silenceFor, minSilence = 2, 0.5 // with no answer, after which one more call may try
+	bearableShare = 0.6 // of the timeout
+	spareCalls    = 4   // that a new limit allows beyond the demand
+	restartFactor = 2.7 // times the usual load
+
+	maxHold    = 0.45 // of a second, and of the timeout
+	holdFactor = 4    // times the usual latency, if that is more than maxHold seconds
+	lateShare  = 0.8  // of the timeout, by which a held call should be answered
 )
 
-// A limiter caps concurrency while calls queue at the dependency, or get no answer.
+// A limiter caps concurrency while answers are slow, and stops calls while there are none.
 //
-// There is no limit until calls are overdue. Under one, each quick answer raises it and each slow one
-// lowers it, until latency settles at a target. If latency does not fall with the load, it was no
-// queue: the dependency is just slower, and that is the new baseline.
+// A dependency that is merely slower looks like a queue at first. So the limit follows the demand for as
+// long as latency is bearable. Only if calls must be shed anyway does it aim for a short queue.
 type limiter struct {
-	baseline
-	round step
+	rules    *Rules
+	inFlight float64
+	last     call
 
-	limited       bool
-	limit         float64
-	trickle       float64 // a higher limit, which lets one call past those that hang
-	calm, silence float64 // seconds since a call was shed, and since an answer
-	slow          float64 // seconds for which lowering the limit has not brought latency down
-	busiest       struct{ load, latency float64 }
+	arrivals, usualLatency, usualLoad average
+
+	latency      float64 // of the newest answers
+	newestAnswer int64
+	lastAnswer   float64
+
+	round   round
+	stalled bool
+	pause   float64 // the longest stall that outlasted the held calls, and still ended in answers
+
+	limit               float64 // or 0 for none
+	neededAt, shedUntil float64
 }
 
-func (l *limiter) review(p *past, s step, tolerance float64) {
-	if l.calm += s.length; s.refused > 0 {
-		l.calm = 0
-	}
-	if l.limited && l.calm >= max(calmFor*tolerance, minCalm) {
-		l.lift()
-	}
-	if (!l.limited || l.calm >= tolerance) && congested(p, tolerance) {
-		l.engage()
-		return
-	}
-	if l.limited {
-		l.steer(s, p.now.waiting, tolerance)
-	}
-	l.round.add(s)
-	if r := &l.round; l.limited && r.answers >= roundSize/2 || r.answers >= roundSize && (r.length >= tolerance/2 || l.rounds == 0) {
-		l.endRound(targetShare * tolerance)
-	}
+// A round is the calls sent since the dependency was last seen to keep up.
+type round struct {
+	first         call
+	sent, answers float64
 }
 
-// congested reports whether calls are overdue and newer ones fare no better. A few that hang while the
-// rest are answered in good time are no queue.
-func congested(p *past, tolerance float64) bool {
-	// If more calls are out than have started lately, at least the difference are old.
-	now, then := p.now, p.ago(tolerance)
-	overdue := now.waiting - (now.started - then.started)
-	if overdue < minOverdue || now.at < tolerance {
-		return false
+func (l *limiter) timeout() float64 { return max(l.rules.Timeout.Seconds(), 0) } // or 0 for none
+func (l *limiter) rate() float64    { return max(l.arrivals.sum/max(l.arrivals.weight, 0.05), 0.1) }
+func (l *limiter) memory() float64  { return max(1, 2*l.latency, memoryCalls/l.rate()) }
+func (l *limiter) slow() float64    { return max(slowFactor*l.usualLatency.value(), minSlow) }
+
+func (l *limiter) shed(now float64)          { l.shedUntil = now + l.memory() }
+func (l *limiter) shedding(now float64) bool { return now < l.shedUntil }
+
+// target is the latency that the limit is steered to.
+func (l *limiter) target(now float64) float64 {
+	bearable := cmp.Or(max(bearableShare*l.timeout(), min(2*l.usualLatency.value(), l.timeout())), l.slow())
+	if l.shedding(now) {
+		return min(l.slow(), bearable)
 	}
-	answers, newlyOverdue := now.answers-then.answers, overdue-max(then.waiting-(then.started-p.ago(2*tolerance).started), 0)
-	return newlyOverdue >= max(answers, minOverdue) || now.answerTime-then.answerTime > answers*targetShare*tolerance
+	return bearable
 }
 
-func (l *limiter) steer(s step, waiting, tolerance float64) {
-	if s.started > 0 {
-		l.trickle = 0
+// roundTrip is how long an answer may be expected to take.
+func (l *limiter) roundTrip() float64 {
+	return max(stallFactor*max(l.usualLatency.value(), l.latency), minSlow)
+}
+
+func (l *limiter) stallTime() float64 {
+	if l.newestAnswer == 0 {
+		return cmp.Or(bearableShare*l.timeout(), 1)
 	}
-	if s.answers == 0 {
-		if l.silence += s.length; l.silence >= max(silenceFor*tolerance, minSilence) {
-			l.silence, l.trickle = 0, waiting+1
+	return max(l.roundTrip(), stallFactor*l.pause)
+}
+
+// holdTime is how long calls may be held while it is unclear what is wrong.
+func (l *limiter) holdTime() float64 {
+	hold := max(maxHold, holdFactor*l.usualLatency.value())
+	if timeout := l.timeout(); timeout > 0 {
+		return min(hold, maxHold*timeout, lateShare*timeout-l.latency)
+	}
+	return hold
+}
+
+// full reports whether another call must wait.
+func (l *limiter) full(now float64) bool {
+	overdue := min(l.round.sent, l.inFlight) >= stallCalls && now-l.round.first.sent > l.stallTime()
+	if l.stalled = overdue || l.stalled && l.inFlight > 0; l.stalled || l.limit > 0 && l.inFlight+0.5 >= l.limit {
+		l.neededAt = now
+		return true
+	}
+	if l.limit > 0 && now-l.neededAt > l.memory() {
+		l.limit = 0
+	}
+	return false
+}
+
+func (l *limiter) sent(number int64, now float64, well bool) call {
+	if well && l.last.number > 0 && !l.stalled && !l.shedding(now) {
+		l.arrivals.add(float64(number-l.last.number), max(now-l.last.sent, 0), 2*l.memory())
+	}
+	l.inFlight++
+	l.last = call{number: number, sent: now, load: l.inFlight}
+	if l.round.sent++; l.round.sent == 1 {
+		l.round.first = l.last
+	}
+	return l.last
+}
+
+// heard ends the round if the dependency is keeping up with it.
+func (l *limiter) heard(c call) {
+	if r := &l.round; r.sent > 0 && c.number >= r.first.number {
+		if r.answers++; l.stalled || r.answers >= stallShare*r.sent {
+			l.round, l.stalled = round{}, false
 		}
+	}
+}
+
+func (l *limiter) answered(c call, now, latency float64, held int, well bool) {
+	l.learn(c, now, latency, well)
+	if l.stalled && min(latency, now-l.lastAnswer) > maxHold {
+		l.pause = max(l.pause, latency)
+	}
+	if l.stalled || l.latency > l.slow() {
+		l.limit, l.neededAt = cmp.Or(l.limit, l.inFlight+float64(held)+spareCalls), now
+	}
+	if l.limit > 0 {
+		l.steer(c, l.target(now)/max(latency, 1e-9))
+	}
+	l.lastAnswer = now
+	l.heard(c)
+}
+
+func (l *limiter) learn(c call, now, latency float64, well bool) {
+	if c.number > l.newestAnswer {
+		l.latency, l.newestAnswer = (l.latency+latency)/2, c.number
+	}
+	if well && !l.shedding(now) {
+		weight := min(max(now-l.lastAnswer, 0), 1)
+		if l.usualLoad.weight < loadMemory/2 { // the first answers set the level
+			weight = 1
+		}
+		l.usualLoad.add(weight*c.load, weight, loadMemory)
+	}
+	// A call that met no more than the usual load did not wait in a queue of our making.
+	if c.load <= l.usualLoad.value()+1 {
+		l.usualLatency.add(latency, 1, latencyMemory)
+	}
+}
+
+// steer moves the limit one step towards the load at which c would just have met the target.
+func (l *limiter) steer(c call, headroom float64) {
+	ideal := c.load * min(headroom, 2)
+	if headroom < 1 {
+		l.limit = max(min(l.limit, ideal), l.limit-(1-headroom), 1)
 		return
 	}
-	l.silence = 0
-	latency, target := s.latency(), targetShare*tolerance
-	if latency < target/2 {
-		l.limit = max(l.limit, waiting) // no queue answers this fast, so any calls beyond the limit are stuck
-	} else if latency > target {
-		latency = max(latency*min(l.limit/s.load(), 1), target) // what is left of a backlog is no reason to go lower
+	if headroom > 2 {
+		l.limit = max(l.limit, c.load) // any calls beyond the limit are stuck, not queued
 	}
-	l.limit = max(l.limit+s.answers*min(gain*(target/latency-1), maxGrowth), 1)
+	l.limit = max(l.limit, min(ideal, l.limit+min((headroom-1)/2, 2)))
 }
 
-func (l *limiter) endRound(target float64) {
-	round := l.round
-	l.round = step{}
-	load, latency := round.load(), round.latency()
-	// A queue's latency falls in step with its load. This has fallen less than half as far.
-	share := load / l.busiest.load
-	noQueue := latency > target && share <= lighter && latency >= l.busiest.latency*(1+share)/2
-	if l.slow += round.length; latency <= target || latency <= overshoot*target && l.limit > 1 {
-		l.slow = 0
+// unanswered takes an error, or a call that its caller left. If that waited long behind slow answers, the
+// queue is more than callers can bear.
+func (l *limiter) unanswered(c call, now, latency float64, waited bool) {
+	if !waited || latency < l.stallTime() {
+		l.heard(c)
 	}
-	switch {
-	case !l.limited:
-		l.learn(round)
-	case l.rounds == 0, noQueue:
-		l.relearn(round)
-		l.lift()
-	case l.slow >= slowFor*latency:
-		// It may be a queue at a very slow server, so the limit stays, and finds its own way up.
-		l.relearn(round)
-		l.slow = 0
-	case load > l.busiest.load:
-		l.busiest.load, l.busiest.latency = load, latency
+	if waited && c.number > l.newestAnswer && l.latency > l.slow()/2 {
+		l.shed(now)
 	}
 }
 
-func (l *limiter) engage() { *l = limiter{baseline: l.baseline, limited: true, limit: l.usualLoad()} }
-func (l *limiter) lift()   { *l = limiter{baseline: l.baseline} }
-
-func (l *limiter) slots() int32 {
-	if !l.limited {
-		return math.MaxInt32
-	}
-	return int32(min(math.Ceil(max(l.limit, l.trickle)), math.MaxInt32))
+// restart sets a limit for a dependency that may come back cold.
+func (l *limiter) restart(now float64) {
+	l.limit, l.neededAt = min(cmp.Or(l.limit, l.restartLimit()), l.restartLimit()), now
 }
+
+func (l *limiter) restartLimit() float64 { return max(restartFactor*(l.usualLoad.value()-1), 1) }

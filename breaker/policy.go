@@ -40,48 +40,40 @@ func (p Policy) start(b *Breaker) policy {
 
 // A policy makes a breaker's decisions. Its methods run under the breaker's lock.
 type policy interface {
-	// fold sees each record, as the windows do.
-	fold([]stream.Record)
-	// judge returns the reason to open the circuit, if there is one, and when to be asked again. While
-	// the circuit is not closed, it is asked on ticks and after probes, and its reason is ignored.
-	judge(v view, closed bool) (trip Reason, _ margin)
+	// judge returns the reason to open the circuit, if the window gives one, and the fewest further errors
+	// or slow calls that could. Zero means that a success could, too.
+	judge(v view) (trip Reason, errors int64)
 	// throttle returns what decides on each call while the circuit is closed, or nil to admit them all.
 	throttle() throttle
 
+	// follow may ask to be told how the call that holds t ends. It is offered every probe.
+	follow(t *Ticket, now time.Duration)
+	// ended takes the outcome of a call that it follows, and while it throttles, of every error.
+	ended(t *Ticket, r stream.Record)
+
 	// opened and closed are told of the start and the end of an outage.
-	opened(now time.Time)
-	closed(now time.Time)
+	opened()
+	closed()
 	// sleep is the time until the next probe.
 	sleep(o *outage) time.Duration
 	// admitsProbe reports whether another probe may join those in flight.
-	admitsProbe(o *outage, t *trial, now time.Time) bool
+	admitsProbe(t *trial) bool
 	// verdict is the state that a trial's results so far call for.
-	verdict(t *trial, last stream.Kind, now time.Time) State
+	verdict(t *trial, last stream.Kind) State
 }
 
 // A throttle sheds some of the calls to a closed circuit. It is safe for concurrent use.
 type throttle interface {
-	// admit runs under no lock.
-	admit(ctx context.Context) bool
-	// describe sets the fields of s that are about the throttle.
+	// admit returns nil to refuse the call. It runs under no lock, and may wait for a moment.
+	admit(ctx context.Context, g *gate) *Ticket
+	// describe sets the fields of s that are about the throttle. The breaker's lock is held.
 	describe(s *Status)
 }
 
 // A view is the part of a snapshot that policies judge.
 type view struct {
-	now time.Duration // on the bus's clock
 	health.Tally
 	streak int64
-}
-
-// A margin says how much can happen before a policy must judge again. It also lapses when the current
-// bucket ends, because old calls then leave the window.
-type margin struct {
-	// errors is the fewest further errors or slow calls that could open the circuit. Zero means that a
-	// success could, too.
-	errors int64
-	// lasts, if positive, makes the margin lapse after that long at most.
-	lasts time.Duration
 }
 
 // unbounded is a number of errors that never comes.

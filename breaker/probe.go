@@ -42,6 +42,7 @@ func (t *Ticket) Context(ctx context.Context) context.Context {
 // Pause says that the call has begun, or has ceased, to wait for its own caller, as for an upload. A probe
 // that waits long says little of the dependency, so it makes way for another.
 func (t *Ticket) Pause(paused bool) {
+	t.SetWaiting(!paused)
 	p := t.probe
 	if p == nil {
 		return
@@ -71,12 +72,14 @@ func (b *Breaker) admitProbe(now time.Time) *Ticket {
 	t.probes = slices.DeleteFunc(t.probes, func(p *probe) bool {
 		return now.Sub(p.admitted) >= life || p.pausedFor(now) >= maxProbePause
 	})
-	if len(t.probes) > 0 && !b.policy.admitsProbe(b.outage, t, now) {
+	if len(t.probes) > 0 && !b.policy.admitsProbe(t) {
 		return nil
 	}
 	p := &probe{breaker: b, trial: t, admitted: now}
 	t.probes, b.outage.lastProbe = append(t.probes, p), now
-	return &Ticket{generation: b.generation, probe: p}
+	ticket := &Ticket{generation: b.generation, probe: p}
+	b.policy.follow(ticket, b.group.bus.Now())
+	return ticket
 }
 
 // endProbe takes a probe's outcome, and returns the generation to count it under.
@@ -106,7 +109,7 @@ func (b *Breaker) endProbe(ticket *Ticket, r *stream.Record) (generation uint32)
 	}
 
 	now, of := time.Now(), int64(t.passed+t.failed)
-	switch b.policy.verdict(t, r.Kind, now) {
+	switch b.policy.verdict(t, r.Kind) {
 	case Open:
 		b.outage.failures++
 		b.open(now, Reason{Cause: ProbesFailed, Count: int64(t.failed), Of: of})

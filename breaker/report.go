@@ -19,8 +19,8 @@ func (b *Breaker) Report(t *Ticket, r *stream.Record) {
 		t = &g.ordinary
 	}
 	r.Generation, r.Forced = t.generation, t.wouldRefuse
-	if t.probe != nil || r.Kind.Has(stream.Errors|stream.Slow) {
-		b.reportTrouble(t, r, g.inOrder)
+	if t.probe != nil || t.follower != nil || r.Kind.Has(stream.Errors|stream.Slow) {
+		b.reportSlowly(t, r, g)
 		return
 	}
 	succeeded := r.Kind.Has(stream.Success)
@@ -32,8 +32,8 @@ func (b *Breaker) Report(t *Ticket, r *stream.Record) {
 	}
 }
 
-// reportTrouble is Report for an error, a slow call or a probe.
-func (b *Breaker) reportTrouble(t *Ticket, r *stream.Record, inOrder bool) {
+// reportSlowly is Report for an error, a slow call, a probe, or a call that the policy follows.
+func (b *Breaker) reportSlowly(t *Ticket, r *stream.Record, g *gate) {
 	if r.At == 0 {
 		r.At = b.group.bus.Now()
 	}
@@ -44,12 +44,17 @@ func (b *Breaker) reportTrouble(t *Ticket, r *stream.Record, inOrder bool) {
 			b.asked.Store(wait)
 		}
 	}
+	if t.follower != nil || g.throttle != nil && r.Blamed() && t.generation == g.ordinary.generation {
+		b.mu.Lock()
+		b.policy.ended(t, *r) // a pointer would move every call to the heap
+		b.mu.Unlock()
+	}
 	if t.probe != nil {
 		r.Generation = b.endProbe(t, r)
 	}
 	b.streak.note(r)
-	b.group.bus.Publish(&b.sink, r, inOrder)
-	if t.probe != nil || alarming && (b.alarm.spent() || b.alarm.lapsed(r.At)) {
+	b.group.bus.Publish(&b.sink, r, g.inOrder)
+	if t.probe != nil || alarming && (b.alarm.spent() || b.alarm.lapsed(r.At)) || r.Kind.Has(stream.Success) && b.alarm.spent() {
 		if custom := b.judge(); custom && alarming {
 			b.askTrip().wait()
 		}
@@ -60,7 +65,6 @@ func (b *Breaker) reportTrouble(t *Ticket, r *stream.Record, inOrder bool) {
 func (b *Breaker) fold(records []stream.Record) {
 	b.mu.Lock()
 	b.folded += b.tracker.Fold(records)
-	b.policy.fold(records)
 	b.stale = true
 	b.mu.Unlock()
 	if b.group.events.Watched(b.name) {
@@ -85,23 +89,20 @@ func (b *Breaker) decide() (again bool) {
 	now := b.group.bus.Now()
 	tally, until := b.tracker.Advance(now)
 	b.judged, b.stale = tally, false
-	trip, m := b.policy.judge(view{now, tally, b.streak.count(b.generation)}, b.canTrip())
+	trip, errors := b.policy.judge(view{tally, b.streak.count(b.generation)})
 	if trip.Cause != "" {
 		b.trip(trip)
 	}
 	switch {
 	case !b.canTrip():
-		m = margin{errors: unbounded}
+		errors = unbounded
 	case b.rules.Trip != nil:
-		m.errors = min(m.errors, 1)
-	}
-	if m.lasts > 0 {
-		until = min(until, now+m.lasts)
+		errors = min(errors, 1)
 	}
 	if b.state == Closed && b.gate.Load().throttle != b.throttle() {
 		b.publish(time.Now(), b.last.Reason)
 	}
-	return b.alarm.set(b.folded+m.errors, until)
+	return b.alarm.set(b.folded+errors, until)
 }
 
 // An alarm tells Report, without a lock, whether the policy must judge again. That is how a trip has no

@@ -39,12 +39,12 @@ type meddler struct {
 	decisions int
 }
 
-func (m *meddler) judge(v view, closed bool) (Reason, margin) {
+func (m *meddler) judge(v view) (Reason, int64) {
 	if m.decisions++; m.meanwhile != nil {
 		defer m.meanwhile()
 		m.meanwhile = nil
 	}
-	return m.policy.judge(v, closed)
+	return m.policy.judge(v)
 }
 
 func withMeddler(t *testing.T, test func(b *Breaker, m *meddler, report func(int, stream.Kind))) {

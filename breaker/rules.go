@@ -30,9 +30,9 @@ type Rules struct {
 	// Timeout is how long a call may take. A probe's slot expires then or, if it is Off, after Sleep.
 	Timeout time.Duration
 
-	// Load, unless nil, reports the calls in flight, and how many have ever started. Snapshots and
-	// Adaptive need it. It runs under the breaker's lock, so it should only read counters.
-	Load func() (_ health.Load, started uint32)
+	// Load, unless nil, gives snapshots the calls in flight. It runs under the breaker's lock, so it should
+	// only read counters.
+	Load func() health.Load
 }
 
 // DefaultRules are Hystrix's: open at 50% errors in at least 20 calls in 10 s, sleep 5 s, and close on

@@ -15,12 +15,10 @@ type standard struct {
 	ramp  *ramp // nil unless the circuit closed lately
 }
 
-func (*standard) fold([]stream.Record) {}
+func (s *standard) judge(v view) (Reason, int64) { return s.rules.judge(v, s.rules.ErrorPercent) }
 
-func (s *standard) judge(v view, _ bool) (Reason, margin) {
-	trip, errors := s.rules.judge(v, s.rules.ErrorPercent)
-	return trip, margin{errors: errors}
-}
+func (*standard) follow(*Ticket, time.Duration) {}
+func (*standard) ended(*Ticket, stream.Record)  {}
 
 // judge applies the rules that are plain numbers. If none holds, it returns the fewest further errors or
 // slow calls that could make one hold.
@@ -66,7 +64,7 @@ func shortfall(share Reason, minCalls int64, pushes bool) int64 {
 
 func ceilDiv(a, b int64) int64 { return (a + b - 1) / b }
 
-func (s *standard) opened(time.Time) { s.ramp = nil }
+func (s *standard) opened() { s.ramp = nil }
 
 func (s *standard) sleep(o *outage) time.Duration {
 	r := s.rules
@@ -77,11 +75,11 @@ func (s *standard) sleep(o *outage) time.Duration {
 	return max(time.Duration(grown*(1-o.jitter/4)), r.Sleep)
 }
 
-func (s *standard) admitsProbe(_ *outage, t *trial, _ time.Time) bool {
+func (s *standard) admitsProbe(t *trial) bool {
 	return len(t.probes) < s.rules.Probes
 }
 
-func (s *standard) verdict(t *trial, _ stream.Kind, _ time.Time) State {
+func (s *standard) verdict(t *trial, _ stream.Kind) State {
 	switch {
 	case t.failed > 0:
 		return Open
@@ -92,9 +90,9 @@ func (s *standard) verdict(t *trial, _ stream.Kind, _ time.Time) State {
 	}
 }
 
-func (s *standard) closed(now time.Time) {
+func (s *standard) closed() {
 	if s.rules.Ramp > 0 {
-		s.ramp = &ramp{began: now, length: s.rules.Ramp, credit: 1}
+		s.ramp = &ramp{began: time.Now(), length: s.rules.Ramp, credit: 1}
 	}
 }
 
@@ -122,14 +120,14 @@ func (r *ramp) share() float64 {
 	return min(rampStart+(1-rampStart)*float64(time.Since(r.began))/float64(r.length), 1)
 }
 
-func (r *ramp) admit(context.Context) bool {
+func (r *ramp) admit(_ context.Context, g *gate) *Ticket {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.credit += r.share(); r.credit < 1 {
-		return false
+		return nil
 	}
 	r.credit--
-	return true
+	return &g.ordinary
 }
 
 func (r *ramp) describe(s *Status) { s.RampShare = r.share() }

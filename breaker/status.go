@@ -77,7 +77,7 @@ func (b *Breaker) Snapshot(total *bucket.Histogram) health.Snapshot {
 func (b *Breaker) snapshot(total *bucket.Histogram) (s health.Snapshot) {
 	s.Time, s.Streak = time.Now(), b.streak.count(b.generation)
 	if b.rules.Load != nil {
-		s.Load, _ = b.rules.Load()
+		s.Load = b.rules.Load()
 	}
 	b.tracker.Advance(s.Time.Sub(b.group.epoch))
 	b.tracker.Sum(&s, total)

@@ -1,5 +1,5 @@
 // Command scale times everything that users call, in engines of 10, 1,000 and 10,000 commands.
-// Arguments pick tables: calls, subscribers, reads, footprint.
+// Arguments pick tables: calls, subscribers, reads, footprint, policies.
 package main
 
 import (
@@ -21,7 +21,7 @@ func main() {
 	for _, table := range []struct {
 		name  string
 		print func()
-	}{{"calls", calls}, {"subscribers", subscribers}, {"reads", reads}, {"footprint", footprint}} {
+	}{{"calls", calls}, {"subscribers", subscribers}, {"reads", reads}, {"footprint", footprint}, {"policies", policies}} {
 		if len(os.Args) == 1 || slices.Contains(os.Args[1:], table.name) {
 			table.print()
 		}

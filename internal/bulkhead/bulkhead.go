@@ -9,8 +9,6 @@ import (
 	"sync/atomic"
 )
 
-const minusOne = ^uint64(0)
-
 // ErrFull means that neither a slot nor a place in the queue was free.
 var ErrFull = errors.New("bulkhead full")
 
@@ -19,14 +17,14 @@ var ErrFull = errors.New("bulkhead full")
 // A slot is taken only by raising held from below limit. Wait announces itself in queued before it
 // tries, and Release reads queued after lowering held, so a freed slot is never missed by both.
 type Bulkhead struct {
-	state         atomic.Uint64 // slots ever taken in the high half, and held in the low, so that one write counts both
+	held          atomic.Int32
 	limit, queued atomic.Int32
 
 	mu      sync.Mutex
 	room    int
 	waiters *list.List // of chan int32, which gets the waiter's count of held slots
 
-	_ [24]byte // fills the cache line, which every call writes to
+	_ [28]byte // fills the cache line, which every call writes to
 }
 
 // Resize sets the number of slots, and of places in the queue. Nobody is thrown out.
@@ -46,10 +44,7 @@ func (b *Bulkhead) Size() (limit, queue int) {
 }
 
 // Held is the number of slots taken.
-func (b *Bulkhead) Held() int32 { return int32(b.state.Load()) }
-
-// Taken counts the slots ever taken. It wraps around.
-func (b *Bulkhead) Taken() uint32 { return uint32(b.state.Load() >> 32) }
+func (b *Bulkhead) Held() int32 { return b.held.Load() }
 
 // Queued is the number of waiters.
 func (b *Bulkhead) Queued() int32 { return b.queued.Load() }
@@ -64,12 +59,12 @@ func (b *Bulkhead) Try() (held int32) {
 
 func (b *Bulkhead) take() int32 {
 	for {
-		state := b.state.Load()
-		if int32(state) >= b.limit.Load() {
+		held := b.held.Load()
+		if held >= b.limit.Load() {
 			return 0
 		}
-		if b.state.CompareAndSwap(state, state+1<<32+1) {
-			return int32(state) + 1
+		if b.held.CompareAndSwap(held, held+1) {
+			return held + 1
 		}
 	}
 }
@@ -102,7 +97,7 @@ func (b *Bulkhead) Wait(ctx context.Context) (held int32, err error) {
 			b.waiters.Remove(place)
 			b.queued.Add(-1)
 		} else {
-			b.state.Add(minusOne)
+			b.held.Add(-1)
 			b.serve()
 		}
 		b.mu.Unlock()
@@ -112,7 +107,7 @@ func (b *Bulkhead) Wait(ctx context.Context) (held int32, err error) {
 
 // Release frees a slot.
 func (b *Bulkhead) Release() {
-	b.state.Add(minusOne)
+	b.held.Add(-1)
 	if b.queued.Load() > 0 {
 		b.serveLocking()
 	}

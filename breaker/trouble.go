@@ -1,0 +1,87 @@
+package breaker
+
+import "math"
+
+const (
+	// Certainty goes up by one for each error, and down by passWeight for each success. Each step short
+	// of certain halves the gap between probes.
+	minCertainty, certain, maxCertainty = -3, 3, 6
+	passWeight                          = 2
+
+	longOutage = 32.0 // what an outage is expected to last, once it is clearly no blip
+	maxGap     = 5.0  // between probes
+	outliveBy  = 3    // times the usual latency of an error
+	manyProbes = 15   // that fail, with hardly a success, confirm an outage however young it is
+)
+
+// trouble lasts from a burst of errors until the dependency has shown that it works. At first the circuit
+// stays closed, and calls are held while a few go ahead as probes. If those fail too, it opens.
+type trouble struct {
+	since         float64
+	after         int64 // later calls are probes
+	certainty     float64
+	errors, calls float64 // among the probes
+	silentSince   float64 // when the first probe since the last error was sent, or infinity
+
+	// These start again with each probe that had to wait for the schedule.
+	from     int64
+	lead     float64 // successes less errors
+	inFlight float64
+}
+
+// probeGap is the time from one probe to the next. Over an outage of length L, probes g apart waste L/g
+// calls, and after it the wait wastes rate·g/2. The sum is least at g = √(2L/rate). L is a guess that
+// grows with the age of the outage.
+func probeGap(age, rate float64) float64 {
+	age = max(age, 0)
+	length := min(0.025+0.8*age+age*age/2, max(longOutage, age))
+	return math.Sqrt(2 * length / rate)
+}
+
+func (t *trouble) nextProbe(l *limiter) float64 {
+	return l.last.sent + min(probeGap(l.last.sent-t.since, l.rate())*min(math.Exp2(t.certainty-certain), 1), maxGap)
+}
+
+// trustedFrom is when calls need no longer wait for the schedule. Where errors come much faster than
+// successes, a probe that has outlived them is good news already.
+func (t *trouble) trustedFrom(errorTime, successTime float64) float64 {
+	switch {
+	case t.lead > 0:
+		return 0
+	case outliveBy*errorTime < successTime:
+		return t.silentSince + outliveBy*errorTime
+	default:
+		return math.Inf(1)
+	}
+}
+
+func (t *trouble) sent(number int64, now float64, onSchedule bool) {
+	if onSchedule && t.lead <= 0 {
+		t.from, t.lead, t.inFlight = number, 0, 0
+	}
+	t.inFlight, t.silentSince = t.inFlight+1, min(t.silentSince, now)
+}
+
+func (t *trouble) pass(weight float64) {
+	t.calls, t.lead = t.calls+weight, t.lead+weight
+	t.certainty = max(t.certainty-passWeight*weight, minCertainty)
+}
+
+func (t *trouble) fail(c call) {
+	t.certainty = min(t.certainty+1, maxCertainty)
+	if c.number > t.after {
+		t.calls, t.errors, t.silentSince = t.calls+1, t.errors+1, math.Inf(1)
+	}
+	if c.number >= t.from {
+		t.lead--
+	}
+}
+
+// confirmed reports whether the trouble has outlasted the calls that were held for it.
+func (t *trouble) confirmed(now, holdTime float64) bool {
+	plain := t.errors >= manyProbes && t.errors > 0.85*t.calls
+	return t.lead <= 0 && t.certainty >= certain && (now-t.since > holdTime || plain)
+}
+
+// over reports whether successes would have the given lead even if all the probes in flight failed.
+func (t *trouble) over(lead float64) bool { return t.lead-t.inFlight >= lead }
