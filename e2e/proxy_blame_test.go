@@ -77,6 +77,14 @@ func TestCutBodiesOpenTheCircuit(t *testing.T) {
 	assert.Eventually(t, func() bool { return statusWith(t, front+"/cut") == 503 }, patience, time.Millisecond)
 }
 
+func TestOnePathWhoseBodiesAreCutLeavesTheCircuitClosed(t *testing.T) {
+	t.Parallel()
+	_, front := startObedient(t)
+	for i := range 100 {
+		require.Equal(t, 200, statusWith(t, front+map[bool]string{true: "/200", false: "/cut"}[i%10 == 9]))
+	}
+}
+
 func TestOnlyTheStatusesThatARouteChoosesOpenItsCircuit(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {

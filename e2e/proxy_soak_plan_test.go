@@ -53,15 +53,18 @@ func (s *soak) plan(id uint64) *soakPlan {
 		return s.noise[random.IntN(1000):][:2+random.IntN(most)]
 	}
 	p := &soakPlan{
-		id: id, fault: noFault, route: pick("plain", "plain", "plain", "retrying"),
+		id: id, fault: noFault, route: pick("plain", "plain", "plain", "retrying", "hedged"),
 		method: pick("GET", "GET", "GET", "POST", "POST", "POST", "POST", "PUT", "PATCH", "DELETE", "HEAD"),
 		status: []int{200, 200, 200, 200, 200, 200, 200, 201, 204, 304, 404, 500}[random.IntN(12)],
-		answer: bytes(), framing: pick("length", "length", "chunks"), http2: percent(5), closes: percent(1),
+		answer: bytes(), framing: pick("length", "length", "chunks"), http2: percent(5) && !*soakSimple, closes: percent(1),
 		hints: percent(5), typed: percent(70), inParts: percent(10),
 	}
 	p.http10 = !p.http2 && percent(2)
 	if p.method[0] == 'P' {
 		p.upload, p.chunkedUpload, p.expects = bytes(), !p.http10 && percent(25), !p.http10 && !p.http2 && percent(3)
+	}
+	if p.upload != nil && percent(25) {
+		p.answer = s.noise[:64<<10] // long enough to be under way when the upload is cleared up
 	}
 	if percent(1) {
 		p.framing = "close"

@@ -25,6 +25,7 @@ var (
 	soakExchanges = flag.Uint64("soak.exchanges", 20_000, "how many exchanges the proxy's soak makes")
 	soakSeed      = flag.Uint64("soak.seed", 1, "the seed of their plans")
 	soakBinary    = flag.String("soak.binary", "", "a seawall binary to soak in place of this checkout's")
+	soakSimple    = flag.Bool("soak.simple", false, "leave out HTTP/2, hedges and replicas, for a binary that has none")
 )
 
 const (
@@ -53,10 +54,15 @@ func TestTheProxyPassesEveryExchangeExactlyAndCountsItOnce(t *testing.T) {
 	s.http2.Protocols.SetUnencryptedHTTP2(true)
 	defer s.http2.CloseIdleConnections()
 	_, _ = rand.NewChaCha8([32]byte{}).Read(s.noise)
-	upstream := serveSockets(t, s.serveUpstream)
+	upstream, replica := serveSockets(t, s.serveUpstream), serveSockets(t, s.serveUpstream)
 
 	config := func(version int) string {
-		text := "commands:\n  retrying: {attempts: 2, backoff: off}\n  open: {mode: forced_open}\n  hasty: {mode: disabled, timeout: " + hastyTime.String() + "}\nroutes:\n"
+		text := "commands:\n  retrying: {attempts: 2, backoff: off}\n  open: {mode: forced_open}\n  hasty: {mode: disabled, timeout: " + hastyTime.String() + "}\n"
+		if *soakSimple {
+			text += "routes:\n- {name: hedged, prefix: /hedged, upstream: 'http://" + upstream + "'}\n"
+		} else {
+			text += "  hedged: {hedge: 2ms}\nroutes:\n- {name: hedged, prefix: /hedged, upstream: ['http://" + upstream + "', 'http://" + replica + "']}\n"
+		}
 		for _, name := range []string{"plain", "retrying", "open", "hasty", fmt.Sprint("spare", version)} {
 			text += fmt.Sprintf("- {name: %s, prefix: /%[1]s, upstream: 'http://%s'}\n", name, upstream)
 		}
@@ -69,34 +75,42 @@ func TestTheProxyPassesEveryExchangeExactlyAndCountsItOnce(t *testing.T) {
 	var next atomic.Uint64
 	var running sync.WaitGroup
 	began := time.Now()
-	for range soakClients {
-		running.Go(func() {
-			c := &soakClient{soak: s}
-			defer c.hangUp()
-			for id := next.Add(1); id <= *soakExchanges; id = next.Add(1) {
-				c.exchange(s.plan(id))
-			}
-		})
+	run := func(clients int, last uint64) {
+		var all sync.WaitGroup
+		defer all.Wait()
+		for range clients {
+			all.Go(func() {
+				c := &soakClient{soak: s}
+				defer c.hangUp()
+				for next.Load() < last {
+					c.exchange(s.plan(next.Add(1)))
+				}
+			})
+		}
 	}
+	running.Go(func() {
+		run(1, *soakExchanges/5) // some races need a proxy that is nearly idle
+		run(soakClients, *soakExchanges)
+	})
 	for version := 1; next.Load() < *soakExchanges; version++ {
 		replaceFile(t, path, config(version))
 		time.Sleep(500 * time.Millisecond)
 	}
 	running.Wait()
-	t.Logf("%d exchanges and %d reloads in %v", *soakExchanges, strings.Count(proxy.log(), "config reloaded"), time.Since(began).Round(time.Millisecond))
+	t.Logf("%d exchanges and %d reloads in %v", next.Load(), strings.Count(proxy.log(), "config reloaded"), time.Since(began).Round(time.Millisecond))
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for kind, count := range s.wrong {
 		t.Errorf("%d times, %s; the first: %s", count, kind, s.examples[kind])
 	}
-	assert.NotContains(t, proxy.log(), "panic")
+	assert.NotRegexp(t, `panic|superfluous|DATA RACE`, proxy.log())
 	require.False(t, t.Failed())
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		counted := map[string]int{}
 		for name, total := range totalsOf(c, proxy) {
-			route, _, _ := strings.Cut(name, " ") // a side command's calls are its route's
-			if calls := total.calls(); calls > 0 {
+			route, _, _ := strings.Cut(name, " ")                                  // a side command's calls are its route's
+			if calls := total.calls(); calls > 0 && !strings.Contains(name, "@") { // a replica's are counted by its route too
 				counted[route] += calls
 			}
 		}
@@ -286,7 +300,7 @@ func replaceFile(t *testing.T, path, text string) {
 type totals map[string]int
 
 func (t totals) calls() int {
-	return t["success"] + t["failure"] + t["timeout"] + t["bad_request"] + t["canceled"] + t["short_circuited"] + t["rejected"] - t["retry"]
+	return t["success"] + t["failure"] + t["timeout"] + t["bad_request"] + t["canceled"] + t["short_circuited"] + t["rejected"] - t["retry"] - t["hedge"]
 }
 
 func totalsOf(t require.TestingT, proxy *process) map[string]totals {

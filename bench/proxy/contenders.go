@@ -39,6 +39,7 @@ http:
   routers: {all: {rule: 'PathPrefix("/")', service: upstream}}
   services: {upstream: {loadBalancer: {servers: [{url: 'http://UPSTREAM'}]}}}`
 	return []contender{
+		{"bare net/http", []string{"env", "GOGC=800", measure.Must(os.Executable()), "-bare", "LISTEN", "UPSTREAM"}, "unused", ""},
 		{"Caddy", []string{"caddy", "run", "--config", "CONFIG"}, "caddy.json", `{
   "admin": {"disabled": true, "config": {"persist": false}},
   "apps": {"http": {"servers": {"all": {"listen": ["LISTEN"], "automatic_https": {"disable": true}, "routes": [{"handle": [{

@@ -17,10 +17,14 @@ import (
 )
 
 func main() {
-	rounds := flag.Int("rounds", 7, "turns that each proxy gets")
-	round := flag.Duration("round", 200*time.Millisecond, "length of a turn")
+	rounds := flag.Int("rounds", 5, "turns that each proxy gets")
+	round := flag.Duration("round", 250*time.Millisecond, "length of a turn")
 	binary := flag.String("seawall", "", "`path` of the binary to time (default: build this checkout's)")
+	bare := flag.Bool("bare", false, "be the bare proxy, from the first argument's address to the second's")
 	flag.Parse()
+	if *bare {
+		serveBare(flag.Arg(0), flag.Arg(1))
+	}
 	dir := measure.Must(os.MkdirTemp("", "seawall-bench"))
 	defer os.RemoveAll(dir)
 	if *binary == "" {

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -63,7 +64,14 @@ The admin address serves:
 	return cmd
 }
 
+// heapFloor is memory that the proxy allocates and never touches. Its own heap is so small that the garbage
+// collector would otherwise run after every few hundred requests. A higher GOGC would cost more under a crowd.
+const heapFloor = 16 << 20
+
 func runProxy(ctx context.Context, log *slog.Logger, flags *proxyFlags) error {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		defer runtime.KeepAlive(make([]byte, heapFloor))
+	}
 	eng := seawall.New(&seawall.Options{Logger: log, Defaults: seawall.Config{Timeout: config.ProxyTimeout}})
 	defer eng.Close()
 	if _, err := eng.LogTransitions(context.WithoutCancel(ctx), nil); err != nil {

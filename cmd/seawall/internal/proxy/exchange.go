@@ -33,6 +33,9 @@ type exchange struct {
 	held  int64         // bytes taken from proxy.replays
 	grpc  bool
 
+	began   time.Time
+	verdict verdict // that the route's sideline has yet to get
+
 	// These are parts of the upstream's request, kept here to save allocations.
 	url    url.URL
 	trace  httptrace.ClientTrace
@@ -80,20 +83,22 @@ func (x *exchange) roundTrip(out *http.Request) (*http.Response, error) {
 	if r.command == nil {
 		return r.transport(x, nil).RoundTrip(out)
 	}
-	began := time.Now()
-	cmd, err := r.sideline.choose(x.in, began)
+	x.began = time.Now()
+	cmd, err := r.sideline.choose(x.in, x.began)
 	if err != nil {
 		return x.refuseUnsent(err)
 	}
 	transport := r.transport(x, cmd)
 	for calls := 1; ; calls++ {
-		if streamed(out) {
+		if streamed(out) && !x.grpc { // a gRPC stream may be quiet, and frees its slot after its trial
 			x.body.Watch(x.proxy.options.Stalls, bulkheadOf(cmd), 0)
 		}
 		resp, err := transport.RoundTrip(out)
 		cause := causeOf(resp, err)
 		if cause == nil || calls == maxCalls || !x.makeRoom(cmd, cause) {
-			r.sideline.report(x.in, began, x.judge(resp, cause, began), cause)
+			if x.verdict = x.judge(resp, cause); x.verdict != served {
+				x.report(cause) // otherwise the body has yet to show
+			}
 			return resp, err
 		}
 		if out = new(*out); out.Body != nil {
@@ -202,6 +207,9 @@ func (x *exchange) logError(err error) {
 
 // finish follows every exchange, also one that is cut short.
 func (x *exchange) finish() {
+	if x.verdict != unclear {
+		x.report(nil)
+	}
 	x.body.Abandon()
 	if x.held > 0 {
 		x.proxy.replays.Release(x.held)

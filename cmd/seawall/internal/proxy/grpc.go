@@ -52,6 +52,11 @@ func judgeGRPC(h http.Header) error {
 	return status
 }
 
+func failedGRPC(h http.Header) bool {
+	err := judgeGRPC(h)
+	return err != nil && !seawall.IsBadRequest(err)
+}
+
 // streamTrial is how long a gRPC call may go on sending, with no answer, before it is taken for a stream.
 func (r *route) streamTrial() time.Duration {
 	if timeout := r.settings().Timeout; timeout != seawall.Off {

@@ -31,6 +31,7 @@ type rig struct {
 	*proxy.Proxy
 	t               *testing.T
 	eng             *seawall.Engine
+	stalls          *inbound.Stalls
 	front, upstream *httptest.Server
 
 	mu  sync.Mutex
@@ -47,8 +48,8 @@ func start(t *testing.T, cfg seawall.Config, handler http.HandlerFunc, routes ..
 	log := slog.New(slog.NewTextHandler(r, nil))
 	r.eng = seawall.New(&seawall.Options{Logger: log, Defaults: seawall.Config{Timeout: patience, Sleep: time.Hour}})
 	t.Cleanup(r.eng.Close)
-	stalls := inbound.NewStalls(log)
-	r.Proxy = proxy.New(r.eng, proxy.Options{Config: cfg, Stalls: stalls})
+	r.stalls = inbound.NewStalls(log)
+	r.Proxy = proxy.New(r.eng, proxy.Options{Config: cfg, Stalls: r.stalls})
 	t.Cleanup(r.Close)
 	if len(routes) == 0 {
 		routes = []string{"name: all, upstream: http://UPSTREAM"}
@@ -56,7 +57,7 @@ func start(t *testing.T, cfg seawall.Config, handler http.HandlerFunc, routes ..
 	require.NoError(t, r.SetRoutes(r.parse(routes...)))
 	r.front = httptest.NewUnstartedServer(r.Proxy)
 	r.front.Config.ErrorLog = slog.NewLogLogger(log.Handler(), slog.LevelError)
-	clients := listener.New(r.front.Listener, stalls)
+	clients := listener.New(r.front.Listener, r.stalls)
 	r.front.Listener, r.front.Config.ConnState = clients, clients.ConnState
 	r.front.Config.Protocols = bothProtocols()
 	r.front.Start()

@@ -217,3 +217,23 @@ func TestOnlyWhatMayBeRetriedIsHedged(t *testing.T) {
 	assert.Equal(t, "twice", got)
 	assert.EqualValues(t, 2, calls.Load())
 }
+
+func TestAnHTTP2ClientThatStopsReadingCanBeCutOffAlone(t *testing.T) {
+	r := start(t, seawall.Config{}, func(w http.ResponseWriter, req *http.Request) {
+		for part, err := make([]byte, 1<<10), error(nil); err == nil && req.URL.Path == "/endless"; {
+			_, err = w.Write(part)
+		}
+	})
+	transport := &http.Transport{Protocols: new(http.Protocols), HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: 64 << 10}}
+	transport.Protocols.SetUnencryptedHTTP2(true)
+	defer transport.CloseIdleConnections()
+	client := &http.Client{Transport: transport}
+	stalled, err := client.Get(r.front.URL + "/endless")
+	require.NoError(t, err)
+	require.Eventually(t, r.stalls.FreeDescriptor, patience, 50*time.Millisecond)
+	_, err = io.Copy(io.Discard, stalled.Body)
+	require.ErrorContains(t, err, "stream error")
+	resp, err := client.Get(r.front.URL)
+	require.NoError(t, err)
+	assert.Equal(t, "200 OK", resp.Status+readAll(t, resp.Body))
+}

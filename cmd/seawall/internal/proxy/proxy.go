@@ -11,7 +11,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
@@ -40,7 +39,6 @@ type Proxy struct {
 	options   Options
 	id        string              // tells this proxy from others in a Via header
 	upstreams *upstreams          // of the routes that have no TLS settings
-	buffers   sync.Pool           // of *buffer
 	replays   *semaphore.Weighted // bytes of request bodies in memory
 	table     atomic.Pointer[table]
 	draining  chan struct{}
@@ -50,7 +48,6 @@ type Proxy struct {
 func New(eng *seawall.Engine, options Options) *Proxy {
 	p := &Proxy{
 		engine: eng, options: options, id: rand.Text(), upstreams: newUpstreams(options.Stalls, nil),
-		buffers: sync.Pool{New: func() any { return new(buffer) }},
 		replays: semaphore.NewWeighted(limit.TotalReplayBytes), draining: make(chan struct{}),
 	}
 	p.table.Store(newTable())

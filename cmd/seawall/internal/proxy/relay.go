@@ -51,11 +51,15 @@ func (x *exchange) relay(resp *http.Response) {
 	}
 
 	upstreamErr, clientErr := x.copyBody(resp)
+	broke := upstreamErr != nil && x.in.Context().Err() == nil && x.body.Broken() == nil && !errors.Is(upstreamErr, errDraining)
+	if x.verdict == served && (broke || x.grpc && failedGRPC(resp.Trailer)) {
+		x.verdict = failed
+	}
 	if upstreamErr == nil && clientErr == nil {
 		x.writeTrailer(resp)
 		return
 	}
-	if upstreamErr != nil && x.in.Context().Err() == nil && x.body.Broken() == nil && !errors.Is(upstreamErr, errDraining) {
+	if broke {
 		x.route.warn("an answer was cut short", "error", upstreamErr)
 	}
 	if x.grpc && clientErr == nil {
@@ -112,8 +116,8 @@ func (x *exchange) copyBody(resp *http.Response) (upstreamErr, clientErr error) 
 		defer meter.Close()
 	}
 
-	buf := x.proxy.buffers.Get().(*buffer)
-	defer x.proxy.buffers.Put(buf)
+	buf := x.route.upstreams.buffers.Get().(*buffer)
+	defer x.route.upstreams.buffers.Put(buf)
 	for upstreamErr == nil && clientErr == nil {
 		var n int
 		if n, upstreamErr = resp.Body.Read(buf[:]); n > 0 {

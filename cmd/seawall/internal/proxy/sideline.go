@@ -44,8 +44,8 @@ const (
 	failed
 )
 
-// judge is the verdict on a request that began then. cause is nil if resp is the upstream's.
-func (x *exchange) judge(resp *http.Response, cause error, began time.Time) verdict {
+// judge is the verdict on a request at its headers. cause is nil if resp is the upstream's.
+func (x *exchange) judge(resp *http.Response, cause error) verdict {
 	if cause == nil && x.grpc {
 		if cause = judgeGRPC(resp.Header); seawall.IsBadRequest(cause) {
 			return answered
@@ -59,11 +59,16 @@ func (x *exchange) judge(resp *http.Response, cause error, began time.Time) verd
 		return answered
 	case op != nil && op.Op == "dial", seawall.IsBadRequest(cause), x.body.Broken() != nil,
 		errors.Is(cause, seawall.ErrOpen), errors.Is(cause, seawall.ErrRejected), errors.Is(cause, seawall.ErrLimited),
-		cause != nil && x.in.Context().Err() != nil && time.Since(began) < hangTime:
+		cause != nil && x.in.Context().Err() != nil && time.Since(x.began) < hangTime:
 		return unclear
 	default:
 		return failed
 	}
+}
+
+func (x *exchange) report(cause error) {
+	x.route.sideline.report(x.in, x.began, x.verdict, cause)
+	x.verdict = unclear
 }
 
 // keys are hashes of what a failure could be particular to: the method and path, the same with ids left

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -35,10 +36,12 @@ type upstreams struct {
 	http1      *http.Transport // for upgrades, which HTTP/2 does not have
 	h2c        *http.Transport // for gRPC and h2c upstreams
 	hurried    sync.Map        // by host, a copy of negotiated for each that closes idle connections sooner
+	buffers    *sync.Pool      // of *buffer, for bodies in either direction
 }
 
 // newUpstreams verifies https upstreams against the system's roots if secure is nil.
 func newUpstreams(stalls *inbound.Stalls, secure *tls.Config) *upstreams {
+	buffers := &sync.Pool{New: func() any { return new(buffer) }}
 	dialer := net.Dialer{Timeout: dialTime}
 	transport := func(http1, http2, h2c bool) *http.Transport {
 		t := &http.Transport{
@@ -47,7 +50,7 @@ func newUpstreams(stalls *inbound.Stalls, secure *tls.Config) *upstreams {
 				if err != nil {
 					return nil, err
 				}
-				return &upstreamConn{Conn: conn, ended: make(chan struct{})}, nil
+				return &upstreamConn{Conn: conn, buffers: buffers, ended: make(chan struct{})}, nil
 			},
 			TLSClientConfig:       secure.Clone(),
 			TLSHandshakeTimeout:   10 * time.Second,
@@ -65,7 +68,10 @@ func newUpstreams(stalls *inbound.Stalls, secure *tls.Config) *upstreams {
 		t.Protocols.SetUnencryptedHTTP2(h2c)
 		return t
 	}
-	return &upstreams{negotiated: transport(true, true, false), http1: transport(true, false, false), h2c: transport(false, false, true)}
+	return &upstreams{
+		negotiated: transport(true, true, false), http1: transport(true, false, false), h2c: transport(false, false, true),
+		buffers: buffers,
+	}
 }
 
 func (u *upstreams) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -149,8 +155,9 @@ func loadTLS(files config.UpstreamTLS, log *slog.Logger) (*tls.Config, error) {
 // client would get 502, and could open the circuit with nothing but uploads that are too large.
 type upstreamConn struct {
 	net.Conn
-	ending sync.Once
-	ended  chan struct{} // closed when there is no more to read
+	buffers *sync.Pool
+	ending  sync.Once
+	ended   chan struct{} // closed when there is no more to read
 }
 
 func (c *upstreamConn) end() { c.ending.Do(func() { close(c.ended) }) }
@@ -172,6 +179,13 @@ func (c *upstreamConn) Write(p []byte) (int, error) {
 		}
 	}
 	return n, err
+}
+
+// ReadFrom saves net/http from allocating a buffer for each upload.
+func (c *upstreamConn) ReadFrom(r io.Reader) (int64, error) {
+	buf := c.buffers.Get().(*buffer)
+	defer c.buffers.Put(buf)
+	return io.CopyBuffer(struct{ io.Writer }{c}, r, buf[:])
 }
 
 func (c *upstreamConn) Close() error {
