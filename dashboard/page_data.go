@@ -31,6 +31,12 @@ func pageData(source Source, h *history) http.Handler {
 		return newPageFrame(source, h, cluster, r)
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case <-source.Done(): // its figures no longer change, and must not look live
+			http.Error(w, "seawall: the source has closed", http.StatusServiceUnavailable)
+			return
+		default:
+		}
 		query := r.URL.Query()
 		ids := strings.SplitN(query.Get("show"), ".", limit.PageCommands+1)
 		e.serveJSON(w, r, func(f *pageFrame) ([][]byte, int) {

@@ -62,6 +62,9 @@ func TestThePageGetsOnlyTheWorstAndWhatItAsksForInFull(t *testing.T) {
 		rows := data.Overview.Rows
 		_, names = getPageData(t, handler, "open=c70&show="+rows[99].ID+".nonesuch."+rows[3].ID+"."+rows[50].ID)
 		assert.Equal(t, []string{"c03", "c50", "c70", "c99"}, names)
+
+		eng.Close()
+		assert.HTTPStatusCode(t, handler.ServeHTTP, http.MethodGet, "/page.json", nil, http.StatusServiceUnavailable)
 	})
 }
 

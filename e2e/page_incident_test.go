@@ -76,6 +76,8 @@ func TestARefusedConnectionIsNamedAndNoSecretIs(t *testing.T) {
 	p.awaitText(tileOf("api"), "needs 20 calls to open")
 	p.awaitText("dialog[open] .causes", "connection refused")
 
+	assert.NotContains(t, fetch(t, proxy.url("admin")+"/metrics"), secret)
+
 	eng := newEngine(t)
 	db := eng.MustDefine("api", seawall.Config{Window: time.Hour})
 	for range 20 {
@@ -86,14 +88,18 @@ func TestARefusedConnectionIsNamedAndNoSecretIs(t *testing.T) {
 	library := openPage(t, servePage(t, eng) + "/#command=api")
 	library.awaitText("dialog[open] .causes", "20")
 
-	const firstChunk = `fetch(%q).then((r) => r.body.pipeThrough(new TextDecoderStream()).getReader()).then(async (reader) => {
+	// It reads a document to its end, and a feed to the end of its first tick.
+	const read = `fetch(%q).then((r) => r.body.pipeThrough(new TextDecoderStream()).getReader()).then(async (reader) => {
 		let text = "";
-		while (!/"causes".*\n/.test(text)) text += (await reader.read()).value;
+		for (let part; !/event: tick|HystrixThreadPool/.test(text) && !(part = await reader.read()).done; ) text += part.value;
 		return reader.cancel().then(() => text) })`
+	assert.NotContains(t, evaluate[string](p, fmt.Sprintf(read, "hystrix.stream")), secret)
 	for _, tab := range []*page{p, library} {
 		assert.NotContains(t, evaluate[string](tab, "document.documentElement.outerHTML"), secret)
 		for _, path := range []string{"page.json?open=api", "snapshots", "seawall.stream"} {
-			assert.NotContains(t, evaluate[string](tab, fmt.Sprintf(firstChunk, path)), secret, path)
+			text := evaluate[string](tab, fmt.Sprintf(read, path))
+			assert.Contains(t, text, `"causes"`, path)
+			assert.NotContains(t, text, secret, path)
 		}
 	}
 }

@@ -24,6 +24,14 @@ func TestAnyOrderIsReachedWithoutMovingTheFocus(t *testing.T) {
 	})`), "the rounds that went wrong")
 }
 
+func TestSearchFindsAStateHoweverItIsSpelled(t *testing.T) {
+	p := openPage(t, servePage(t, newEngine(t)))
+	for _, search := range []string{"half-open", "half_open", "Half open"} {
+		assert.Equal(t, []string{"half_open"}, evaluate[[]string](p,
+			`import("./assets/order.js").then(({ matching }) => matching(["open", "half_open"], "`+search+`", (state) => [state]))`))
+	}
+}
+
 func TestNumbersReadWellAtTheEdgesOfTheirUnits(t *testing.T) {
 	p := openPage(t, servePage(t, newEngine(t)))
 	for call, want := range map[string]string{
