@@ -202,7 +202,9 @@ func TestABadReplicaIsAvoidedWhenCallsAreRare(t *testing.T) {
 	for name, fault := range faults {
 		simulate(t, 1, 3, seawall.Config{}, func(t *testing.T, c *cluster) {
 			c.set(fault, "0")
-			assert.Less(t, c.run(0.5, 400*time.Second).lost, 20, "of 200, when one %s", name)
+			assert.Less(t, c.run(0.1, 2000*time.Second).lost, 30, "of 200, when one %s", name)
+			c.run(100, 10*time.Second) // which opens its circuit, if it fails
+			assert.Less(t, c.run(0.1, 2000*time.Second).lost, 30, "of 200, when one %s", name)
 		})
 	}
 }

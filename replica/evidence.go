@@ -26,9 +26,9 @@ const (
 	excessRate  = 0.2  // of the calls that the others get right, the share that a bad replica gets wrong
 
 	freeScore          = 3   // up to here the cost does not rise, so one bad call is soon forgiven
-	probationScore     = 7   // of a replica that has just recovered
-	outlierScore       = 12  // from here a failing replica's circuit opens
-	maxFailingExponent = 4.5 // a cost of 90 times the usual
+	probationScore     = 7   // of a replica that is due a probe, or has just passed one
+	outlierScore       = 11  // from here a failing replica's circuit opens
+	maxFailingExponent = 3.5 // a cost of 33 times the usual
 	maxScore           = 14
 
 	// witnessRun is how many calls in a row must succeed on another replica, to show that the requests are

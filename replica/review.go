@@ -81,7 +81,8 @@ func (m *member) followCircuit(now time.Time) (available bool) {
 
 	m.ejected.Store(true)
 	m.outlier.Store(false)
-	m.record = record{nextProbe: m.nextProbe} // at the usual cost, so that its probe comes soon
+	// The score keeps its probes to a small share of the calls, even when calls are rarer than probes.
+	m.record = record{nextProbe: m.nextProbe, scores: [numSymptoms]float64{failing: probationScore}}
 	switch state {
 	case breaker.Open:
 		if !now.Before(m.nextProbe) { // a status costs too much to ask for at each review

@@ -49,9 +49,11 @@ func TestAnyUploadGoesPastAReplicaThatIsDown(t *testing.T) {
 		body, _ := io.ReadAll(r.Body)
 		fmt.Fprint(w, r.Host, " ", len(body))
 	}
-	for _, guard := range []string{"on", "off"} {
+	for _, kind := range [][2]string{{"on", "http"}, {"off", "http"}, {"on", "h2c"}} {
+		guard, scheme := kind[0], kind[1]
 		for _, size := range []int{0, 10, 100_000} {
-			r := start(t, seawall.Config{}, echo, "name: all, guard: "+guard+", "+listOf(startReplica(t, nil), startReplica(t, nil), "UPSTREAM"))
+			list := strings.ReplaceAll(listOf(startReplica(t, nil), startReplica(t, nil), "UPSTREAM"), "http", scheme)
+			r := start(t, seawall.Config{}, echo, "name: all, guard: "+guard+", "+list)
 			for range 10 {
 				_, answer := r.send("POST /", strings.Repeat("x", size), fmt.Sprint("Content-Length: ", size))
 				require.Equal(t, fmt.Sprint("front.test ", size), answer)
