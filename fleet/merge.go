@@ -116,7 +116,16 @@ func (m *merger) addCollapser(c *feed.Collapser) {
 
 // finish fills in r's lists.
 func (m *merger) finish(r *feed.Report) {
-	r.Commands = make([]feed.Command, 0, len(m.commands))
+	// Records are large, so each list is made once, at its size.
+	live, lapsed := 0, 0
+	for _, sum := range m.commands {
+		if len(sum.members) > 0 {
+			live++
+		} else if sum.present {
+			lapsed++
+		}
+	}
+	r.Commands, r.Details, r.Lapsed = make([]feed.Command, 0, live), slices.Grow(r.Details, live), slices.Grow(r.Lapsed, lapsed)
 	for _, name := range slices.Sorted(maps.Keys(m.commands)) {
 		switch sum := m.commands[name]; {
 		case len(sum.members) > 0:
