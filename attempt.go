@@ -27,6 +27,8 @@ type attempt struct {
 	leased     bool // an adapter will ask for a lease on ctx
 	holding    bool // it has its slots, and must free them
 	open       bool // its result still needs the context
+	moved      bool // a runner has taken it over, and will end it
+	outOfTime  bool // it counts as canceled, but its caller missed a deadline and still wants a fallback
 	callerLeft bool // it ended because its caller canceled, so nobody wants a retry or a fallback
 	record     stream.Record
 }

@@ -13,14 +13,16 @@ import (
 
 const (
 	// A caller that leaves is evidence against the dependency only if it had waited this long, and twice as
-	// long as the dependency's slower successes take. A deadline set to just that is a little shorter by
-	// the time of the call.
-	minBlameLatency = 100 * time.Millisecond * 199 / 200
+	// long as the dependency's slower successes take.
+	minBlameLatency = 100 * time.Millisecond
 	// With no success to go by, a caller that cancels must have waited this long.
 	unknownBlameLatency = time.Second
-	// A queue that is stuck behind this many errors in a row is the dependency's doing.
+	// A queue that is stuck behind this many timeouts in a row is the dependency's doing.
 	stuckQueueStreak = 5
 )
+
+// nearly is a little under d, since a deadline that was set to d is a little nearer by the time of the call.
+func nearly(d time.Duration) time.Duration { return d - d/200 }
 
 // blame sets the outcome and the cause in the attempt's record. Only evidence about the dependency may
 // open a circuit, and all such evidence counts. docs/commands.md has this as a table.
@@ -60,6 +62,7 @@ func (a *attempt) blame(err error, clock deadline.Clock, stopped bool) {
 		outcome = stream.Success
 	case callerGone:
 		outcome, cause = stream.Canceled, causeCallerLeft
+		a.outOfTime = a.missedDeadline()
 	case facts.refusal != nil && facts.refusal.Command == a.cmd.name:
 		outcome, cause = refusalKind(facts.refusal)
 	default:
@@ -73,7 +76,7 @@ func (a *attempt) blame(err error, clock deadline.Clock, stopped bool) {
 			outcome, cause = outcome|stream.Local, causeStopped
 		case outcome == stream.Failure && facts.local:
 			outcome |= stream.Local
-		case outcome == stream.Timeout && 2*clock.Queued > r.Latency:
+		case outcome == stream.Timeout && clock.Queued > 0 && !a.ranTooLong(clock):
 			outcome, cause = outcome|stream.Local, causeQueued
 		}
 		a.callerLeft = outcome.Has(stream.Timeout) && a.canceled()
@@ -99,13 +102,23 @@ func (a *attempt) canceled() bool {
 	return errors.Is(a.parent.Err(), context.Canceled) && !flight.OutOfTime(a.parent)
 }
 
+// missedDeadline reports whether the caller ran out of time after a real wait. Whoever is to blame for that,
+// it gets ErrTimeout and its fallback.
+func (a *attempt) missedDeadline() bool {
+	return a.settings.Role != Server && a.waited() >= a.settings.minDeadline && !a.canceled()
+}
+
+// waited is how long the caller had waited when it left.
+func (a *attempt) waited() time.Duration {
+	if a.callerDue != 0 {
+		return a.record.Latency - max(a.record.At-a.callerDue, 0)
+	}
+	return a.record.Latency
+}
+
 // waitedTooLong reports whether a caller that has left had given the dependency more time than it should need.
 func (a *attempt) waitedTooLong(clock deadline.Clock) bool {
-	s, canceled := a.settings, a.canceled()
-	waited := a.record.Latency - clock.Queued
-	if a.callerDue != 0 {
-		waited -= max(a.record.At-a.callerDue, 0)
-	}
+	s, canceled, waited := a.settings, a.canceled(), a.waited()-clock.Queued
 	if s.Role == Server || !s.timed && canceled || waited < s.minDeadline {
 		return false
 	}
@@ -113,25 +126,35 @@ func (a *attempt) waitedTooLong(clock deadline.Clock) bool {
 		return !canceled
 	}
 	if tail := a.cmd.Snapshot().UsualTail; tail != 0 {
-		return waited >= max(2*tail*199/200, minBlameLatency)
+		return waited >= nearly(max(2*tail, minBlameLatency))
 	}
 	return !canceled || waited >= unknownBlameLatency
 }
 
-// queueIsStuck reports whether the calls ahead in the queue have all been failing. Without this, a queue
+// ranTooLong reports whether an attempt that timed out had the usual time for an answer after its queue.
+func (a *attempt) ranTooLong(clock deadline.Clock) bool {
+	return a.record.Latency-clock.Queued >= cmp.Or(a.cmd.Snapshot().UsualTail, a.record.Latency/2)
+}
+
+// queueIsStuck reports whether the calls ahead in the queue have all been timing out. Without this, a queue
 // would hide a hang, since hardly any call would run long enough to be evidence.
 func (a *attempt) queueIsStuck() bool {
-	slots := stuckQueueStreak
-	if s := a.settings; s.MaxConcurrent > 0 {
-		slots = min(slots, s.MaxConcurrent)
+	s, health, ahead := a.settings, a.cmd.Snapshot(), stuckQueueStreak
+	if s.MaxConcurrent > 0 {
+		ahead = min(ahead, s.MaxConcurrent)
 	}
-	return a.settings.CountLocal == Off && a.cmd.Snapshot().Streak >= int64(slots)
+	timeouts := int64(health.Rolling.Of(stream.Timeout)) - int64(health.Rolling.Of(stream.Local))
+	return s.CountLocal == Off && min(health.Streak, timeouts) >= int64(ahead)
 }
 
 // weigh marks r as slow or excused, if it is.
 func (s *settings) weigh(r *stream.Record) {
 	r.Excused = s.CountLocal == Off && r.Kind.Has(stream.Rejected|stream.Local)
-	if s.SlowCall != Off && r.Latency >= s.SlowCall && r.Kind.Has(stream.Executed) {
+	latency := r.Latency
+	if s.CountLocal == Off {
+		latency -= r.Queued
+	}
+	if s.SlowCall != Off && latency >= s.SlowCall && !r.Excused && r.Kind.Has(stream.Executed) {
 		r.Kind |= stream.Slow
 	}
 }

@@ -21,6 +21,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/breaker"
@@ -87,7 +89,7 @@ func TestCallerThatLeavesIsJudgedByTheDependencysRecord(t *testing.T) {
 			err := r.leaving(c.waits, c.how, await)
 			assert.Equal(r.T, []int{1, 1}, []int{r.total(c.want), r.total(stream.Canceled | stream.Timeout)}, "%+v", c)
 			assert.Equal(r.T, c.how == cancels, err == context.Canceled, "a caller that canceled gets its own error") //nolint:errorlint // that very error
-			assert.Equal(r.T, c.want == stream.Timeout && c.how == deadline, r.total(stream.FallbackMissing) == 1)
+			assert.Equal(r.T, c.how == deadline && c.waits >= 100*ms && c.cfg.Role == 0, r.total(stream.FallbackMissing) == 1)
 		})
 	}
 }
@@ -133,6 +135,7 @@ func TestMissesAndRefusalsOfOneRequestAreAnswers(t *testing.T) {
 	errMine := errors.New("mine")
 	for err, want := range map[error]stream.Kind{
 		fmt.Errorf("user: %w", sql.ErrNoRows): stream.Success, errors.New("redis: nil"): stream.Success, errMine: stream.Success,
+		errors.Join(syscall.ECONNREFUSED, sql.ErrNoRows): stream.Failure, fmt.Errorf("%w: %w", errDown, sql.ErrNoRows): stream.Success,
 		sqlError("23505"): stream.BadRequest, sqlError("57P01"): stream.Failure, errDown: stream.Failure,
 	} {
 		withCommand(t, seawall.Config{Classify: seawall.Answers(errMine)}, func(r rig) {
@@ -242,16 +245,51 @@ func TestOpenResultKeepsItsContextUntilTheTimeout(t *testing.T) {
 }
 
 func TestOpenResultLeaksNothingUnderAParentThatLivesForEver(t *testing.T) {
-	eng := seawall.New(nil)
-	defer eng.Close()
-	for i, cfg := range []seawall.Config{{Timeout: 20 * ms}, {Timeout: seawall.Off, Hedge: time.Hour}} {
-		value := new([100]byte)
-		kept := weak.Make(value)
-		_, err := seawall.Do(context.WithValue(t.Context(), t, value), eng.MustDefine(fmt.Sprint(i), cfg), func(ctx context.Context) (*rows, error) {
-			ctx.Done()
-			return &rows{ctx}, nil
+	for _, cfg := range []seawall.Config{{}, {Timeout: seawall.Off, Hedge: time.Hour}} {
+		withCommand(t, cfg, func(r rig) {
+			value := new([100]byte)
+			kept := weak.Make(value)
+			_, err := seawall.Do(context.WithValue(r.Context(), r.T, value), r.Command, func(ctx context.Context) (*rows, error) {
+				ctx.Done()
+				return &rows{ctx}, nil
+			})
+			require.NoError(r.T, err)
+			time.Sleep(2 * time.Minute)
+			runtime.GC()
+			runtime.GC()
+			assert.Nil(r.T, kept.Value())
 		})
-		require.NoError(t, err)
-		assert.Eventually(t, func() bool { runtime.GC(); return kept.Value() == nil }, 20*time.Second, 20*ms)
+	}
+}
+
+func TestDeadDependencyOpensBehindAnErrorThatIsPartlyOurs(t *testing.T) {
+	for _, err := range []error{
+		errors.Join(syscall.ECONNREFUSED, syscall.EADDRNOTAVAIL), status.Error(codes.Internal, "db: "+errNoDescriptors.Error()),
+	} {
+		withCommand(t, seawall.Config{}, func(r rig) {
+			r.repeat(20, returning(err))
+			r.is(breaker.Open)
+		})
+	}
+}
+
+func TestTimeInOurOwnQueueIsNoEvidence(t *testing.T) {
+	for _, c := range []struct {
+		cfg   seawall.Config
+		takes time.Duration
+	}{
+		{seawall.Config{Rate: 100, Burst: 10, Queue: 50}, 600 * ms},
+		{seawall.Config{MaxConcurrent: 60, Queue: 50}, 600 * ms},
+		{seawall.Config{Rate: 100, Burst: 10, Queue: 50, SlowCall: 200 * ms}, 10 * ms},
+		{seawall.Config{MaxConcurrent: 1, Queue: 50}, 300 * ms},
+	} {
+		withCommand(t, c.cfg, func(r rig) {
+			r.repeat(1, taking(c.takes))
+			together(1000, func(i int) {
+				time.Sleep(time.Duration(i) * 5 * ms)
+				r.repeat(1, map[bool]func(context.Context) error{true: after(c.takes, errDown), false: taking(c.takes)}[i == 2])
+			})
+			assert.Empty(r.T, r.Status().Breaker.Recent, "%+v", c.takes)
+		})
 	}
 }

@@ -21,6 +21,8 @@ type retryBudget struct {
 
 func (b *retryBudget) earn(s *settings) { b.add(int64(s.RetryPercent)) }
 
+func (b *retryBudget) refund() { b.add(100) }
+
 func (b *retryBudget) add(earned int64) {
 	for spent := b.spent.Load(); spent > 0 && earned > 0; spent = b.spent.Load() {
 		if b.spent.CompareAndSwap(spent, max(spent-earned, 0)) {

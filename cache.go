@@ -42,7 +42,7 @@ func Cached[T any, K comparable](
 	a := attempt{cmd: c, settings: c.settings.Load(), parent: ctx, record: stream.Record{Kind: got.outcome}}
 	if a.record.Latency = c.now() - start; errors.Is(err, flight.ErrGoexit) {
 		a.record.Kind = stream.Failure
-	} else if got.outcome == 0 && !a.canceled() && a.waitedTooLong(deadline.Clock{}) {
+	} else if got.outcome == 0 && a.missedDeadline() {
 		a.record.Kind = stream.Timeout
 		err = a.explain(err, deadline.Clock{})
 	}

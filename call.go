@@ -9,7 +9,7 @@ import (
 
 // Do calls fn through the command, and returns what fn or the fallback returned. The context that fn
 // gets ends at the timeout. It also ends when fn returns, unless the result is still open, as rows, a
-// transaction or an HTTP response are. With Timeout Off it is ctx itself.
+// transaction or an HTTP response are. With Timeout Off and no hedging, it ends only with ctx.
 func Do[T any](ctx context.Context, c *Command, fn func(context.Context) (T, error), options ...Option[T]) (T, error) {
 	k := call[T]{cmd: c, do: fn}
 	k.apply(options)

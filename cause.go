@@ -38,6 +38,7 @@ type facts struct {
 	wait    time.Duration // that it asks for before another try
 	marked  bool          // by BadRequest
 	local   bool          // our own process was the trouble
+	broken  bool          // a connection failed, which outweighs what any joined error says
 	answer  stream.Kind   // Success for "no such thing", and BadRequest for the refusal of one request
 	refusal *breaker.Refusal
 }
@@ -47,6 +48,9 @@ func inspect(err error) (f facts) {
 		if f.cause = "error"; f.typed != nil {
 			f.cause = strings.TrimPrefix(reflect.TypeOf(f.typed).String(), "*")
 		}
+	}
+	if f.broken {
+		f.local, f.answer = false, 0
 	}
 	return f
 }
@@ -107,8 +111,9 @@ func (f *facts) look(err error) {
 		f.refusal, f.local = e, f.local || e.State == breaker.Closed
 	case syscall.Errno:
 		f.name(e.Error())
-		f.local = f.local || e == syscall.EMFILE || e == syscall.ENFILE || e == syscall.EADDRNOTAVAIL ||
+		local := e == syscall.EMFILE || e == syscall.ENFILE || e == syscall.EADDRNOTAVAIL ||
 			e == syscall.EADDRINUSE || e == syscall.ENOBUFS || e == syscall.ENOMEM
+		f.local, f.broken = f.local || local, f.broken || !local
 	case *net.DNSError:
 		if f.readLocal(e.Err); e.IsNotFound {
 			f.name("no such host")
@@ -135,6 +140,11 @@ func (f *facts) lookAtType(err error) {
 		f.name(causeTimeout)
 	case name == "*status.Error":
 		f.readGRPC(err.Error())
+	case name == "*mysql.MySQLError": // "Error 1062 (23000): Duplicate entry…"
+		_, rest, _ := strings.Cut(err.Error(), " (")
+		if state, _, _ := strings.Cut(rest, "): "); strings.Trim(state, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ") == "" {
+			f.readSQLState(state)
+		}
 	case t.Kind() == reflect.String:
 		f.read(err.Error())
 	}
@@ -151,6 +161,7 @@ func (f *facts) read(text string) {
 		f.answer = stream.Success
 		f.name("not found")
 	case "EOF", "unexpected EOF":
+		f.broken = true
 		f.name("connection closed early")
 	case "context canceled", "driver: bad connection", "invalid connection", "conn closed", "sql: database is closed",
 		"redis: connection pool timeout", "redis: client is closed", "http: server closed idle connection":
@@ -203,7 +214,9 @@ func (f *facts) readGRPC(text string) {
 	if !ok {
 		return
 	}
-	f.readLocal(text)
+	if strings.HasPrefix(rest, "Unavailable desc = ") && strings.Contains(rest, "transport: Error while dialing") {
+		f.readLocal(text)
+	}
 	code, _, _ := strings.Cut(rest, " ")
 	f.name("gRPC " + shorten(code))
 	switch code {

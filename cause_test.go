@@ -79,6 +79,7 @@ func TestUsersOwnDescriptionIsBoundedText(t *testing.T) {
 func TestHookSeesEachAttemptUnderTheCallersContext(t *testing.T) {
 	inEitherIsolation(t, seawall.Config{Attempts: 2}, func(r rig) {
 		var seen []string
+		r.eng.Hook(func(context.Context, stream.Event) { panic("which hides nothing from the next") })
 		remove := r.eng.Hook(func(ctx context.Context, e stream.Event) {
 			seen = append(seen, fmt.Sprint(ctx.Value(r.T), " ", e.Command, " ", e.Attempt, " ", e.Kind, " ", e.Cause))
 		})

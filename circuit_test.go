@@ -354,3 +354,17 @@ func TestResetClosesTheCircuitAndKeepsTheCounts(t *testing.T) {
 		assert.Equal(r.T, 39, r.total(stream.Failure))
 	})
 }
+
+func TestSlowTripRuleDelaysNoOtherTimeout(t *testing.T) {
+	withCommand(t, seawall.Config{Timeout: 99 * ms, Isolation: seawall.Goroutine}, func(r rig) {
+		ruled := r.eng.MustDefine("ruled", seawall.Config{Timeout: 99 * ms, Trip: func(health.Snapshot) bool { time.Sleep(50 * ms); return false }})
+		for range 10 {
+			_, err := ruled.Begin(r.Context())
+			require.NoError(r.T, err)
+		}
+		start := time.Now()
+		r.repeat(1, after(time.Second, nil))
+		assert.Equal(r.T, 99*ms, time.Since(start))
+		time.Sleep(time.Minute)
+	})
+}

@@ -78,7 +78,8 @@ type Config struct {
 	// they do in Hystrix. Default: Off.
 	CountLocal Switch
 	// LearnLatency judges a caller that leaves by how long the dependency usually takes. Without it,
-	// every missed deadline of 100 ms or more is a timeout, and no cancellation is. Default: On.
+	// every missed deadline of 100 ms, or of a tenth of Timeout, is a timeout, and no cancellation is.
+	// Default: On.
 	LearnLatency Switch
 
 	// Sleep is how long an open circuit waits before a probe. Default: 5 s.

@@ -33,6 +33,7 @@ func (k *call[T]) hedge(first *attempt, wake chan struct{}) *runner[T] {
 	}
 	a := first.next(stream.Hedge)
 	if a.begin() != nil {
+		c.retries.refund()
 		return nil
 	}
 	return k.launch(&a, wake, Off)

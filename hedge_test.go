@@ -155,3 +155,20 @@ func TestRetryBudgetRefillsWithTime(t *testing.T) {
 		}
 	})
 }
+
+func TestHedgeThatIsRefusedCostsNoBudget(t *testing.T) {
+	withCommand(t, seawall.Config{Hedge: 10 * ms, MaxConcurrent: 1, Attempts: 2}, func(r rig) {
+		r.repeat(20, taking(20*ms))
+		assert.Len(r.T, r.gaps(r.Context(), errDown), 1)
+	})
+}
+
+func TestIsolatedAttemptThatExpiresBeforeItStartsStillReturns(t *testing.T) {
+	withCommand(t, seawall.Config{Timeout: 100 * ms, Isolation: seawall.Goroutine, Attempts: 2}, func(r rig) {
+		start := time.Now()
+		_, err := seawall.Do(r.Context(), r.Command, inTurn(fail, after(time.Hour, nil)), seawall.Release(func(int) { time.Sleep(150 * ms) }))
+		require.ErrorIs(r.T, err, seawall.ErrTimeout)
+		assert.Less(r.T, time.Since(start), time.Second)
+		time.Sleep(2 * time.Hour)
+	})
+}

@@ -13,7 +13,8 @@ type hook struct {
 
 // Hook has fn called with the caller's context for each attempt's outcome, fallback and cache hit, until
 // remove is called. It is for what needs that context, such as marking a trace's span. It runs on the
-// call's own time, so it must be quick; for anything else, subscribe to the engine's Events.
+// call's own time, so it must be quick; for anything else, subscribe to the engine's Events. A timeout
+// reaches fn when the caller gets it, so never if the function holds its caller for ever.
 func (e *Engine) Hook(fn func(context.Context, stream.Event)) (remove func()) {
 	added := &hook{fn}
 	e.editHooks(func(hooks []*hook) []*hook { return append(hooks, added) })
@@ -49,13 +50,17 @@ func (c *Command) callHooks(ctx context.Context, r *stream.Record) {
 	if hooks == nil {
 		return
 	}
-	defer c.contain("a hook")
 	event := stream.Event{Command: c.name, Record: *r}
 	if r.At == 0 {
 		event.At = c.now()
 	}
 	event.Time = c.engine.epoch.Add(event.At)
 	for _, h := range *hooks {
-		h.fn(ctx, event)
+		h.call(ctx, c, &event)
 	}
+}
+
+func (h *hook) call(ctx context.Context, c *Command, event *stream.Event) {
+	defer c.contain("a hook")
+	h.fn(ctx, *event)
 }

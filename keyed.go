@@ -212,12 +212,12 @@ func (k *Keyed) sweep() {
 		m := found.(*member)
 		sweeps := m.idle.Add(1) - 1
 		idle := time.Duration(sweeps) * (k.cfg.Idle / sweepsPerIdle)
-		state := m.cmd.State()
+		circuit := m.cmd.breaker.Status()
 		switch {
 		case m.cmd.slots.Held() > 0:
 			m.idle.Store(0)
 		case sweeps < sweepsPerIdle:
-		case state == breaker.Closed || state == breaker.Disabled || idle >= troubledIdle:
+		case circuit.Trip.Time.IsZero() && circuit.State != breaker.ForcedOpen || circuit.State == breaker.Disabled || idle >= troubledIdle:
 			if m.idle.CompareAndSwap(sweeps+1, evicting) { // unless Get has just returned it
 				k.evict(key.(string), m)
 			}

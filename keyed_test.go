@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -101,5 +102,37 @@ func TestRemovalThroughTheEngineFreesAPlace(t *testing.T) {
 func TestReloadMustSuitKeysThatDoNotExistYet(t *testing.T) {
 	withKeyed(t, seawall.KeyedConfig{Config: seawall.Config{Buckets: 1000}}, func(r rig, _ *seawall.Keyed, _ func(string) rig) {
 		assert.ErrorContains(r.T, r.eng.Reload(file{defaults: seawall.Config{Window: 100 * ms}}.load), "shard/")
+	})
+}
+
+func TestForcedClosedKeysAreEvictedWhileHealthy(t *testing.T) {
+	withCommand(t, seawall.Config{}, func(r rig) {
+		keyed, err := r.eng.DefineKeyed("k/", seawall.KeyedConfig{Config: seawall.Config{Mode: seawall.ForcedClosed}, Idle: time.Minute})
+		require.NoError(r.T, err)
+		keyed.Get("a")
+		time.Sleep(2 * time.Minute)
+		assert.Zero(r.T, keyed.Len())
+	})
+}
+
+func TestGetNeverReturnsACommandThatIsBeingEvicted(t *testing.T) {
+	withCommand(t, seawall.Config{}, func(r rig) {
+		keyed, err := r.eng.DefineKeyed("k/", seawall.KeyedConfig{Idle: 40 * ms})
+		require.NoError(r.T, err)
+		for range 200 {
+			var got [200]*seawall.Command
+			for key := range got {
+				keyed.Get(fmt.Sprint(key))
+			}
+			time.Sleep(50 * ms) // which ends just as the sweep that evicts them runs
+			for key := range got {
+				got[key] = keyed.Get(fmt.Sprint(key))
+			}
+			synctest.Wait()
+			for _, cmd := range got {
+				require.Same(r.T, cmd, r.eng.Command(cmd.Name()))
+			}
+			time.Sleep(time.Second)
+		}
 	})
 }

@@ -68,7 +68,7 @@ func (a *attempt) endSlowly(err error, clock deadline.Clock) error {
 
 // abort is deferred, and ends an attempt that a panic or Goexit has cut short.
 func (a *attempt) abort() {
-	if !a.record.Kind.Has(stream.Outcomes) {
+	if !a.record.Kind.Has(stream.Outcomes) && !a.moved {
 		a.final = false // the caller gets no error
 		_ = a.end(errPanicked)
 	}
@@ -126,7 +126,7 @@ func (a *attempt) explain(err error, clock deadline.Clock) error {
 	switch {
 	case clock.Stalled && clock.Overran:
 		return BadRequest(wrap(errStalled.Error(), errStalled))
-	case !r.Kind.Has(stream.Timeout), a.callerLeft:
+	case !r.Kind.Has(stream.Timeout) && !a.outOfTime, a.callerLeft:
 		return err
 	case s.Timeout != Off && r.Latency >= s.Timeout:
 		r.Err = wrap("timed out after "+s.Timeout.String(), ErrTimeout)
@@ -138,7 +138,7 @@ func (a *attempt) explain(err error, clock deadline.Clock) error {
 
 // wantsFallback reports whether a fallback, if there is one, should answer for this attempt.
 func (a *attempt) wantsFallback() bool {
-	return a.record.Kind.Has(stream.Errors|stream.ShortCircuited) && a.settings.Fallbacks == On && !a.callerLeft
+	return (a.record.Kind.Has(stream.Errors|stream.ShortCircuited) || a.outOfTime) && a.settings.Fallbacks == On && !a.callerLeft
 }
 
 // unanswered is what to count when this attempt's error goes to the caller.
@@ -181,10 +181,18 @@ func (w watched) Judge(parent context.Context, start, now time.Duration, clock d
 	return a.record
 }
 
-func (w watched) Overrun(r *stream.Record) {
+func (w watched) Overrun(r *stream.Record, done func()) {
 	w.cmd.parked.Add(1)
 	r.InFlight = w.cmd.slots.Held()
-	w.cmd.breaker.Report(w.ticket, r)
+	report := func() {
+		w.cmd.breaker.Report(w.ticket, r)
+		done()
+	}
+	if w.cmd.settings.Load().Trip == nil {
+		report()
+	} else {
+		go report() // it waits for the rule, which must not hold up other calls' timeouts
+	}
 }
 
 func (w watched) Paused(paused bool) {

@@ -27,7 +27,7 @@ type runner[T any] struct {
 func (k *call[T]) race(a *attempt) (v T, err error) {
 	wake, hedgeAfter := make(chan struct{}, 1), k.hedgeDelay(a)
 	runners := [2]*runner[T]{k.launch(a, wake, hedgeAfter)}
-	a.record.Kind |= stream.Canceled // the runner has the attempt now, so abort must leave this copy alone
+	a.moved = true
 	start := a.start
 	defer dropAll(&runners)
 

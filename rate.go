@@ -39,25 +39,32 @@ func (a *attempt) passRate() (waited bool, _ error) {
 	}
 	l.mu.Lock()
 	l.latest = max(l.latest, a.start)
-	now := c.engine.epoch.Add(l.latest)
-	if l.limiter.AllowN(now, 1) {
-		l.mu.Unlock()
+	allowed := l.limiter.AllowN(c.engine.epoch.Add(l.latest), 1)
+	l.mu.Unlock()
+	if allowed {
 		return false, nil
 	}
-	wait := limit.MaxDuration
+	var patience time.Duration
+	if s.queue() > 0 { // a turn is wasted on a call that would then have no time to run
+		patience = a.mayWait(a.start)
+		patience -= min(c.Snapshot().UsualTail, patience/4*3)
+	}
+
+	l.mu.Lock()
+	now, wait := c.engine.epoch.Add(l.latest), limit.MaxDuration
 	if s.Rate > 0 {
 		wait = time.Duration(min((1-l.limiter.TokensAt(now))/s.Rate, wait.Seconds()) * float64(time.Second))
 	}
-	if s.Rate <= 0 || l.waiting >= s.queue() || wait >= a.mayWait(l.latest) {
+	if s.Rate <= 0 || l.waiting >= s.queue() || wait >= patience {
 		l.mu.Unlock()
 		what := fmt.Sprintf("over the rate of %g calls a second", s.Rate)
-		return false, &limitedError{&callError{command: c.name, what: what, kind: ErrLimited, local: true}, wait}
+		return false, &limitedError{&callError{command: c.name, what: what, kind: ErrLimited, local: true}, max(wait, 0)}
 	}
 	turn := l.limiter.ReserveN(now, 1)
 	l.waiting++
 	l.mu.Unlock()
 
-	served := a.sleep(turn.DelayFrom(now))
+	served := a.sleep(min(turn.DelayFrom(now), patience)) // the rate may have been changed meanwhile
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.waiting--; served {

@@ -42,7 +42,7 @@ func TestCallWaitsForItsTurnIfThereIsAQueueAndTime(t *testing.T) {
 		queue    int
 		patience time.Duration
 		served   int
-	}{{3, time.Hour, 4}, {100, time.Hour, 10}, {100, 250 * ms, 3}} {
+	}{{3, time.Hour, 4}, {100, time.Hour, 10}, {100, 280 * ms, 3}} {
 		withCommand(t, seawall.Config{Rate: 10, Burst: 1, Queue: c.queue}, func(r rig) {
 			start := time.Now()
 			var turns atomic.Int64
@@ -76,5 +76,18 @@ func TestRateChangesLiveAndKeepsItsTokens(t *testing.T) {
 		require.NoError(r.T, r.Configure(seawall.Config{}))
 		r.repeat(10, succeed)
 		assert.Equal(r.T, 13, r.total(stream.Success))
+	})
+}
+
+func TestTurnsGoToCallsThatHaveTimeToUseThem(t *testing.T) {
+	withCommand(t, seawall.Config{}, func(r rig) {
+		cfg := r.Settings() // in which Burst is Off
+		cfg.Rate, cfg.Queue = 100, 200
+		require.NoError(r.T, r.Configure(cfg))
+		together(2000, func(i int) {
+			time.Sleep(time.Duration(i) * 5 * ms)
+			_ = r.leaving(300*ms, false, taking(20*ms))
+		})
+		assert.InDelta(r.T, 1120, r.total(stream.Success), 20)
 	})
 }

@@ -34,11 +34,11 @@ func (e *Engine) resolve(source Source, name string, own *Config, override Confi
 	if err != nil {
 		return nil, fmt.Errorf("seawall: %s: %w", name, err)
 	}
-	s := &settings{Config: cfg, hedges: cfg.Hedge != Off || cfg.HedgePercentile != Off, minDeadline: minBlameLatency}
+	s := &settings{Config: cfg, hedges: cfg.Hedge != Off || cfg.HedgePercentile != Off, minDeadline: nearly(minBlameLatency)}
 	s.timed = cfg.Timeout != Off || cfg.LatencyWindow != Off || cfg.SlowCall != Off || cfg.Policy == Adaptive ||
 		cfg.MaxConcurrent != Off || cfg.Bulkhead != "" || cfg.Isolation == Goroutine || cfg.Rate != Off || s.hedges
 	if cfg.Timeout != Off {
-		s.minDeadline = min(minBlameLatency, cfg.Timeout/10*199/200)
+		s.minDeadline = nearly(min(minBlameLatency, cfg.Timeout/10))
 	}
 	if s.unremarkable = s.minDeadline; cfg.SlowCall != Off {
 		s.unremarkable = min(s.unremarkable, cfg.SlowCall)

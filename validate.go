@@ -39,8 +39,8 @@ func (c Config) Resolve() (Config, error) {
 	if c.Role == Client {
 		c = c.Over(Config{Timeout: clientTimeout})
 	}
-	if c.Rate > 0 {
-		c = c.Over(Config{Burst: int(math.Ceil(min(c.Rate, most)))})
+	if c.Rate > 0 && (c.Burst == 0 || c.Burst == Off) {
+		c.Burst = int(math.Ceil(min(c.Rate, most)))
 	}
 	c = c.Over(Defaults())
 	c.replaceZeros()

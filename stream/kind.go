@@ -13,11 +13,11 @@ type Kind uint32
 const (
 	Success        Kind = 1 << iota // a nil error, in time
 	Failure                         // an error, a panic or Goexit
-	Timeout                         // past the deadline
-	Rejected                        // the bulkhead was full
+	Timeout                         // past the timeout, or the caller left after a long wait
+	Rejected                        // the bulkhead was full, or the rate limit was reached
 	ShortCircuited                  // the breaker refused
 	BadRequest                      // the caller's fault
-	Canceled                        // the caller gave up
+	Canceled                        // the caller left early, or another attempt answered first
 
 	// The rest come beside an outcome, or in a record of their own.
 

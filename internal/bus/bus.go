@@ -58,7 +58,7 @@ func New(start time.Time) *Bus {
 	b := &Bus{start: start}
 	b.lanes = make([]lane, b.picker.Init())
 	b.grain.Store(int64(maxGrain))
-	b.timer = time.AfterFunc(maxGrain, b.Close)
+	b.timer = time.AfterFunc(maxGrain, b.endGrain)
 	b.timer.Stop()
 	return b
 }
@@ -75,7 +75,7 @@ func (b *Bus) Align(widths ...time.Duration) {
 		}
 	}
 	if grain := int64(max(gcd, minGrain)); b.grain.Swap(grain) != grain {
-		b.Close()
+		b.endGrain()
 	}
 }
 
@@ -133,7 +133,10 @@ func (b *Bus) Flush() {
 }
 
 // Close flushes the bus and stops its timer. Publishing again restarts it.
-func (b *Bus) Close() {
+func (b *Bus) Close() { b.endGrain() }
+
+// endGrain flushes the bus, and leaves it to the next record to set the timer.
+func (b *Bus) endGrain() {
 	b.timer.Stop()
 	b.armed.Store(false)
 	b.Flush()

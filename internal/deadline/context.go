@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,6 +31,10 @@ const (
 
 	ended = expired | returned | followsParent
 )
+
+// followOpenFor is how long an open result with no timeout still ends with its parent. After that the link is
+// dropped, or a parent that lives for ever would keep every one of them.
+const followOpenFor = time.Minute
 
 // These contexts have ended. They supply the error and the cause of a Context that has ended in that way.
 var (
@@ -144,10 +147,10 @@ func (c *Context[C]) back() {
 		return
 	case state&ended != 0 || c.parent.Err() != nil:
 		c.inner, c.cancel = c.ending(c.end(followsParent, 0)), func() {}
-	case c.timeout < 0:
+	case c.timeout < 0 && state&leased != 0:
 		inner, cancel := context.WithCancelCause(c.parent)
 		c.inner, c.cancel = inner, func() { cancel(context.Cause(afterReturn)) }
-	case state&pausable != 0 || c.parent.Done() == nil:
+	case c.timeout < 0 || state&pausable != 0 || c.parent.Done() == nil:
 		c.inner, c.cancel = newRelay(c)
 	default:
 		inner, cancel := context.WithDeadline(c.parent, c.deadline())
@@ -225,10 +228,8 @@ func (c *Context[C]) finish(now time.Duration, open bool) (clock Clock) {
 	case c.timeout >= 0:
 		c.lane.schedule(c, c.start+c.timeout)
 	default:
-		c.lane.remove(c)
-		if c.standard(); c.parent.Done() != nil { // only the collector can tell when the result is done with
-			runtime.AddCleanup(c, func(cancel context.CancelFunc) { cancel() }, c.cancel)
-		}
+		c.standard()
+		c.lane.schedule(c, now+followOpenFor)
 	}
 	return clock
 }

@@ -26,7 +26,8 @@ func (s *spy) Judge(_ context.Context, _, now time.Duration, _ Clock, _ bool) st
 	return stream.Record{At: now}
 }
 
-func (s *spy) Overrun(r *stream.Record) {
+func (s *spy) Overrun(r *stream.Record, done func()) {
+	defer done()
 	s.overruns.Add(1)
 	s.at.Store(int64(r.At))
 }

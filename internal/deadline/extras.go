@@ -15,11 +15,12 @@ type extras struct {
 
 	reported chan struct{} // closed once an overrun has been reported
 	wake     chan<- struct{}
-	due time.Duration // when the watch was to look, before Wake made that earlier
+	due      time.Duration // when the watch was to look, before Wake made that earlier
+	unlink   func() bool   // from the parent, if a relay does that
 	follower func(stream.Record)
 	held     Held
 	failure  error
-	told     bool // the follower has been, or it is too late for one
+	told     bool // the outcome is known, so it is too late for a follower
 	settled  bool // the trial's result is in failure
 }
 
@@ -41,6 +42,11 @@ type Clock struct {
 // lock locks c, and returns its extras.
 func (c *Context[C]) lock() *extras {
 	c.mu.Lock()
+	return c.extra()
+}
+
+// extra returns c's extras. c.mu is held.
+func (c *Context[C]) extra() *extras {
 	if c.extras.Load() == nil {
 		c.extras.Store(new(extras))
 	}
@@ -74,7 +80,9 @@ func (c *Context[C]) finishExtras(x *extras, state uint32, now time.Duration) Cl
 func (c *Context[C]) Wake(wake chan<- struct{}, after time.Duration) {
 	x := c.lock()
 	defer c.mu.Unlock()
-	if x.wake = wake; after >= 0 {
+	if x.wake = wake; c.Expired() {
+		x.signal()
+	} else if after >= 0 {
 		x.due = c.lane.hasten(c, c.start+after)
 	}
 }

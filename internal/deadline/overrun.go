@@ -11,8 +11,8 @@ import (
 type Call interface {
 	// Judge gives the outcome of a call that has not returned by its timeout, or by its caller's deadline.
 	Judge(parent context.Context, start, now time.Duration, clock Clock, stopped bool) stream.Record
-	// Overrun reports that outcome, at most once, if the call has still not returned.
-	Overrun(r *stream.Record)
+	// Overrun reports that outcome, at most once, if the call has still not returned, and then calls done.
+	Overrun(r *stream.Record, done func())
 	// Paused reports that the call's clock has stopped, or has started again.
 	Paused(bool)
 }
@@ -24,8 +24,14 @@ func (c *Context[C]) check(now time.Duration) {
 		c.checkRunning(now)
 	case state&onTrial != 0:
 		go c.settle(nil) // that runs hooks, which must not hold up the watch
-	default:
+	case c.timeout >= 0:
 		c.expire()
+	default:
+		x := c.lock()
+		defer c.mu.Unlock()
+		if x.unlink != nil {
+			x.unlink()
+		}
 	}
 }
 
@@ -57,9 +63,10 @@ func (c *Context[C]) checkRunning(now time.Duration) {
 		c.lane.postpone(c, timeoutAt)
 	}
 	if claimed {
-		c.call.Overrun(&r)
-		c.tell(&r)
-		close(x.reported)
+		c.call.Overrun(&r, func() {
+			c.tell(&r)
+			close(x.reported)
+		})
 	}
 }
 

@@ -6,8 +6,9 @@ import "context"
 var neverDone = make(chan struct{})
 
 // A relay is the parent of a standard context that must end with DeadlineExceeded although it has no
-// timer, because a lease may pause or lift its timeout. It also saves the timer where the real parent
-// cannot be canceled. The context package asks it how it ended, and passes that on.
+// timer, because a lease may pause or lift its timeout. It also serves where the real parent cannot
+// be canceled, which saves the timer, and where there is no timeout, so that the link can be dropped.
+// The context package asks it how it ended, and passes that on.
 type relay[C Call] struct {
 	context.Context // the real parent
 	owner           *Context[C]
@@ -18,6 +19,9 @@ type relay[C Call] struct {
 func newRelay[C Call](owner *Context[C]) (context.Context, context.CancelFunc) {
 	r := &relay[C]{Context: owner.parent, owner: owner}
 	inner, cancel := context.WithCancel(r)
+	if owner.timeout < 0 {
+		owner.extra().unlink = r.unlink
+	}
 	return inner, func() {
 		r.unlink()
 		r.fire()
