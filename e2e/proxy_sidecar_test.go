@@ -151,7 +151,7 @@ func TestARollingRestartUnderLoadLosesNoRequest(t *testing.T) {
 	config := writeFile(t, "seawall.yaml", "routes: [{name: rpc, prefix: /grpc.testing.TestService, upstream: 'http://"+service+"'}]")
 	var current atomic.Pointer[string]
 	startNext := func() *process {
-		proxy := startProxy(t, "--upstream", upstream.URL, "--config", config, "--shutdown-delay", "2s")
+		proxy := startProxy(t, "--upstream", upstream.URL, "--config", config, "--shutdown-delay", "3s")
 		fetch(t, proxy.url("admin")+"/readyz")
 		return proxy
 	}

@@ -1,14 +1,13 @@
 package seawallhttp_test
 
 import (
-	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -34,28 +33,32 @@ func TestACompleteBodyStaysCompleteOnceItIsClosed(t *testing.T) {
 	guarded.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", strings.NewReader("all")))
 }
 
-func TestAConnectionWhoseUploadWasInterruptedIsSoundOrClosed(t *testing.T) {
-	const timeout = 2 * time.Millisecond
-	mux := http.NewServeMux()
-	mux.Handle("POST /", guardHandler(t, seawall.Config{Timeout: timeout, Mode: seawall.Disabled}, echo))
-	mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Context().Err()) })
-	server := startServer(t, 1, mux)
-	var clients sync.WaitGroup
-	for range 20 {
-		clients.Go(func() {
-			for i := range 100 {
-				conn, err := net.Dial("tcp", server.Listener.Addr().String())
-				require.NoError(t, err)
-				fmt.Fprint(conn, "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\na")
-				time.Sleep(timeout * time.Duration(50+i) / 100)
-				fmt.Fprint(conn, "bGET / HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n")
-				answers, _ := io.ReadAll(conn) // it may have been reset
-				assert.NotContains(t, string(answers), "context canceled")
-				conn.Close()
-			}
+// A deadlineRecorder tells when its connection's read deadline is set.
+type deadlineRecorder struct {
+	*httptest.ResponseRecorder
+	set func()
+}
+
+func (r deadlineRecorder) SetReadDeadline(time.Time) error {
+	r.set()
+	return nil
+}
+
+// If the upload ends just as it is interrupted, the deadline fails net/http's own read, which cancels every
+// later request on the connection.
+func TestAConnectionClosesIfItsUploadEndedAsItWasInterrupted(t *testing.T) {
+	for _, handler := range []http.HandlerFunc{echo, func(_ http.ResponseWriter, r *http.Request) { _, _ = io.ReadAll(r.Body) }} {
+		synctest.Test(t, func(t *testing.T) {
+			interrupted := make(chan struct{})
+			w := deadlineRecorder{httptest.NewRecorder(), sync.OnceFunc(func() { close(interrupted) })}
+			body := readerFunc(func(p []byte) (int, error) {
+				<-interrupted
+				return copy(p, "end"), io.EOF
+			})
+			guardHandler(t, seawall.Config{Timeout: time.Second}, handler).ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/", body))
+			assert.Equal(t, "close", w.Result().Header.Get("Connection"))
 		})
 	}
-	clients.Wait()
 }
 
 func TestASlowUploadGivesWayWhenTheMiddlewaresBulkheadIsFull(t *testing.T) {

@@ -130,7 +130,7 @@ func (b *grpcBody) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	n, err := b.real.Body.Read(p)
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		b.shown.Trailer = b.real.Trailer
 		err = cmp.Or(judgeGRPC(b.real.Trailer), judgeGRPC(b.real.Header), err)
 	}

@@ -132,7 +132,7 @@ func (x *exchange) copyBody(resp *http.Response) (upstreamErr, clientErr error) 
 	if x.progress.over = true; x.progress.timer != nil {
 		x.progress.timer.Stop()
 	}
-	if _, status := errors.AsType[*grpcStatus](upstreamErr); status || upstreamErr == io.EOF { //nolint:errorlint // as io.Reader promises
+	if _, status := errors.AsType[*grpcStatus](upstreamErr); status || upstreamErr == io.EOF {
 		return nil, clientErr
 	}
 	if x.progress.stopped != nil {
