@@ -241,7 +241,7 @@ func TestAdaptiveKeepsAnOverloadedServersQueueShort(t *testing.T) {
 	for name, c := range map[string]struct{ timeout, warmUp time.Duration }{
 		"warm":           {0, 2 * time.Second},
 		"from the start": {0, 0},
-		"with a timeout": {time.Second, 2 * time.Second},
+		"with a timeout": {5 * time.Second, 2 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cfg := seawall.Config{Policy: seawall.Adaptive, Role: seawall.Server, Timeout: c.timeout}

@@ -42,9 +42,9 @@ type Policy = breaker.Policy
 const (
 	// Standard follows the thresholds in the Config, whose defaults are Hystrix's.
 	Standard = breaker.Standard
-	// Adaptive learns the dependency's usual error rate and latency. It opens within a few calls of an
-	// outage, probes as often as pays, and sheds load when a queue builds. It takes the place of
-	// ErrorPercent, Sleep, MaxSleep, Probes, ProbeSuccesses and Ramp.
+	// Adaptive learns the dependency's usual error rate and latency. At the first sign of trouble it holds
+	// calls for a moment, and opens only if the trouble lasts. It sheds load when a queue builds. It takes
+	// the place of ErrorPercent, Sleep, MaxSleep, Probes, ProbeSuccesses and Ramp.
 	Adaptive = breaker.Adaptive
 )
 

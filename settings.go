@@ -118,7 +118,7 @@ func (c *Command) reconfigure(s *settings) {
 
 func (c *Command) rules(s *settings) breaker.Rules {
 	r := breaker.Rules{
-		Policy: s.Policy, Forced: s.Mode.state(), SnapshotInterval: s.SnapshotInterval, Load: c.load,
+		Policy: s.Policy, Forced: s.Mode.state(), SnapshotInterval: s.SnapshotInterval, Load: c.load, Server: s.Role == Server,
 		Windows: health.Windows{
 			Window: s.Window, Buckets: s.Buckets, WindowCalls: s.WindowCalls, LatencyWindow: s.LatencyWindow, LatencyBuckets: s.LatencyBuckets,
 		},

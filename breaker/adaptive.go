@@ -15,7 +15,7 @@ const (
 	badRequestWeight = 0.125
 
 	// Following a call costs a lock and an allocation, which shows only beside a function that returns
-	// within instantLatency. After such a success, the next few calls are followed only if they fail.
+	// within instantLatency. After such a success, the next few calls are seen only if they fail in a row.
 	instantLatency  = 20e-6
 	unfollowedCalls = 31
 )
@@ -25,13 +25,13 @@ const (
 type adaptive struct {
 	breaker *Breaker
 
-	started    atomic.Int64 // calls admitted, which gives each its number
-	followFrom atomic.Int64 // the number of the next call to follow
+	unfollowed atomic.Int64 // how many more calls may go unfollowed, if positive
+	numbered   int64        // calls admitted, and those
 
-	burst   burst
 	trouble *trouble // nil unless an outage is suspected or under way
 	limiter limiter
 	held    heldCalls
+	burst   burst
 }
 
 // A call is what the policy knows of one that it has let through.
@@ -41,15 +41,28 @@ type call struct {
 	load   float64 // calls in flight, with this one
 }
 
+// followed is a call from its admission to its outcome. The breaker's lock guards it.
+type followed struct {
+	ticket Ticket
+	policy *adaptive
+	call
+	held           time.Duration
+	waiting, ended bool
+}
+
 func newAdaptive(b *Breaker) *adaptive {
-	a := &adaptive{breaker: b, limiter: limiter{rules: &b.rules}}
-	if b.state != Closed {
+	a := &adaptive{breaker: b}
+	if a.limiter.configure(&b.rules); b.state != Closed {
 		a.opened()
 	}
 	return a
 }
 
 func (a *adaptive) now() float64 { return a.breaker.group.bus.Now().Seconds() }
+
+// started counts the calls admitted, which gives each its number.
+func (a *adaptive) started() int64   { return a.numbered - max(a.unfollowed.Load(), 0) }
+func (a *adaptive) skip(calls int64) { a.numbered += calls - max(a.unfollowed.Swap(calls), 0) }
 
 // nextTurn is when a call may be sent, if none ends before then.
 func (a *adaptive) nextTurn(now float64) float64 {
@@ -66,42 +79,50 @@ func (a *adaptive) nextTurn(now float64) float64 {
 	}
 }
 
-func (a *adaptive) follow(t *Ticket, at time.Duration) {
-	number, now := a.started.Add(1), at.Seconds()
+func (a *adaptive) issue(at time.Duration) *Ticket {
+	a.numbered++
+	number, now := a.started(), at.Seconds()
 	if a.trouble != nil {
 		a.trouble.sent(number, now, now >= a.trouble.nextProbe(&a.limiter))
 	}
-	t.follower, t.call, t.waiting = a, a.limiter.sent(number, now, a.trouble == nil), true
+	f := &followed{policy: a, call: a.limiter.sent(number, now, a.trouble == nil), waiting: true}
+	f.ticket = Ticket{generation: a.breaker.gate.Load().ordinary.generation, followed: f}
+	return &f.ticket
 }
 
-func (a *adaptive) setWaiting(t *Ticket, waiting bool) {
-	if t.waiting == waiting || t.ended {
+func (f *followed) lockAndSetWaiting(waiting bool) {
+	f.policy.breaker.mu.Lock()
+	defer f.policy.breaker.mu.Unlock()
+	f.setWaiting(waiting)
+}
+
+func (f *followed) setWaiting(waiting bool) {
+	if f.waiting == waiting || f.ended {
 		return
 	}
-	step := -1.0
-	if t.waiting = waiting; waiting {
+	a, step := f.policy, -1.0
+	if f.waiting = waiting; waiting {
 		step = 1
 	}
-	if a.limiter.inFlight += step; a.trouble != nil && t.call.number >= a.trouble.from {
+	if a.limiter.inFlight += step; a.trouble != nil && f.number >= a.trouble.from {
 		a.trouble.inFlight += step
 	}
 }
 
 func (a *adaptive) ended(t *Ticket, r stream.Record) {
-	l, c, now, latency := &a.limiter, t.call, r.At.Seconds(), (r.Latency - r.Queued).Seconds()
-	switch t.follower {
-	case a:
-		a.setWaiting(t, false)
-		t.ended = true
-	case nil:
-		c = call{number: a.started.Load(), sent: now - latency}
-	default:
-		return // the policy has changed since
+	l, now, latency := &a.limiter, r.At.Seconds(), (r.Latency - r.Queued).Seconds()
+	c := call{number: a.started(), sent: now - latency}
+	if f := t.followed; f != nil {
+		if f.policy != a {
+			return // the policy has changed since
+		}
+		f.setWaiting(false)
+		c, f.ended = f.call, true
 	}
 	switch {
 	case r.Kind.Has(stream.Success), t.probe != nil && r.Kind.Has(stream.ShortCircuited): // see endProbe
 		if a.answered(c, now, latency, 1); latency < instantLatency && a.trouble == nil && l.limit == 0 {
-			a.followFrom.Store(a.started.Load() + unfollowedCalls + 1)
+			a.skip(unfollowedCalls)
 		}
 	case r.Kind.Has(stream.BadRequest):
 		a.answered(c, now, latency, badRequestWeight)
@@ -130,7 +151,7 @@ func (a *adaptive) failed(c call, now, latency float64, overtaken bool) {
 	a.burst.errorTime.add(latency, 1, errorMemory)
 	if a.trouble != nil {
 		a.trouble.fail(c)
-	} else if a.burst.add(c, a.started.Load(), a.limiter.rate(), overtaken) {
+	} else if a.burst.add(c, a.started(), a.limiter.rate(), overtaken) {
 		a.suspect(a.burst.first.sent, a.limiter.shedding(now))
 	} else {
 		return
@@ -145,14 +166,15 @@ func (a *adaptive) failed(c call, now, latency float64, overtaken bool) {
 }
 
 func (a *adaptive) suspect(since float64, sure bool) {
-	after := a.started.Load()
+	after := a.started()
 	a.trouble = &trouble{since: since, after: after, from: after + 1, silentSince: math.Inf(1)}
-	if a.followFrom.Store(0); sure {
+	if a.skip(0); sure {
 		a.trouble.certainty = certain
 	}
 }
 
 func (a *adaptive) judge(v view) (Reason, int64) {
+	a.limiter.configure(&a.breaker.rules)
 	a.serveHeld() // the mode may have changed
 	return a.breaker.rules.judge(v, Off)
 }
@@ -188,7 +210,7 @@ func (a *adaptive) verdict(_ *trial, last stream.Kind) State {
 }
 
 func (a *adaptive) closed() {
-	a.burst.end(a.trouble, a.started.Load())
+	a.burst.end(a.trouble, a.started())
 	a.trouble = nil
 }
 

@@ -8,27 +8,25 @@ import (
 // A Ticket is a call's admission.
 type Ticket struct {
 	generation  uint32
-	wouldRefuse bool   // the circuit is forced closed, and would otherwise have refused the call
-	probe       *probe // nil unless the call's outcome helps to decide the circuit's state
-
-	// The rest is for a call that the adaptive policy follows. The breaker's lock guards it.
-	follower       *adaptive
-	call           call
-	held           time.Duration
-	waiting, ended bool
+	wouldRefuse bool      // the circuit is forced closed, and would otherwise have refused the call
+	probe       *probe    // nil unless the call's outcome helps to decide the circuit's state
+	followed    *followed // nil unless the adaptive policy follows the call
 }
 
 // Held is how long Admit made the call wait. That time should come out of the call's timeout, and be
 // reported as Queued.
-func (t *Ticket) Held() time.Duration { return t.held }
+func (t *Ticket) Held() time.Duration {
+	if t.followed == nil {
+		return 0
+	}
+	return t.followed.held
+}
 
 // SetWaiting says whether the call is waiting for the dependency, as it is at first. It is not while it
 // waits in a queue of our own, or has an answer whose outcome is not yet known.
 func (t *Ticket) SetWaiting(waiting bool) {
-	if a := t.follower; a != nil {
-		a.breaker.mu.Lock()
-		defer a.breaker.mu.Unlock()
-		a.setWaiting(t, waiting)
+	if t.followed != nil {
+		t.followed.lockAndSetWaiting(waiting)
 	}
 }
 

@@ -47,7 +47,7 @@ func (b *burst) add(c call, started int64, rate float64, overtaken bool) bool {
 }
 
 func (b *burst) discount(c call, share float64) {
-	if c.number > b.first.number {
+	if share > 0 && c.number > b.first.number {
 		b.discounted += share
 	}
 }

@@ -32,8 +32,7 @@ func (h *heldCalls) refuseAll() {
 
 // admit lets a call through, now or after a short wait, or returns nil.
 func (a *adaptive) admit(ctx context.Context, g *gate) *Ticket {
-	if a.started.Load()+1 < a.followFrom.Load() {
-		a.started.Add(1)
+	if a.unfollowed.Add(-1) >= 0 {
 		return &g.ordinary
 	}
 	b := a.breaker
@@ -41,7 +40,7 @@ func (a *adaptive) admit(ctx context.Context, g *gate) *Ticket {
 	at := b.group.bus.Now()
 	now := at.Seconds()
 	var ticket *Ticket
-	if b.throttle() == throttle(a) && a.held.len() == 0 && a.nextTurn(now) <= now {
+	if a.throttling() && a.held.len() == 0 && a.nextTurn(now) <= now {
 		ticket = a.issue(at)
 	}
 	b.mu.Unlock()
@@ -55,6 +54,8 @@ func (a *adaptive) admit(ctx context.Context, g *gate) *Ticket {
 	}
 	return a.hold(ctx, callerCanWait, g.forcedClosed || ctx.Err() != nil)
 }
+
+func (a *adaptive) throttling() bool { return a.breaker.gate.Load().throttle == throttle(a) }
 
 // patience is how long a call may be held. Under overload a wait would only add to the latency.
 func (a *adaptive) patience(now float64) float64 {
@@ -76,12 +77,6 @@ func (a *adaptive) turnedAway(now float64) {
 	}
 }
 
-func (a *adaptive) issue(now time.Duration) *Ticket {
-	t := &Ticket{generation: a.breaker.generation}
-	a.follow(t, now)
-	return t
-}
-
 // hold waits for the call's turn. A call that must not wait goes ahead of it.
 func (a *adaptive) hold(ctx context.Context, callerCanWait time.Duration, mustNotWait bool) *Ticket {
 	b := a.breaker
@@ -90,7 +85,7 @@ func (a *adaptive) hold(ctx context.Context, callerCanWait time.Duration, mustNo
 	w := &waiter{since: b.group.bus.Now(), done: make(chan struct{})}
 	patience := seconds(a.patience(w.since.Seconds()))
 	switch {
-	case b.throttle() != throttle(a):
+	case !a.throttling():
 		return nil
 	case patience <= 0 || a.held.len() >= limit.HeldCalls:
 		a.turnedAway(w.since.Seconds())
@@ -120,7 +115,7 @@ func (a *adaptive) hold(ctx context.Context, callerCanWait time.Duration, mustNo
 // serveHeld lets through the held calls whose turn has come.
 func (a *adaptive) serveHeld() {
 	h, b := &a.held, a.breaker
-	if h.len() > 0 && b.throttle() != throttle(a) {
+	if h.len() > 0 && !a.throttling() {
 		h.refuseAll()
 	}
 	for h.len() > 0 {
@@ -135,7 +130,7 @@ func (a *adaptive) serveHeld() {
 		}
 		w := h.waiters.Remove(next).(*waiter)
 		w.ticket = a.issue(at)
-		w.ticket.held = at - w.since
+		w.ticket.followed.held = at - w.since
 		close(w.done)
 	}
 }

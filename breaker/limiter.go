@@ -30,7 +30,9 @@ const (
 // A dependency that is merely slower looks like a queue at first. So the limit follows the demand for as
 // long as latency is bearable. Only if calls must be shed anyway does it aim for a short queue.
 type limiter struct {
-	rules    *Rules
+	timeout float64 // or 0 for none
+	server  bool
+
 	inFlight float64
 	last     call
 
@@ -54,18 +56,19 @@ type round struct {
 	sent, answers float64
 }
 
-func (l *limiter) timeout() float64 { return max(l.rules.Timeout.Seconds(), 0) } // or 0 for none
-func (l *limiter) rate() float64    { return max(l.arrivals.sum/max(l.arrivals.weight, 0.05), 0.1) }
-func (l *limiter) memory() float64  { return max(1, 2*l.latency, memoryCalls/l.rate()) }
-func (l *limiter) slow() float64    { return max(slowFactor*l.usualLatency.value(), minSlow) }
+func (l *limiter) configure(r *Rules) { l.timeout, l.server = max(r.Timeout.Seconds(), 0), r.Server }
+
+func (l *limiter) rate() float64   { return max(l.arrivals.sum/max(l.arrivals.weight, 0.05), 0.1) }
+func (l *limiter) memory() float64 { return max(1, 2*l.latency, memoryCalls/l.rate()) }
+func (l *limiter) slow() float64   { return max(slowFactor*l.usualLatency.value(), minSlow) }
 
 func (l *limiter) shed(now float64)          { l.shedUntil = now + l.memory() }
 func (l *limiter) shedding(now float64) bool { return now < l.shedUntil }
 
 // target is the latency that the limit is steered to.
 func (l *limiter) target(now float64) float64 {
-	bearable := cmp.Or(max(bearableShare*l.timeout(), min(2*l.usualLatency.value(), l.timeout())), l.slow())
-	if l.shedding(now) {
+	bearable := cmp.Or(max(bearableShare*l.timeout, min(2*l.usualLatency.value(), l.timeout)), l.slow())
+	if l.shedding(now) || l.server {
 		return min(l.slow(), bearable)
 	}
 	return bearable
@@ -78,7 +81,7 @@ func (l *limiter) roundTrip() float64 {
 
 func (l *limiter) stallTime() float64 {
 	if l.newestAnswer == 0 {
-		return cmp.Or(bearableShare*l.timeout(), 1)
+		return cmp.Or(bearableShare*l.timeout, 1)
 	}
 	return max(l.roundTrip(), stallFactor*l.pause)
 }
@@ -86,8 +89,8 @@ func (l *limiter) stallTime() float64 {
 // holdTime is how long calls may be held while it is unclear what is wrong.
 func (l *limiter) holdTime() float64 {
 	hold := max(maxHold, holdFactor*l.usualLatency.value())
-	if timeout := l.timeout(); timeout > 0 {
-		return min(hold, maxHold*timeout, lateShare*timeout-l.latency)
+	if l.timeout > 0 {
+		return min(hold, maxHold*l.timeout, lateShare*l.timeout-l.latency)
 	}
 	return hold
 }

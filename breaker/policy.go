@@ -46,9 +46,9 @@ type policy interface {
 	// throttle returns what decides on each call while the circuit is closed, or nil to admit them all.
 	throttle() throttle
 
-	// follow may ask to be told how the call that holds t ends. It is offered every probe.
-	follow(t *Ticket, now time.Duration)
-	// ended takes the outcome of a call that it follows, and while it throttles, of every error.
+	// issue returns the ticket for a probe.
+	issue(now time.Duration) *Ticket
+	// ended takes the outcome of each call that it follows, and while it throttles, of every error that comes after another.
 	ended(t *Ticket, r stream.Record)
 
 	// opened and closed are told of the start and the end of an outage.

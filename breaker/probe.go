@@ -77,8 +77,8 @@ func (b *Breaker) admitProbe(now time.Time) *Ticket {
 	}
 	p := &probe{breaker: b, trial: t, admitted: now}
 	t.probes, b.outage.lastProbe = append(t.probes, p), now
-	ticket := &Ticket{generation: b.generation, probe: p}
-	b.policy.follow(ticket, b.group.bus.Now())
+	ticket := b.policy.issue(b.group.bus.Now())
+	ticket.generation, ticket.probe = b.generation, p
 	return ticket
 }
 

@@ -19,7 +19,7 @@ func (b *Breaker) Report(t *Ticket, r *stream.Record) {
 		t = &g.ordinary
 	}
 	r.Generation, r.Forced = t.generation, t.wouldRefuse
-	if t.probe != nil || t.follower != nil || r.Kind.Has(stream.Errors|stream.Slow) {
+	if t.probe != nil || t.followed != nil || r.Kind.Has(stream.Errors|stream.Slow) {
 		b.reportSlowly(t, r, g)
 		return
 	}
@@ -44,7 +44,7 @@ func (b *Breaker) reportSlowly(t *Ticket, r *stream.Record, g *gate) {
 			b.asked.Store(wait)
 		}
 	}
-	if t.follower != nil || g.throttle != nil && r.Blamed() && t.generation == g.ordinary.generation {
+	if t.followed != nil || g.throttle != nil && r.Blamed() && b.streak.count(t.generation) > 0 {
 		b.mu.Lock()
 		b.policy.ended(t, *r) // a pointer would move every call to the heap
 		b.mu.Unlock()

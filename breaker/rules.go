@@ -29,6 +29,8 @@ type Rules struct {
 	Probes, ProbeSuccesses int
 	// Timeout is how long a call may take. A probe's slot expires then or, if it is Off, after Sleep.
 	Timeout time.Duration
+	// Server says that the callers are remote, so that Timeout does not tell how long they will wait.
+	Server bool
 
 	// Load, unless nil, gives snapshots the calls in flight. It runs under the breaker's lock, so it should
 	// only read counters.

@@ -17,8 +17,8 @@ type standard struct {
 
 func (s *standard) judge(v view) (Reason, int64) { return s.rules.judge(v, s.rules.ErrorPercent) }
 
-func (*standard) follow(*Ticket, time.Duration) {}
-func (*standard) ended(*Ticket, stream.Record)  {}
+func (*standard) issue(time.Duration) *Ticket  { return new(Ticket) }
+func (*standard) ended(*Ticket, stream.Record) {}
 
 // judge applies the rules that are plain numbers. If none holds, it returns the fewest further errors or
 // slow calls that could make one hold.
