@@ -42,6 +42,9 @@ func (c Config) Resolve() (Config, error) {
 	if c.Rate > 0 && (c.Burst == 0 || c.Burst == Off) {
 		c.Burst = int(math.Ceil(min(c.Rate, most)))
 	}
+	if c.ReplicaOf != "" {
+		c.Bulkhead = "" // the service's call already holds a slot there, and would wait for a second
+	}
 	c = c.Over(Defaults())
 	c.replaceZeros()
 	err := firstError(

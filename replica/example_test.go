@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/replica"
@@ -15,7 +14,7 @@ func Example() {
 	defer eng.Close()
 	set, err := replica.New(eng.MustDefine("orders", seawall.Config{}), "east:8080", "west:8080")
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer set.Close()
 

@@ -1,6 +1,7 @@
 package replica_test
 
 import (
+	"context"
 	"strings"
 	"testing"
 	"time"
@@ -67,4 +68,16 @@ func TestCloseRemovesTheReplicasButLateCallsStillWork(t *testing.T) {
 		assert.NoError(t, c.call())
 		assert.ErrorContains(t, c.Update("2"), "closed")
 	})
+}
+
+func TestACallTakesOneSlotOfASharedBulkhead(t *testing.T) {
+	eng := seawall.New(&seawall.Options{
+		Defaults: seawall.Config{Bulkhead: "all"}, Bulkheads: map[string]seawall.BulkheadConfig{"all": {MaxConcurrent: 1}},
+	})
+	defer eng.Close()
+	set, err := replica.New(eng.MustDefine("orders", seawall.Config{Timeout: time.Hour}), "a", "b")
+	require.NoError(t, err)
+	defer set.Close()
+	_, err = replica.Do(t.Context(), set, func(context.Context, string) (int, error) { return 0, nil })
+	assert.NoError(t, err)
 }

@@ -58,7 +58,7 @@ func (d *delivery) sendTo(address string) (err error) {
 		}
 	}
 
-	d.resp, err = base.RoundTrip(req)
+	d.resp, err = base.RoundTrip(req) //nolint:bodyclose // send returns it
 	if err == nil && d.resp.Request == req {
 		d.resp.Request = d.out
 	}
