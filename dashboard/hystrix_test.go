@@ -93,7 +93,7 @@ func TestHystrixClientGetsHeadersAndAPingAtOnce(t *testing.T) {
 func TestHystrixRecordsCarryTheCounts(t *testing.T) {
 	options := &seawall.Options{Bulkheads: map[string]seawall.BulkheadConfig{"db": {MaxConcurrent: 8, Queue: 5}}}
 	withEngine(t, options, func(t *testing.T, eng *seawall.Engine) {
-		users := eng.MustDefine("users", seawall.Config{Group: "shop", Bulkhead: "db", Isolation: seawall.Goroutine, MinCalls: 1000})
+		users := eng.MustDefine("users", seawall.Config{Group: "shop", Bulkhead: "db", Isolation: seawall.Goroutine, MinCalls: 1000, CountLocal: seawall.On})
 		count(users, 71, stream.Success, 10*time.Millisecond)
 		count(users, 20, stream.Failure|stream.FallbackMissing|stream.ErrorReturned, 200*time.Millisecond)
 		count(users, 9, stream.Rejected|stream.FallbackSuccess, 0)

@@ -43,7 +43,7 @@ func TestTheFleetsPageFindsTheOddHostOut(t *testing.T) {
 	p.do(chromedp.Click(chromedp.CSS(tileOf("pay") + " a")))
 	p.awaitText("dialog[open] .badges", "2 closed1 open")
 	p.await(`document.querySelectorAll(".members tbody tr").length === 3`)
-	p.awaitText(".members tbody tr", strings.TrimPrefix(urls[0], "http://")+" is open")
+	p.awaitText(".members tbody tr", oddHost+" is open")
 
 	p.press(kb.Escape)
 	p.await(`location.hash === ""`)
