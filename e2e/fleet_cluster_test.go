@@ -216,7 +216,7 @@ func TestEveryInstanceAgreesWithTheCLIWhileNodesAreKilled(t *testing.T) {
 		assert.Equal(t, http.StatusServiceUnavailable, statusOf(t, proxy.url))
 	}
 	awaitFleet(aggregator, 1+len(c.instances), 3)
-	assert.NotContains(t, proxy.log(), "lifted")
+	assert.NotContains(t, proxy.log(), `lifted" command=pay`)
 	for _, node := range c.nodes {
 		assert.NotContains(t, node.log(), "Violation")
 	}

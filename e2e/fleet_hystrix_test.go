@@ -68,7 +68,7 @@ func TestTheRealHystrixGoLosesNoCommandAndNoCalls(t *testing.T) {
 	began := time.Now()
 	for i := range commands {
 		name := fmt.Sprint("command", i)
-		hystrix.ConfigureCommand(name, hystrix.CommandConfig{Timeout: int(patience.Milliseconds())})
+		hystrix.ConfigureCommand(name, hystrix.CommandConfig{MaxConcurrentRequests: 1000, Timeout: int(patience.Milliseconds())})
 		callers.Go(func() {
 			for due := began; t.Context().Err() == nil; due = due.Add(time.Second / rate) {
 				time.Sleep(time.Until(due))
@@ -83,6 +83,8 @@ func TestTheRealHystrixGoLosesNoCommandAndNoCalls(t *testing.T) {
 	watch(t, hosts, func(seen []feed.Command) bool { // until every window is full
 		return len(seen) == commands && !slices.ContainsFunc(seen, func(c feed.Command) bool { return c.Rate < 0.99*rate })
 	})
+	settled := time.Now().Add(6 * time.Second) // dropped records make the totals uneven while the calls rise
+	watch(t, hosts, func([]feed.Command) bool { return time.Now().After(settled) })
 	assert.Equal(t, "hystrix", hosts.Report("").Targets[0].Kind)
 	got := growth(t, hosts)
 	t.Logf("%.1f of %d calls a second were counted", got, commands*rate)

@@ -11,19 +11,39 @@ import (
 
 // An estimate is what Hystrix's feed does not say of a command, worked out by watching it.
 type estimate struct {
-	totals      [stream.NumKinds]float64
+	kinds       [stream.NumKinds]kindEstimate
+	busyFor     time.Duration     // since the rolling counts were last all zero, or were first seen
 	recorded    time.Time         // when the last record came
 	transitions []feed.Transition // replaced, never changed
 }
 
-// countTotals adds the calls of some elapsed time to c's totals.
+// A kindEstimate gives the total of one kind of event.
 //
-// A call stays in the rolling counts for one window, so their integral over time, divided by the window,
-// counts it once. That lags by up to a window, so a total is also never less than its rolling count.
+// A call stays in the rolling count for one window, so the count's integral over time, divided by the window,
+// counts it once. But that lags. In the first window after an idle time no call has left the count, so the total
+// is known exactly, and so is the lag. That lag is added from then on, and fades as the rolling count falls.
+type kindEstimate struct {
+	integral     float64
+	idleTotal    uint64  // the total when the command was last idle
+	lag, rolling float32 // at the end of that first window
+}
+
+// countTotals adds the calls of some elapsed time to c's totals.
 func (est *estimate) countTotals(c *feed.Command, elapsed time.Duration) {
-	for i, n := range c.Rolling {
-		est.totals[i] += float64(n) * elapsed.Seconds() / c.Window
-		c.Total[i] = max(uint64(max(est.totals[i]+0.5, 0)), n, c.Total[i])
+	idle := c.Rolling == feed.Counts{}
+	if est.busyFor += elapsed; idle {
+		est.busyFor = 0
+	}
+	for i, count := range c.Rolling {
+		k, n := &est.kinds[i], float64(count)
+		k.integral += n * elapsed.Seconds() / c.Window
+		if idle {
+			k.idleTotal = max(uint64(max(k.integral+0.5, 0)), c.Total[i])
+		} else if est.busyFor.Seconds() <= c.Window {
+			k.lag, k.rolling = float32(max(float64(k.idleTotal)+n-k.integral, 0)), float32(n)
+		}
+		left := min(n/max(float64(k.rolling), 1), 1)
+		c.Total[i] = max(uint64(max(k.integral+float64(k.lag)*left*left+0.5, 0)), count, c.Total[i])
 	}
 }
 
@@ -32,8 +52,8 @@ func (est *estimate) countTotals(c *feed.Command, elapsed time.Duration) {
 func (est *estimate) bridge(old, c *feed.Command, now time.Time) {
 	const interval = time.Second // of its records
 	missed := (now.Sub(est.recorded) - interval).Round(interval).Seconds()
-	for i := range est.totals {
-		est.totals[i] += (float64(c.Rolling[i])/c.Window - float64(old.Rolling[i])/old.Window) * max(missed, 0) / 2
+	for i := range est.kinds {
+		est.kinds[i].integral += (float64(c.Rolling[i])/c.Window - float64(old.Rolling[i])/old.Window) * max(missed, 0) / 2
 	}
 }
 
@@ -43,7 +63,7 @@ func (e *entry) complete(c *feed.Command, kind string, now time.Time, expiry tim
 	old, elapsed := &e.record, min(now.Sub(e.seen), expiry, window)
 	switch {
 	case e.estimate == nil:
-		e.estimate, old, elapsed = new(estimate), c, window
+		e.estimate, old, elapsed = &estimate{busyFor: -window}, c, window
 		if c.State == breaker.Open && c.Errors > 0 && percent(c.Errors, c.Calls) >= float64(c.ErrorThreshold) {
 			c.Reason = tooManyErrors(c)
 		}

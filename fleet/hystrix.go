@@ -163,8 +163,8 @@ func (h *hystrixRecord) command(s *feed.Settings) feed.Command {
 	rolling.Add(stream.ErrorReturned, h.Thrown)
 
 	window := s.Window.Seconds()
-	if h.isHystrixGo() { // it counts ten whole seconds, and as much of the present one as has passed
-		window += math.Mod(math.Abs(h.CurrentTime), 1000) / 1000
+	if h.isHystrixGo() {
+		window = hystrixGoWindow(h.CurrentTime, *h.Calls)
 	}
 	c := feed.Command{
 		Name: h.Name, Group: h.Group, Bulkhead: s.Bulkhead, Window: window, Estimated: true,
@@ -180,6 +180,14 @@ func (h *hystrixRecord) command(s *feed.Settings) feed.Command {
 		}
 	}
 	return c
+}
+
+// hystrixGoWindow is the seconds that hystrix-go's counts cover, although it says 10. They are nine whole
+// seconds and the present one so far. A tenth whole one stays until the present one has a call, so it
+// is added in as far as that is likely.
+func hystrixGoWindow(nowMillis float64, calls int64) float64 {
+	present := math.Mod(math.Abs(nowMillis), 1000) / 1000
+	return feed.Brief(9 + present + math.Exp(-present*float64(calls)/10))
 }
 
 // states goes by the properties first, in the order in which Hystrix obeys them. In 1.5.18, the flag that

@@ -113,6 +113,21 @@ func TestACommandGoesWhenTurbineLosesItsLastHostButItsFailureShows(t *testing.T)
 	})
 }
 
+func TestAJavaHostsTotalKeepsUpFromItsFirstCallToItsLast(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		began := time.Now()
+		made := func(at time.Time) float64 { return 100 * min(max(at.Sub(began).Seconds()-5, 0), 60) }
+		w.replay("java", func() string {
+			return javaRecord(false, int(made(time.Now())-made(time.Now().Add(-10*time.Second))), 1, 2)
+		})
+		w.read("java")
+		for range 80 {
+			w.wait(time.Second)
+			require.InDelta(t, made(time.Now()), w.totalOf(stream.Success), 0.01*made(time.Now()))
+		}
+	})
+}
+
 func TestARiseThatHystrixGoDroppedIsStillCounted(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		dialect := fields{"currentTime": 1000, "propertyValue_executionIsolationThreadPoolKeyOverride": ""}
@@ -127,14 +142,14 @@ func TestARiseThatHystrixGoDroppedIsStillCounted(t *testing.T) {
 	})
 }
 
-func TestHystrixGosWindowRunsIntoThePresentSecond(t *testing.T) {
+func TestHystrixGosWindowIsNineSecondsAndThePresentOne(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
-		record := hystrixEvent(fields{"currentTime": 7500, "rollingCountSuccess": 210, "propertyValue_executionIsolationThreadPoolKeyOverride": ""})
+		record := hystrixEvent(fields{"currentTime": 7500, "rollingCountSuccess": 190, "propertyValue_executionIsolationThreadPoolKeyOverride": ""})
 		w.replay("host", func() string { return record })
 		w.read("host")
 		w.wait(time.Minute)
 		assert.InDelta(t, 20, w.command("pay").Rate, 1e-9)
-		assert.InDelta(t, 210+20*60, w.totalOf(stream.Success), 1)
+		assert.InDelta(t, 190+20*60, w.totalOf(stream.Success), 1)
 	})
 }
 

@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 package main
 
@@ -12,7 +12,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -89,15 +88,18 @@ func aggregate(size load, args []string) (cells []string) {
 	}()
 	stalest, fewest := watch(measure.Must(get(ctx, url+"/seawall.stream")), began.Add(warmUp))
 
-	elapsed := time.Since(began)
+	elapsed, peak := time.Since(began), peakMemory(cmd.Process.Pid)
 	check(cmd.Process.Signal(syscall.SIGTERM))
 	check(cmd.Wait())
-	peak := float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
-	if runtime.GOOS != "darwin" {
-		peak *= 1024
-	}
 	used := cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	return []string{ofACore(used, elapsed), fmt.Sprintf("%.0f MB", peak/1e6), fmt.Sprintf("%.2f s", stalest.Seconds()), fmt.Sprint(fewest)}
+}
+
+// peakMemory is in bytes. The figure that wait gives would not do, since it starts at the parent's.
+func peakMemory(pid int) (peak float64) {
+	_, text, _ := strings.Cut(string(measure.Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))), "VmHWM:")
+	measure.Must(fmt.Sscan(text, &peak))
+	return peak * 1024
 }
 
 func get(ctx context.Context, url string) (io.ReadCloser, error) {
@@ -113,7 +115,7 @@ func watch(body io.ReadCloser, from time.Time) (stalest time.Duration, fewest in
 	defer body.Close()
 	lines := bufio.NewScanner(body)
 	lines.Buffer(nil, 1<<20)
-	var first feed.Command
+	first := feed.Command{Since: from.UnixMilli(), Hosts: new(feed.Hosts)} // until the first report comes
 	fewest = -1
 	for lines.Scan() {
 		switch line := lines.Text(); {

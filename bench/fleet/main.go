@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 // Command fleet measures the feeds, and one aggregator under a large fleet. Run it in the bench module:
 //
