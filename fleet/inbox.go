@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"sync"
 	"time"
 
 	"github.com/seawall-go/seawall/feed"
@@ -28,7 +29,12 @@ type Message struct {
 type Inbox struct {
 	fleet  *Fleet
 	target *target
+	rooms  sync.Pool // of *messageRoom, all zero
 }
+
+// A messageRoom is used again and again for the commands of a message. Growing a list for each message was most
+// of what an inbox allocated. A longer list moves out by itself.
+type messageRoom [64]feed.Command
 
 // A publisher is an instance that sends messages. It outlasts its target, so that a message which is
 // repeated after the last one is still known for a repeat.
@@ -47,13 +53,18 @@ func (f *Fleet) Inbox(name string) (*Inbox, error) {
 		return nil, errTooManyTargets
 	}
 	t.Kind = kindNATS
-	return &Inbox{f, t}, nil
+	return &Inbox{fleet: f, target: t, rooms: sync.Pool{New: func() any { return new(messageRoom) }}}, nil
 }
 
 // Receive takes the JSON of a [Message], and keeps no hold on data. What it cannot use is counted.
 func (in *Inbox) Receive(data []byte) {
 	f := in.fleet
-	m, err := readMessage(data)
+	room := in.rooms.Get().(*messageRoom)
+	defer func() {
+		clear(room[:])
+		in.rooms.Put(room)
+	}()
+	m, err := readMessage(data, room)
 	var malformed uint64
 	if err == nil {
 		malformed = keepValid(&m.Report)
@@ -95,8 +106,8 @@ func (in *Inbox) CountDropped(n int) {
 // Close takes the inbox off the list of targets. Its publishers expire.
 func (in *Inbox) Close() { in.fleet.locked(func() { in.fleet.remove(in.target) }) }
 
-func readMessage(data []byte) (*Message, error) {
-	m := new(Message)
+func readMessage(data []byte, room *messageRoom) (*Message, error) {
+	m := &Message{Report: feed.Report{Commands: room[:0]}}
 	switch err := decode(data, m); {
 	case m.Version != feed.Version && (err == nil || m.Version != 0):
 		return nil, versionError(m.Version)

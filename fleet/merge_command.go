@@ -151,7 +151,7 @@ func mergeOverrides(members []member) []feed.Override {
 	}
 	oldestFirst := func(a, b feed.Override) int { return cmp.Compare(a.Set, b.Set) }
 	slices.SortStableFunc(local, oldestFirst)
-	all := append(shared, local[max(len(local)+len(shared)-maxOverrides, 0):]...)
+	all := slices.Concat(shared, local[max(len(local)+len(shared)-maxOverrides, 0):])
 	slices.SortStableFunc(all, oldestFirst)
 	return all
 }

@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/seawall-go/seawall/bench/internal/measure"
-	"github.com/seawall-go/seawall/feed"
 )
 
 const (
@@ -115,7 +114,11 @@ func watch(body io.ReadCloser, from time.Time) (stalest time.Duration, fewest in
 	defer body.Close()
 	lines := bufio.NewScanner(body)
 	lines.Buffer(nil, 1<<20)
-	first := feed.Command{Since: from.UnixMilli(), Hosts: new(feed.Hosts)} // until the first report comes
+	var first struct {
+		Since int64
+		Hosts struct{ Reporting int }
+	}
+	first.Since = from.UnixMilli() // until the first report comes
 	fewest = -1
 	for lines.Scan() {
 		switch line := lines.Text(); {
