@@ -23,9 +23,9 @@ func TestAnOverrideExpiresByItselfAndIsLogged(t *testing.T) {
 		assert.Equal(t, time.Now(), r.Status().Overrides[0].Set)
 		assert.Regexp(t, `override set.*forced_open.*note=failover expires=`, r.log.String())
 
-		time.Sleep(time.Minute - 1)
+		time.Sleep(time.Minute - time.Nanosecond)
 		require.ErrorIs(t, r.Run(r.T.Context(), succeed), seawall.ErrOpen)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		synctest.Wait()
 		require.NoError(t, r.Run(r.T.Context(), succeed))
 		assert.Empty(t, r.eng.Overrides())

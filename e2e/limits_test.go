@@ -9,6 +9,7 @@ import (
 	"os"
 	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -87,4 +88,30 @@ func TestLimitOnHTTP2StreamsThatAreNotRead(t *testing.T) {
 	}
 	require.Eventually(t, func() bool { return sent.Load() >= limit.Streams*limit.StreamBytes }, patience, poll)
 	assertPeakMemory(t, proxy, 500)
+}
+
+func TestLimitOnScrapersThatStall(t *testing.T) {
+	const routes = 3000 // so that a scrape is larger than a socket's buffers
+	upstream, text := startUpstream(t), "routes:\n"
+	for i := range routes {
+		text += fmt.Sprintf("  - {name: r%d, prefix: /r%d, upstream: %q}\n", i, i, upstream.URL)
+	}
+	proxy := startProxy(t, "--config", writeFile(t, "seawall.yml", text))
+	metrics := proxy.url("admin") + "/metrics"
+	client := http.Client{Transport: &http.Transport{DisableCompression: true}}
+	var stalled []io.Reader
+	for len(stalled) < limit.Scrapes {
+		resp, err := client.Get(metrics)
+		require.NoError(t, err)
+		defer resp.Body.Close()
+		if resp.StatusCode == http.StatusOK {
+			stalled = append(stalled, resp.Body)
+		}
+	}
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		assert.True(c, strings.HasSuffix(fetch(c, metrics), "seawall_config_last_reload_successful 1\n"))
+	}, patience, 10*poll)
+	_, err := io.Copy(io.Discard, io.MultiReader(stalled...))
+	assert.Error(t, err, "one of them made way")
+	assertPeakMemory(t, proxy, 200)
 }

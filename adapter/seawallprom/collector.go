@@ -7,6 +7,7 @@ package seawallprom
 
 import (
 	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 
 	"github.com/seawall-go/seawall/adapter/internal/series"
 	"github.com/seawall-go/seawall/feed"
@@ -39,11 +40,19 @@ func (c *Collector) Describe(descs chan<- *prometheus.Desc) {
 // Collect implements [prometheus.Collector].
 func (c *Collector) Collect(out chan<- prometheus.Metric) {
 	report := feed.Sample(c.source)
+	pairs := make(map[[2]string]*dto.LabelPair, len(report.Commands)) // each is shared by many series
 	for i := range c.families {
 		f := &c.families[i]
 		for p := range f.Points(report) {
 			m := &metric{desc: c.descs[i]}
 			m.set(f, p)
+			for j, value := range p.Labels {
+				key := [2]string{f.Labels[j], value}
+				if m.labels[j] = pairs[key]; m.labels[j] == nil {
+					m.labels[j] = &dto.LabelPair{Name: &f.Labels[j], Value: new(value)}
+					pairs[key] = m.labels[j]
+				}
+			}
 			out <- m
 		}
 	}

@@ -105,7 +105,12 @@ const metricField = 4
 func writeProto(w *bufio.Writer, f *series.Family, report *feed.Report) error {
 	var m metric
 	var message dto.Metric
+	values := make([]string, len(f.Labels))
+	for i := range values {
+		m.labels[i] = &dto.LabelPair{Name: &f.Labels[i], Value: &values[i]}
+	}
 	size := func(p *series.Point) int {
+		copy(values, p.Labels)
 		m.set(f, p)
 		_ = m.Write(&message) // it cannot fail
 		return proto.Size(&message)

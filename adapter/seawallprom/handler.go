@@ -54,9 +54,10 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	defer s.end()
 
-	format, write := expfmt.Negotiate(r.Header), writeProto
-	if format.FormatType() != expfmt.TypeProtoDelim {
-		format, write = expfmt.NewFormat(expfmt.TypeTextPlain), writeText
+	format := expfmt.NegotiateAccept(r.Header, expfmt.NewFormat(expfmt.TypeTextPlain), expfmt.NewFormat(expfmt.TypeProtoDelim))
+	write := writeText
+	if format.FormatType() == expfmt.TypeProtoDelim {
+		write = writeProto
 	}
 	w.Header().Set("Content-Type", string(format))
 	w.Header().Set("Vary", "Accept, Accept-Encoding")
