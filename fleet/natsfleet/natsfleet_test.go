@@ -118,6 +118,15 @@ func TestABadValueKeepsTheLastGoodSettings(t *testing.T) {
 	assert.Equal(t, breaker.Closed, pay.State())
 }
 
+func TestTimeoutsThatTheFirstReleaseStoredStillApply(t *testing.T) {
+	for _, timeout := range []string{"0s", "0", "1us", "500us", "off"} {
+		eng := quietEngine(t)
+		pay := eng.MustDefine("pay", seawall.Config{})
+		newFollower(nil, eng).apply(holding("pay", "mode: forced_open\ntimeout: "+timeout+"\nversion: 1\n"), 0)
+		assert.Equal(t, breaker.ForcedOpen, pay.State(), timeout)
+	}
+}
+
 func TestAnOverrideIsStoredWholeAndExpiresByTheServersClock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		want := seawall.Override{
