@@ -17,7 +17,7 @@ const (
 	// Following a call costs a lock and an allocation, which shows only beside a function that returns
 	// within instantLatency. After such a success, the next few calls are seen only if they fail in a row.
 	instantLatency  = 20e-6
-	unfollowedCalls = 31
+	unfollowedCalls = 63
 )
 
 // adaptive is the policy that learns from the traffic. A burst of errors starts trouble, and slow answers
