@@ -5,7 +5,7 @@ import "cmp"
 const (
 	latencyMemory = 64   // answers
 	loadMemory    = 30.0 // seconds
-	memoryCalls   = 12   // at low rates, the limiter remembers for as long as this many calls take to come
+	memoryCalls   = 24   // at low rates, the limiter remembers for as long as this many calls take to come
 
 	slowFactor = 4    // times the usual latency
 	minSlow    = 0.05 // less than this may be our own scheduler's doing
@@ -16,9 +16,9 @@ const (
 	stallFactor = 1.25
 	stallShare  = 0.25
 
-	bearableShare = 0.6 // of the timeout
-	spareCalls    = 4   // that a new limit allows beyond the demand
-	restartFactor = 2.7 // times the usual load
+	bearableShare           = 0.6    // of the timeout
+	spareFactor, spareCalls = 1.5, 4 // a new limit is this many times the demand, and this many more
+	restartFactor           = 2.7    // times the usual load
 
 	maxHold    = 0.45 // of a second, and of the timeout
 	holdFactor = 4    // times the usual latency, if that is more than maxHold seconds
@@ -135,7 +135,7 @@ func (l *limiter) answered(c call, now, latency float64, held int, well bool) {
 		l.pause = max(l.pause, latency)
 	}
 	if l.stalled || l.latency > l.slow() {
-		l.limit, l.neededAt = cmp.Or(l.limit, l.inFlight+float64(held)+spareCalls), now
+		l.limit, l.neededAt = cmp.Or(l.limit, spareFactor*(l.inFlight+float64(held))+spareCalls), now
 	}
 	if l.limit > 0 {
 		l.steer(c, l.target(now)/max(latency, 1e-9))
@@ -163,15 +163,15 @@ func (l *limiter) learn(c call, now, latency float64, well bool) {
 
 // steer moves the limit one step towards the load at which c would just have met the target.
 func (l *limiter) steer(c call, headroom float64) {
-	ideal := c.load * min(headroom, 2)
-	if headroom < 1 {
-		l.limit = max(min(l.limit, ideal), l.limit-(1-headroom), 1)
+	ideal, step := c.load*min(headroom, 2), min(headroom-1, 2)
+	if step < 0 {
+		l.limit = max(min(l.limit, ideal), l.limit+step, 1)
 		return
 	}
 	if headroom > 2 {
 		l.limit = max(l.limit, c.load) // any calls beyond the limit are stuck, not queued
 	}
-	l.limit = max(l.limit, min(ideal, l.limit+min((headroom-1)/2, 2)))
+	l.limit = max(l.limit, min(ideal, l.limit+step))
 }
 
 // unanswered takes an error, or a call that its caller left. If that waited long behind slow answers, the

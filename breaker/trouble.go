@@ -42,14 +42,14 @@ func (t *trouble) nextProbe(l *limiter) float64 {
 	return l.last.sent + min(probeGap(l.last.sent-t.since, l.rate())*min(math.Exp2(t.certainty-certain), 1), maxGap)
 }
 
-// trustedFrom is when calls need no longer wait for the schedule. Where errors come much faster than
-// successes, a probe that has outlived them is good news already.
+// trustedFrom is when a call need not wait for the schedule. Where errors come much faster than successes,
+// probes that outlive them are good news already, and each time that they do, twice as many may go.
 func (t *trouble) trustedFrom(errorTime, successTime float64) float64 {
-	switch {
+	switch fastErrors := outliveBy*errorTime < successTime; {
+	case fastErrors && t.inFlight >= 2*t.lead:
+		return t.silentSince + outliveBy*errorTime*math.Log2(1+max(t.inFlight, 1))
 	case t.lead > 0:
 		return 0
-	case outliveBy*errorTime < successTime:
-		return t.silentSince + outliveBy*errorTime
 	default:
 		return math.Inf(1)
 	}

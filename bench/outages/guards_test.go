@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/failsafe-go/failsafe-go/adaptivelimiter"
@@ -61,7 +62,7 @@ var (
 
 func ours(name string, cfg seawall.Config) guard {
 	return guard{name, func(w *workload, instances int) (all []begin, stop func()) {
-		eng, cfg := seawall.New(nil), cfg
+		eng, cfg := seawall.New(&seawall.Options{Logger: slog.New(slog.DiscardHandler)}), cfg
 		cfg.Timeout = duration(w.timeout)
 		for i := range instances {
 			cmd := eng.MustDefine(fmt.Sprint("instance", i), cfg) // commands share nothing that they decide by
