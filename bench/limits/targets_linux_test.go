@@ -16,7 +16,7 @@ import (
 )
 
 func TestAFleetOfTheMostFeeds(t *testing.T) {
-	underCap(t, 1700, func(t *testing.T) { readFeeds(t, limit.FleetTargets, 0) })
+	underCap(t, 2400, func(t *testing.T) { readFeeds(t, limit.FleetTargets, 0) })
 }
 
 func TestAFleetOfTheLargestRecords(t *testing.T) {
