@@ -65,6 +65,9 @@ type baseRate struct {
 // add takes in a call to m, which is one of n replicas. A bad call counts only if the last was another
 // replica's, so that one bad replica cannot make its trouble look usual. It then counts for those left out.
 func (r *baseRate) add(m *member, n int, bad bool) {
+	if r.share == 0 && !bad {
+		return
+	}
 	memory := float64(max(128, 16*n)) // in calls; so long that replicas going down together hardly move it
 	r.share -= r.share / memory
 	switch {
@@ -92,8 +95,7 @@ func (s *Set) learn(m *member, outcome *stream.Record, repeated bool) {
 		m.outlier.Store(m.scores[failing] >= outlierScore && s.hasWitness(m))
 	case kind.Has(stream.Success) && outcome.Err == nil: // an error that is an answer may be quick and still wrong
 		m.successRun, m.lastSuccess = m.successRun+1, s.outcomes
-		m.samples = min(m.samples+1, latencySamples)
-		m.latency += (latency - m.latency) / time.Duration(m.samples)
+		m.addLatency(latency)
 		s.observe(m, failing, false)
 		s.refuge.note(m, false, s.baseRates[failing].share)
 		if isSlow := s.typical > 0 && latency > slowFactor*s.typical+slowMargin; !isSlow || !repeated {
@@ -103,6 +105,15 @@ func (s *Set) learn(m *member, outcome *stream.Record, repeated bool) {
 		// Its caller left or a hedge won, which is no error. But this may be all that a hung replica shows.
 		s.observe(m, slow, true)
 	}
+}
+
+func (r *record) addLatency(latency time.Duration) {
+	if r.samples == latencySamples {
+		r.latency += (latency - r.latency) / latencySamples // dividing by a constant is much faster
+		return
+	}
+	r.samples++
+	r.latency += (latency - r.latency) / time.Duration(r.samples)
 }
 
 // observe moves m's score for one symptom by one call.
