@@ -26,15 +26,11 @@ func choose(members, except []*member) *member {
 		random := rand.Uint64()
 		i := uint32(uint16(random)) * n >> 16
 		j := uint32(uint16(random>>16)) * (n - 1) >> 16
-		if j >= i {
-			j++
-		}
+		j += (i - j - 1) >> 31 // one more if j >= i, with no branch to mispredict
 		a, b := members[i], members[j]
 		if min(a.cost.Load(), b.cost.Load()) < avoidedCost && !slices.Contains(except, a) && !slices.Contains(except, b) {
-			if b.load(uint16(random>>32)) < a.load(uint16(random>>48)) {
-				return b
-			}
-			return a
+			pair := [2]*member{a, b}
+			return pair[(b.load(uint16(random>>32))-a.load(uint16(random>>48)))>>63] // b if its load is less
 		}
 	}
 	return leastLoaded(members, except)
