@@ -44,6 +44,7 @@ type limiter struct {
 
 	round   round
 	stalled bool
+	silence float64 // how long the latest stall went without an answer
 	pause   float64 // the longest stall that outlasted the held calls, and still ended in answers
 
 	limit               float64 // or 0 for none
@@ -103,7 +104,7 @@ func (l *limiter) full(now float64) bool {
 		return true
 	}
 	if l.limit > 0 && now-l.neededAt > l.memory() {
-		l.limit = 0
+		l.limit, l.silence = 0, 0
 	}
 	return false
 }
@@ -131,8 +132,11 @@ func (l *limiter) heard(c call) {
 
 func (l *limiter) answered(c call, now, latency float64, held int, well bool) {
 	l.learn(c, now, latency, well)
-	if l.stalled && min(latency, now-l.lastAnswer) > maxHold {
-		l.pause = max(l.pause, latency)
+	if l.stalled {
+		l.silence = now - l.lastAnswer
+	}
+	if waited := min(latency, l.silence); waited > maxHold {
+		l.pause = max(l.pause, waited)
 	}
 	if l.stalled || l.latency > l.slow() {
 		l.limit, l.neededAt = cmp.Or(l.limit, spareFactor*(l.inFlight+float64(held))+spareCalls), now
