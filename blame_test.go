@@ -233,7 +233,7 @@ func TestOpenResultKeepsItsContextUntilTheTimeout(t *testing.T) {
 						continue
 					}
 					require.NoError(r.T, kept.Err(), "%T", c.result)
-					time.Sleep(1)
+					time.Sleep(time.Nanosecond)
 					synctest.Wait()
 					require.Equal(r.T, context.DeadlineExceeded, kept.Err())
 				}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/internal/deadline"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -323,4 +324,17 @@ func TestCallsAllocateNoMoreThanPromised(t *testing.T) {
 			_, _ = seawall.Do(ctx, cmd, fn, seawall.FallbackValue(2))
 		}), c.most, name)
 	}
+}
+
+func TestUploadThatStallsForAWholeTimeoutIsCountedOnce(t *testing.T) {
+	withCommand(t, seawall.Config{}, func(r rig) {
+		parent := deadline.Pausable(r.Context())
+		require.NoError(r.T, r.Run(parent, func(ctx context.Context) error {
+			deadline.Keep(ctx, parent).Pause()
+			time.Sleep(time.Minute)
+			return nil
+		}))
+		r.counted(map[stream.Kind]int{stream.Canceled: 1})
+		assert.Zero(r.T, r.Snapshot().Load)
+	})
 }

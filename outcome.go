@@ -30,7 +30,7 @@ func (a *attempt) end(err error) error {
 		clock = a.ctx.Finish(r.At, a.open && a.ownContext)
 		r.Latency = r.At - a.start - clock.Paused
 	}
-	if err != nil || clock.Overran || clock.OnTrial || r.Latency >= s.unremarkable || a.callerDue != 0 && r.At >= a.callerDue {
+	if err != nil || clock.Overran || clock.OnTrial || r.Latency >= s.unremarkable {
 		return a.endSlowly(err, clock)
 	}
 	r.Kind |= stream.Success // the usual case, in which nothing needs weighing

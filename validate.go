@@ -137,7 +137,7 @@ func within[N int | float64 | time.Duration](field string, value *N, lowest, hig
 	case Zero:
 		*value = 0
 	}
-	if !(*value >= lowest && *value <= highest) {
+	if inRange := *value >= lowest && *value <= highest; !inRange { // as NaN is not
 		return &SettingError{field, fmt.Sprintf("is %v, but must be from %v to %v", *value, lowest, highest)}
 	}
 	return nil

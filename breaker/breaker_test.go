@@ -3,6 +3,7 @@ package breaker_test
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -279,5 +280,37 @@ func TestShortBucketsQuickenTheGroupOnlyWhileTheyAreInIt(t *testing.T) {
 		assert.Equal(b.t, time.Millisecond, delay())
 		quick.Close()
 		assert.Equal(b.t, 100*time.Millisecond, delay())
+	})
+}
+
+func TestCircuitThatClosesIsWatchedFromItsFirstCall(t *testing.T) {
+	withBreaker(t, breaker.Rules{Sleep: time.Millisecond}, func(b rig) {
+		b.calls(20, stream.Failure)
+		b.end(b.probe(), stream.Success)
+		b.calls(19, stream.Failure)
+		assert.Equal(b.t, breaker.Open, b.State())
+	})
+}
+
+func TestWindowOfCallsKeepsTheirOrderOnABusyBus(t *testing.T) {
+	withBreaker(t, breaker.Rules{Windows: health.Windows{WindowCalls: 10}, ErrorPercent: breaker.Off}, func(b rig) {
+		neighbour := b
+		neighbour.Breaker = breaker.New("busy", breaker.Rules{}, b.group)
+		var wg sync.WaitGroup
+		for range 8 {
+			wg.Go(func() { neighbour.calls(50_000, stream.Success) }) // which spreads callers over the lanes
+		}
+		wg.Wait()
+		for range 20 {
+			for _, outcome := range []stream.Kind{stream.Failure, stream.Success} {
+				runtime.GC() // twice, so that this goroutine gets another lane
+				runtime.GC()
+				b.calls(9, outcome)
+			}
+			require.EqualValues(b.t, 1, b.Snapshot(nil).Errors)
+			runtime.GC()
+			runtime.GC()
+			b.calls(1, stream.Success)
+		}
 	})
 }

@@ -263,3 +263,35 @@ func TestPausesStopTheClockUntilOneLastsAWholeTimeout(t *testing.T) {
 		assert.Zero(t, s.paused.Load())
 	})
 }
+
+func TestFinishThatComesBeforeTheWatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture()
+		late, _ := f.start(t.Context(), time.Second)
+		late.Finish(f.now()+time.Second, false)
+		assert.Equal(t, context.DeadlineExceeded, late.Err())
+
+		queued := f.Start(t.Context(), f.now(), time.Second, 0, false, &Clock{Queued: time.Millisecond}, new(spy))
+		assert.Equal(t, time.Millisecond, queued.Finish(f.now(), false).Queued)
+		queued.lane.fire()
+		assert.Empty(t, queued.lane.heap, "a finished call must not be kept")
+	})
+}
+
+// meddler is a parent that does something when a child first links to it.
+type meddler struct {
+	context.Context
+	meanwhile func()
+}
+
+func (m *meddler) Done() <-chan struct{} {
+	m.meanwhile()
+	return m.Context.Done()
+}
+
+func TestCallThatFinishesWhileItsContextIsBeingBackedEndsIt(t *testing.T) {
+	f, parent := newFixture(), &meddler{Context: t.Context()}
+	ctx, _ := f.start(parent, time.Hour)
+	parent.meanwhile = sync.OnceFunc(func() { ctx.Finish(f.now(), false) })
+	assert.True(t, closed(ctx))
+}

@@ -177,3 +177,10 @@ func TestUsualTailIgnoresOutliersAndOutlastsSilence(t *testing.T) {
 	db.add(8000, stream.Record{Kind: stream.Success, Latency: ms})
 	assert.Equal(t, 50*ms, db.at(24*time.Hour).UsualTail)
 }
+
+func TestForcedRecordsAreCountedApartFromTheirNeighbours(t *testing.T) {
+	db := track(defaults, 0)
+	db.Fold([]stream.Record{{Kind: stream.Failure}, {Kind: stream.Failure, Forced: true}, {Kind: stream.Success, Forced: true}})
+	total := db.at(0).Total
+	assert.Equal(t, []uint64{2, 1}, []uint64{total.Of(stream.WouldRefuse), total.Of(stream.WouldRefuseError)})
+}
