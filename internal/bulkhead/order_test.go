@@ -14,7 +14,7 @@ func TestNewcomerCannotTakeASlotThatIsOnItsWayToAWaiter(t *testing.T) {
 		b.Try()
 		go b.Wait(t.Context()) //nolint:errcheck // it only has to wait
 		synctest.Wait()
-		b.state.Add(minusOne) // the first half of Release
+		b.held.Add(-1) // the first half of Release
 		assert.Zero(t, b.Try())
 	})
 }
