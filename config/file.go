@@ -174,9 +174,9 @@ func (r *report) read(in input) *File {
 	case isSpring(r.file, roots):
 		return r.readHystrix(r.flatten(roots), in.profiles, beside)
 	case strings.Contains(text, "${"):
-		v := variables{map[int]string{}}
+		v := newVariables(roots[0])
 		defer v.report(r)
-		roots[0] = v.expand(roots[0], 0, false)
+		roots[0] = v.expand(roots[0], "", 0, false)
 		fallthrough
 	default:
 		return r.readNative(roots)

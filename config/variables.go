@@ -26,27 +26,44 @@ func fromEnvironment(name string, byDefault *string) (value string, final bool, 
 type variables struct {
 	// unexpanded has, by line, why a value was left as it is written.
 	unexpanded map[int]string
+	// entries are the names under commands and bulkheads. Keys are not expanded, so neither is a value that refers to one.
+	entries map[string]bool
+}
+
+func newVariables(root *yaml.Node) variables {
+	v := variables{map[int]string{}, map[string]bool{}}
+	for _, section := range pairs(root) {
+		if section.key == "commands" || section.key == "bulkheads" {
+			for _, entry := range pairs(section.value) {
+				v.entries[entry.key] = true
+			}
+		}
+	}
+	return v
 }
 
 // expand returns a copy of n, since an alias can share a node with a fallback, which is sent to clients
-// as it is written. line is that of n's key.
-func (v variables) expand(n *yaml.Node, line int, inRoutes bool) *yaml.Node {
+// as it is written. key and line are those of n's key.
+func (v variables) expand(n *yaml.Node, key string, line int, inRoutes bool) *yaml.Node {
 	expanded := *target(n)
-	if expanded.Kind == yaml.ScalarNode {
-		if text, err := expand(expanded.Value, fromEnvironment); err != nil {
+	if expanded.Kind == yaml.ScalarNode && !v.entries[expanded.Value] {
+		switch text, err := expand(expanded.Value, fromEnvironment); {
+		case err != nil:
 			v.unexpanded[line] = err.Error()
-		} else {
+		case key == "name" && text == "" && expanded.Value != "":
+			v.unexpanded[line] = "the name would be empty"
+		default:
 			expanded.Value = text
 		}
 	}
 	expanded.Content = slices.Clone(expanded.Content)
 	for i, child := range expanded.Content {
 		if expanded.Kind == yaml.SequenceNode {
-			expanded.Content[i] = v.expand(child, child.Line, inRoutes)
+			expanded.Content[i] = v.expand(child, key, child.Line, inRoutes)
 		} else if i%2 == 1 {
-			key := expanded.Content[i-1]
-			if name := target(key).Value; !inRoutes || name != "fallback" {
-				expanded.Content[i] = v.expand(child, key.Line, inRoutes || name == "routes")
+			keyNode := expanded.Content[i-1]
+			if name := target(keyNode).Value; !inRoutes || name != "fallback" {
+				expanded.Content[i] = v.expand(child, name, keyNode.Line, inRoutes || name == "routes")
 			}
 		}
 	}

@@ -67,3 +67,27 @@ func TestSettingsFromAnotherHostCannotReadTheEnvironment(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "${PASSWORD}", cfg.Group)
 }
+
+func TestANameThatHasAnEntryStaysAsItIsWritten(t *testing.T) {
+	t.Setenv("SERVICE", "users")
+	file := parse(t, "a.yml", `
+routes:
+  - {name: "${SERVICE}", upstream: "http://127.0.0.1:1"}
+  - {name: "${SERVICE}-v2", upstream: "http://127.0.0.1:1", prefix: /v2}
+commands:
+  ${SERVICE}: {timeout: 2s, bulkhead: "${POOL:db}"}
+bulkheads:
+  ${POOL:db}: {max_concurrent: 3}
+`)
+	assert.Empty(t, file.Warnings)
+	got := settings(t, file, file.Routes[0].Name)
+	assert.Equal(t, 2*time.Second, got.Timeout)
+	assert.Equal(t, "${POOL:db}", got.Bulkhead)
+	assert.Equal(t, "users-v2", file.Routes[1].Name)
+}
+
+func TestANameThatWouldExpandToNothingStaysAsItIsWritten(t *testing.T) {
+	file := parse(t, "a.yml", "routes:\n- {name: '${SEAWALL_UNSET:}', upstream: 'http://127.0.0.1:1'}")
+	assert.Equal(t, "${SEAWALL_UNSET:}", file.Routes[0].Name)
+	assert.Len(t, file.Warnings, 1)
+}
