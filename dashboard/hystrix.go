@@ -102,9 +102,10 @@ func (w *hystrixWriter) command(c *feed.Command, s *feed.Settings, pool string) 
 	} else {
 		w.bool("isCircuitBreakerOpen", c.State.Refusing())
 	}
-	calls, errors := c.Calls, c.Errors
+	// Hystrix's dashboard takes its rate and its errors from these, so they have what the breaker excused too.
+	calls, errors := c.Calls+int64(c.Excused), c.Errors+int64(c.Excused)
 	if s.WindowCalls > 0 { // those counts cover no fixed time, so they would give a wrong rate
-		errors = int64(c.Rolling.Of(stream.Failure | stream.Timeout))
+		errors = int64(c.Rolling.Of(stream.Failure | stream.Timeout | stream.Rejected))
 		calls = errors + int64(c.Rolling.Of(stream.Success))
 	}
 	w.int("errorPercentage", int64(float64(100*errors)*float64(hosts)/float64(max(calls, 1))))

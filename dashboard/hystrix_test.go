@@ -93,7 +93,7 @@ func TestHystrixClientGetsHeadersAndAPingAtOnce(t *testing.T) {
 func TestHystrixRecordsCarryTheCounts(t *testing.T) {
 	options := &seawall.Options{Bulkheads: map[string]seawall.BulkheadConfig{"db": {MaxConcurrent: 8, Queue: 5}}}
 	withEngine(t, options, func(t *testing.T, eng *seawall.Engine) {
-		users := eng.MustDefine("users", seawall.Config{Group: "shop", Bulkhead: "db", Isolation: seawall.Goroutine, MinCalls: 1000, CountLocal: seawall.On})
+		users := eng.MustDefine("users", seawall.Config{Group: "shop", Bulkhead: "db", Isolation: seawall.Goroutine, MinCalls: 1000})
 		count(users, 71, stream.Success, 10*time.Millisecond)
 		count(users, 20, stream.Failure|stream.FallbackMissing|stream.ErrorReturned, 200*time.Millisecond)
 		count(users, 9, stream.Rejected|stream.FallbackSuccess, 0)
@@ -119,6 +119,19 @@ func TestHystrixRecordsCarryTheCounts(t *testing.T) {
 
 		time.Sleep(time.Minute)
 		assert.Subset(t, hystrixRecords(t, eng)["Collapser batcher"], object{"rollingCountBatches": 0.0})
+	})
+}
+
+func TestHystrixCountsOurOwnTroubleAsErrorsWhetherOrNotTheBreakerDoes(t *testing.T) {
+	withEngine(t, nil, func(t *testing.T, eng *seawall.Engine) {
+		for name, cfg := range map[string]seawall.Config{"default": {}, "local": {CountLocal: seawall.On}, "last": {WindowCalls: 50}} {
+			cmd := eng.MustDefine(name, cfg)
+			count(cmd, 60, stream.Success, time.Millisecond)
+			count(cmd, 5, stream.Failure, time.Millisecond)
+			count(cmd, 5, stream.Failure|stream.Local, time.Millisecond)
+			count(cmd, 30, stream.Rejected, 0)
+			assert.Subset(t, hystrixRecords(t, eng)["Command "+name], object{"requestCount": 100.0, "errorCount": 40.0, "errorPercentage": 40.0}, name)
+		}
 	})
 }
 

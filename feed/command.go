@@ -50,6 +50,8 @@ type Command struct {
 	Rate           float64 `json:"rate,omitempty"`
 	Rolling        Counts  `json:"rolling,omitzero"`
 	Total          Counts  `json:"total,omitzero"`
+	// Excused counts the window's rejections and local trouble that the breaker left out of Calls and Errors.
+	Excused uint64 `json:"excused,omitempty"`
 	// Estimated says that some of Total was worked out from a Hystrix host's rolling counts.
 	Estimated bool `json:"estimated,omitempty"`
 

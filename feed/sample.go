@@ -60,6 +60,9 @@ func commandOf(s *seawall.Status) Command {
 	if !b.Trip.Time.IsZero() {
 		c.Trip = new(transitionOf(b.Trip))
 	}
+	if s.Settings.CountLocal != seawall.On {
+		c.Excused = s.Rolling.Of(stream.Rejected | stream.Local)
+	}
 	if b.RampShare < 1 {
 		c.RampShare = Brief(b.RampShare)
 	}

@@ -66,7 +66,7 @@ func validCommand(c *feed.Command) bool {
 		isName(c.Name) && isLabel(c.Group) && isLabel(c.Bulkhead) && isWindow(c.Window) && c.Errors <= c.Calls &&
 		inRange(c.Calls, c.Errors, c.Slow) && inRange(c.Rate, c.RampShare) && inRange(c.InFlight, c.MaxInFlight, c.Queued, c.Limit) &&
 		areLimits(c.MaxConcurrent, c.ErrorThreshold) && inRange(c.Rolling[:]...) && inRange(c.Total[:]...) && inRange(c.Entered[:]...) &&
-		inRange(c.Collapsed, c.Probes.Passed, c.Probes.Failed, c.Probes.Abandoned, c.TotalLatency.Count()) &&
+		inRange(c.Excused, c.Collapsed, c.Probes.Passed, c.Probes.Failed, c.Probes.Abandoned, c.TotalLatency.Count()) &&
 		validDistribution(&c.Latency) && (c.Hosts == nil || validHosts(c.Hosts))
 }
 

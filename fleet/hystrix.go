@@ -223,7 +223,7 @@ func (h *hystrixRecord) duration(v hystrixValue, missing float64) time.Duration 
 func (h *hystrixRecord) settings() feed.Settings {
 	s := feed.Settings(seawall.Defaults())
 	s.Group, s.Window, s.Sleep = h.Group, h.duration(h.Window, 10_000), h.duration(h.Sleep, 5000)
-	s.Timeout = cmp.Or(h.duration(h.TimeLimit, 1000), seawall.Off)
+	s.Timeout, s.CountLocal = cmp.Or(h.duration(h.TimeLimit, 1000), seawall.Off), seawall.On
 	s.MinCalls, s.ErrorPercent = limitOf(h.property(h.MinCalls, 20)), limitOf(h.property(h.ErrorPercent, 50))
 	s.MaxConcurrent, s.MaxFallbacks = limitOf(h.property(h.Semaphore, 10)), limitOf(h.property(h.MaxFallbacks, 10))
 	if s.ErrorPercent > 100 {

@@ -42,6 +42,7 @@ func mergeCommand(members []member) (_ feed.Command, lead member) {
 		recentKnown, rateLimited = recentKnown && (!m.unassessed || c.Offered == 0), rateLimited && c.RateLimit > 0
 		sum.Calls += c.Calls
 		sum.Errors += c.Errors
+		sum.Excused += c.Excused
 		sum.Slow += c.Slow
 		sum.Rate += c.Rate
 		sum.InFlight += c.InFlight

@@ -111,7 +111,7 @@ func sums(c feed.Command) []any {
 	latency := c.Latency
 	latency.Mean, latency.Histogram = 0, bucket.Histogram{}
 	return []any{
-		c.Name, c.Calls, c.Errors, c.ErrorPercent, c.Rolling, c.Total, c.Collapsed, latency,
+		c.Name, c.Calls, c.Errors, c.Excused, c.ErrorPercent, c.Rolling, c.Total, c.Collapsed, latency,
 		maps.Collect(c.Latency.Histogram.Bins()), maps.Collect(c.TotalLatency.Bins()),
 	}
 }
