@@ -2,7 +2,8 @@
 
 import { find, patch } from "./dom.js";
 
-const TIMEOUT_MS = 20_000;
+/** Longer than the server tries to reach a fleet's store, so that its own account of a failure arrives. */
+const TIMEOUT_MS = 30_000;
 
 export class Api {
   /** It is kept only here, and sent only in a header. A reload forgets it. */

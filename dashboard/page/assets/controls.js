@@ -16,7 +16,6 @@ export class Controls {
   /** Whether overrides set here are the fleet's. */
   #fleet = false;
   /** @type {Action | undefined} */ #action;
-  /** The override that the form would replace. @type {Override | undefined} */ #present;
   /** Those that match no command, which only the API lists. @type {Override[]} */ #unmatched = [];
   #busy = false;
   #error = "";
@@ -49,8 +48,8 @@ export class Controls {
 
   /** @param {Whole} whole */
   form(whole) {
-    this.#present = whole.command.overrides?.find((o) => this.canLift(o));
-    return this.#enabled && overrideForm(whole, { action: this.#action, busy: this.#busy, error: this.#error, fleet: this.#fleet, present: this.#present });
+    const present = whole.command.overrides?.find((o) => this.canLift(o));
+    return this.#enabled && overrideForm(whole, { action: this.#action, busy: this.#busy, error: this.#error, fleet: this.#fleet, present });
   }
 
   resetForm() {
@@ -86,7 +85,11 @@ export class Controls {
     const values = /** @type {Record<string, string>} */ (Object.fromEntries(new FormData(form)));
     const change = this.#action === "setting" ? { [values.key]: values.value.trim() } : { mode: this.#action };
     const query = new URLSearchParams(Object.entries({ for: values.for.replaceAll(" ", ""), note: values.note.trim() }).filter(([, value]) => value));
-    if (await this.#call("PUT", `${pathOf(form.dataset.command ?? "")}?${query}`, { ...this.#present?.settings, ...change })) this.resetForm();
+    const command = form.dataset.command ?? "";
+    /** The page lags a fleet's store by seconds, so the settings to keep are read afresh. @type {Override[] | undefined} */
+    const all = await this.#call("GET", "overrides");
+    const kept = all?.find((o) => o.command === command && this.canLift(o))?.settings;
+    if (all && (await this.#call("PUT", `${pathOf(command)}?${query}`, { ...kept, ...change }))) this.resetForm();
     this.#redraw();
   }
 

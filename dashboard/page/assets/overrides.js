@@ -53,9 +53,10 @@ const field = (label, ...inputs) => h("label", `field ${label.toLowerCase()}`, h
  */
 export function overrideForm({ command: c, detail }, { action, busy, error, fleet, present }) {
   const keys = Object.entries(detail?.settings ?? {}).flatMap(([key, value]) => (value === "custom" ? [] : key));
+  const unready = detail ? "" : "setting"; // a fleet that has just started may not have heard the settings yet
   return h("div", "controls",
     h("div", "actions", Object.entries(actions).map(([key, [label]]) =>
-      h("button", { type: "button", class: "button", "data-action": key, "aria-pressed": String(key === action) }, label))),
+      h("button", { type: "button", class: "button", "data-action": key, "aria-pressed": String(key === action), disabled: key === unready ? "" : undefined }, label))),
     action && h("form", { "data-command": c.name, autocomplete: "off" },
       h("p", "aside", actions[action][1], fleet && " It applies to every instance.", present && " The present override's other settings stay, with this time and note."),
       action === "setting" && h("div", "pair",
