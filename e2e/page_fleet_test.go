@@ -57,6 +57,7 @@ func TestTheFleetsPageFindsTheOddHostOut(t *testing.T) {
 
 	evaluate[chromedp.Void](p, `location.search = "cluster=nonesuch"`)
 	p.awaitText("#summary", "The cluster nonesuch may have gone")
+	assert.Equal(t, "Connected", evaluate[string](p, textOf("#connection")))
 }
 
 func TestThePageOfOneJavaServiceShowsOnlyWhatItHas(t *testing.T) {

@@ -25,6 +25,7 @@ export function tell(c, now) {
 /** @param {Command} c */
 function impactOf(c) {
   if (!c.offered) return "it has had no calls lately";
+  if (c.condition.problem === "recovering" && !c.ramp_share) return undefined; // the window's losses are over
   if (c.rolling?.error_returned) return "callers are getting errors";
   return c.rolling?.fallback_success ? "fallbacks are answering" : undefined;
 }

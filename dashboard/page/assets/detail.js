@@ -95,7 +95,7 @@ function trial({ state, rolling = {}, total = {}, window }) {
 /** @param {Command} c */
 function latencies({ latency, latency_window: window }) {
   const keys = /** @type {const} */ (["min", "mean", "p50", "p75", "p90", "p95", "p99", "max"]);
-  return section(window ? `Latency over the last ${format.period(window)}` : "Latency percentiles",
+  return section(window ? `Latency over the last ${format.period(window)}` : "Latency over each host's own window",
     h("dl", "percentiles", keys.map((key) => stat(key, percentile(latency, key)))),
     latency?.approximate && h("p", "aside", `≈ ${APPROXIMATE}`));
 }

@@ -46,7 +46,8 @@ export class Overview {
     const verdict = live ? verdictOn(report) : disconnected(report, status, view.cluster);
     patch(part("summary"), summary(verdict, report));
     patch(part("announcement"), verdict.title);
-    patch(part("connection"), live ? "Live" : status === undefined ? "Connecting" : "Reconnecting");
+    const noCluster = status === 404 && view.cluster;
+    patch(part("connection"), live ? "Live" : noCluster ? "Connected" : status === undefined ? "Connecting" : "Reconnecting");
     document.title = verdict.level === "good" ? "Seawall" : `${verdict.title} · Seawall`;
     document.body.classList.toggle("live", live);
     document.body.classList.toggle("many-hosts", report.manyHosts);
