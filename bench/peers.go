@@ -91,7 +91,7 @@ func timedGoBreaker(limit time.Duration) peer {
 	return peer{"gobreaker under WithTimeout", func() (func(context.Context, work) func() error, func()) {
 		cb := newGoBreaker()
 		return func(parent context.Context, fn work) func() error {
-			request := func() (struct{}, error) { //nolint:unparam // the shape is gobreaker's
+			request := func() (struct{}, error) {
 				ctx, cancel := context.WithTimeout(parent, limit)
 				defer cancel()
 				return struct{}{}, fn(ctx)

@@ -85,7 +85,7 @@ func TestARefusedConnectionIsNamedAndNoSecretIs(t *testing.T) {
 			return fmt.Errorf("login as %s: %w", secret, errors.New("no user "+secret))
 		}))
 	}
-	library := openPage(t, servePage(t, eng) + "/#command=api")
+	library := openPage(t, servePage(t, eng)+"/#command=api")
 	library.awaitText("dialog[open] .causes", "20")
 
 	// It reads a document to its end, and a feed to the end of its first tick.
@@ -222,5 +222,5 @@ func TestTenTabsAllWork(t *testing.T) {
 		tab.await(`document.title.startsWith("pay is open")`)
 	}
 	host, _, _ := strings.Cut(url, "/debug")
-	openPage(t, host + "/home").await(`document.body.innerText.includes("404")`)
+	openPage(t, host+"/home").await(`document.body.innerText.includes("404")`)
 }

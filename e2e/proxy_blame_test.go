@@ -146,7 +146,7 @@ func TestOneFailingPathOrClientDoesNotCostTheOthersTheirAnswers(t *testing.T) {
 func TestAPathThatOpenedTheCircuitLeavesTheProbeToOthers(t *testing.T) {
 	t.Parallel()
 	proxy, front := startObedient(t, "--config", writeFile(t, "seawall.yaml", "defaults: {sleep: 300ms}"))
-	for statusWith(t, front+"/bad/500") != 503 { //nolint:revive // the condition does the work
+	for statusWith(t, front+"/bad/500") != 503 {
 	}
 	var stop atomic.Bool
 	var running sync.WaitGroup

@@ -58,7 +58,7 @@ func (all *causes) find(text string, now time.Duration) *causeCount {
 		}
 	}
 	if len(list) < maxCauses {
-		*all = append(list, causeCount{text: text})
+		*all = append(*all, causeCount{text: text})
 		return &(*all)[len(list)]
 	}
 	rarest := &list[0]
