@@ -43,7 +43,7 @@ var outsideSettings = []outsideSetting{
 	{prefix: "feignhystrixenabled", ifFalse: true, effect: hystrixOff},
 	{prefix: "feigncircuitbreakerenabled", ifFalse: true, effect: hystrixOff},
 	{prefix: "springcloudopenfeigncircuitbreakerenabled", ifFalse: true, effect: hystrixOff},
-	{prefix: "springcloudcircuitbreakerenabled", ifFalse: true, effect: hystrixOff},
+	{prefix: "springcloudcircuitbreakerenabled", ifFalse: true, effect: hystrixOff}, // spring.cloud.circuit.breaker.enabled
 	{prefix: "springcloudcircuitbreakerhystrixenabled", ifFalse: true, effect: hystrixOff},
 }
 

@@ -54,7 +54,8 @@ func TestBrokenHostsHarmNoOther(t *testing.T) {
 		w.once("page", "<html>")
 		w.once("newer", "event: hello\ndata: {\"version\":2}\n\n")
 		w.serve("moved", http.RedirectHandler("http://good/", http.StatusFound))
-		w.read("good", "stalled", "mute", "page", "newer", "moved", "absent")
+		w.serve("curt", http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+		w.read("good", "stalled", "mute", "page", "newer", "moved", "absent", "curt")
 		assert.Equal(t, 1, w.command("pay").Hosts.Open)
 
 		w.wait(9 * time.Second)
@@ -64,6 +65,7 @@ func TestBrokenHostsHarmNoOther(t *testing.T) {
 		assert.Zero(t, w.command("pay").Hosts.Open)
 		for name, why := range map[string]string{
 			"stalled": "nothing came for 10s", "mute": "nothing came", "page": "a page, not a feed", "moved": "302 Found", "absent": "connection refused",
+			"curt": "it closed the connection",
 		} {
 			assert.Contains(t, w.target(name).Error, why)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"mime"
 	"net"
@@ -84,6 +85,8 @@ func (r *reader) failed(err error) {
 	case errors.Is(err, errStalled):
 		r.target.Skipped.Stalled++
 		r.fleet.setState(r.target, stateSilent, fmt.Sprintf("nothing came for %v", r.fleet.options.Expiry))
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		r.fleet.setState(r.target, stateDown, "it closed the connection")
 	default:
 		r.fleet.setState(r.target, stateDown, err.Error())
 	}
