@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	"github.com/seawall-go/seawall/health"
 	"github.com/seawall-go/seawall/internal/deadline"
 	"github.com/seawall-go/seawall/internal/flight"
 	"github.com/seawall-go/seawall/stream"
@@ -17,7 +19,7 @@ const (
 	minBlameLatency = 100 * time.Millisecond
 	// With no success to go by, a caller that cancels must have waited this long.
 	unknownBlameLatency = time.Second
-	// A queue that is stuck behind this many timeouts in a row is the dependency's doing.
+	// A queue that is stuck behind this many errors in a row is the dependency's doing.
 	stuckQueueStreak = 5
 )
 
@@ -136,15 +138,13 @@ func (a *attempt) ranTooLong(clock deadline.Clock) bool {
 	return a.record.Latency-clock.Queued >= cmp.Or(a.cmd.Snapshot().UsualTail, a.record.Latency/2)
 }
 
-// queueIsStuck reports whether the calls ahead in the queue have all been timing out. Without this, a queue
+// queueIsStuck reports whether the calls ahead in the queue have all been failing. Without this, a queue
 // would hide a hang, since hardly any call would run long enough to be evidence.
 func (a *attempt) queueIsStuck() bool {
-	s, health, ahead := a.settings, a.cmd.Snapshot(), stuckQueueStreak
-	if s.MaxConcurrent > 0 {
-		ahead = min(ahead, s.MaxConcurrent)
-	}
-	timeouts := int64(health.Rolling.Of(stream.Timeout)) - int64(health.Rolling.Of(stream.Local))
-	return s.CountLocal == Off && min(health.Streak, timeouts) >= int64(ahead)
+	s, now := a.settings, a.cmd.Snapshot()
+	hung := func(c health.Cause) bool { return c.Text == causeTimeout || c.Text == causeCallerGaveUp }
+	everySlotHung := s.MaxConcurrent > 0 && now.Streak >= int64(s.MaxConcurrent) && slices.ContainsFunc(now.Causes, hung)
+	return s.CountLocal == Off && (now.Streak >= stuckQueueStreak || everySlotHung)
 }
 
 // weigh marks r as slow or excused, if it is.

@@ -184,9 +184,9 @@ func TestOnlyEvidenceAboutTheDependencyOpensItsCircuit(t *testing.T) {
 			broken, cancels := []func(context.Context) error{fail, await}[random.IntN(2)], random.IntN(2) == 0
 			together(400, func(i int) {
 				time.Sleep(time.Duration(i) * 50 * ms)
-				_ = r.leaving(max(4*usual, 200*ms), cancels, broken)
+				_ = r.leaving(max(8*usual, 200*ms), cancels, broken) // a nested call may have succeeded after 3*usual
 			})
-			assert.NotZero(r.T, r.Status().Breaker.Entered[breaker.Open], "seed %d", seed)
+			assert.NotZero(r.T, r.Status().Breaker.Entered[breaker.Open], "seed %d, with a tail of %v", seed, r.Snapshot().UsualTail)
 		})
 	}
 }
