@@ -113,6 +113,17 @@ func TestSIGHUPReloadsAndCarriesOn(t *testing.T) {
 	}
 }
 
+func TestSIGHUPDoesNotEndTheFleetOrTheDemo(t *testing.T) {
+	t.Parallel()
+	for _, args := range [][]string{{"demo", "--listen", "0"}, {"fleet", "--listen", "0", "--targets", writeFile(t, "targets", "")}} {
+		server := startSeawall(t, args...)
+		server.await("listening")
+		require.NoError(t, server.cmd.Process.Signal(syscall.SIGHUP))
+		server.await("nothing to reload")
+		assert.Zero(t, server.stop())
+	}
+}
+
 func TestVariablesSetFlagsAndTheAccessLogIsJSON(t *testing.T) {
 	t.Parallel()
 	address := freeAddress(t)

@@ -72,12 +72,13 @@ type site struct {
 }
 
 // serve runs the sites until ctx ends, which is no error, or one of them fails. It then shuts them down, one
-// after another, and closes their listeners.
+// after another, and closes their listeners. It outlasts a SIGHUP.
 func serve(ctx context.Context, log *slog.Logger, sites ...site) error {
+	defer onHangup(func() { log.Info("SIGHUP: there is nothing to reload") })()
 	return serveWith(ctx, log, inbound.NewStalls(log), sites...)
 }
 
-// serveWith is serve for handlers that know of slow clients too.
+// serveWith is serve for handlers that know of slow clients too. It leaves SIGHUP to its caller.
 func serveWith(ctx context.Context, log *slog.Logger, stalls *inbound.Stalls, sites ...site) error {
 	group, ctx := errgroup.WithContext(ctx)
 	servers := make([]*server, len(sites))
