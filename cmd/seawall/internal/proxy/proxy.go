@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
@@ -127,6 +128,8 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		x.reject(http.StatusNotImplemented, "this is not a forward proxy")
 	case route == nil:
 		x.reject(http.StatusNotFound, "no route matches")
+	case strings.Contains(r.RequestURI, " "): // from HTTP/2, and it would end the target in an HTTP/1 request line
+		x.reject(http.StatusBadRequest, "the path or query has a space")
 	case route.confined() && climbs(r.URL.Path):
 		x.reject(http.StatusBadRequest, `the path has a ".." segment`)
 	case route.forwarded(r):

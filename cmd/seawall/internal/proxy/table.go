@@ -61,7 +61,7 @@ func climbs(path string) bool {
 		return false
 	}
 	for segment := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' || r == '\\' }) {
-		if segment == ".." || strings.HasPrefix(segment, "..;") {
+		if segment == ".." || strings.HasPrefix(segment, "..;") || strings.HasPrefix(segment, "..#") {
 			return true
 		}
 	}
