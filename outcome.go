@@ -162,6 +162,9 @@ func (h *held) Settle(err error) {
 	a.report()
 }
 
+// Linger implements [deadline.Held]. A stream that has yet to show anything leaves the probe to another call.
+func (h *held) Linger() { h.ticket.Pause(true) }
+
 // watched is what the deadline watch knows of an attempt. It implements [deadline.Call].
 type watched struct {
 	cmd    *Command

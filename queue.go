@@ -1,6 +1,7 @@
 package seawall
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -77,6 +78,9 @@ func (a *attempt) takeSlot(b *bulkhead.Bulkhead, waited *bool) (held int32, err 
 		return held, nil
 	}
 	slots, queue := b.Size()
+	if held = a.evict(b, queue); held != 0 {
+		return held, nil
+	}
 	if queue > 0 && !a.record.Kind.Has(stream.Hedge) {
 		ctx, cancel := context.WithTimeout(a.parent, a.mayWait(a.cmd.now()))
 		defer cancel()
@@ -90,6 +94,19 @@ func (a *attempt) takeSlot(b *bulkhead.Bulkhead, waited *bool) (held int32, err 
 		what += fmt.Sprintf(", %d queued", queue)
 	}
 	return 0, &callError{command: a.cmd.name, what: what + ")", kind: ErrRejected, local: true}
+}
+
+// evict takes the slot of a server's slow client, if there is one. With a queue, that slot may go to a call
+// further ahead. The wait is for a client, so it is no part of the attempt's time.
+func (a *attempt) evict(b *bulkhead.Bulkhead, queue int) (held int32) {
+	began, name := a.cmd.now(), cmp.Or(a.settings.Bulkhead, a.cmd.name)
+	for !a.record.Kind.Has(stream.Hedge) && bulkhead.Evict(a.parent, name) {
+		if held = b.Try(); held != 0 || queue > 0 {
+			break
+		}
+	}
+	a.start += a.cmd.now() - began
+	return held
 }
 
 // freeSlots frees the slots of an attempt that began under s.

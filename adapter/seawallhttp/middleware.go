@@ -2,11 +2,11 @@ package seawallhttp
 
 import (
 	"cmp"
-	"errors"
 	"net/http"
 	"sync"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/internal/bulkhead"
 	"github.com/seawall-go/seawall/internal/deadline"
 	"github.com/seawall-go/seawall/internal/inbound"
 )
@@ -68,20 +68,18 @@ func (m *mount) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // serve uses Begin, which stays on this goroutine whatever the settings say: a handler must not touch
 // its writer after ServeHTTP has returned.
 func (m *Middleware) serve(cmd *seawall.Command, next http.Handler, w http.ResponseWriter, r *http.Request) {
-	ctx := deadline.Pausable(seawall.WithRequestScope(r.Context()))
+	response := &responseWriter{ResponseWriter: w, evicting: bulkhead.Evicting{Context: r.Context(), Evictor: m.stalls}}
+	ctx := deadline.Pausable(seawall.WithRequestScope(&response.evicting))
 	var body *inbound.Body
 	if hasBody(r.Body) {
 		body = inbound.NewBody(w, r)
 	}
 	call, err := cmd.Begin(ctx)
-	for errors.Is(err, seawall.ErrRejected) && ctx.Err() == nil && m.stalls.FreeSlot(bulkheadOf(cmd)) {
-		call, err = cmd.Begin(ctx)
-	}
 	if err != nil {
 		refuse(w, r, body, err)
 		return
 	}
-	response := &responseWriter{ResponseWriter: w, parent: ctx, call: call, body: body, lease: deadline.Keep(call.Context(), ctx)}
+	response.parent, response.call, response.body, response.lease = ctx, call, body, deadline.Keep(call.Context(), ctx)
 	inner := r.WithContext(call.Context())
 	if body != nil {
 		body.Watch(m.stalls, bulkheadOf(cmd), 0)

@@ -186,7 +186,7 @@ func (x *exchange) attempt(ctx context.Context) (*http.Response, error) {
 		resp.Request = x.req
 	}
 	if streams {
-		resp.Body = &leasedBody{ReadCloser: resp.Body, lease: lease, upload: up}
+		resp.Body = newLeasedBody(resp, lease, up)
 	} else {
 		lease.Release() // an upgraded connection is the caller's, and no longer follows the context
 	}

@@ -99,6 +99,16 @@ func (u *upload) broken() bool {
 	return u.failed
 }
 
+// unfinished reports whether some of the body has yet to be read.
+func (u *upload) unfinished() bool {
+	if u == nil {
+		return false
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return !u.complete
+}
+
 // toBlame reports whether the upload explains why a call has failed: it broke, or it took most of the
 // time, and was then cut off or left too little of the caller's deadline. ctx is the call's context.
 func (u *upload) toBlame(ctx, caller context.Context) bool {

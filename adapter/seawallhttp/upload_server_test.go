@@ -15,6 +15,7 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/adapter/seawallhttp"
+	"github.com/seawall-go/seawall/stream"
 )
 
 func guardHandler(t *testing.T, cfg seawall.Config, h http.HandlerFunc) http.Handler {
@@ -63,7 +64,10 @@ func TestAConnectionClosesIfItsUploadEndedAsItWasInterrupted(t *testing.T) {
 
 func TestASlowUploadGivesWayWhenTheMiddlewaresBulkheadIsFull(t *testing.T) {
 	overBothInMemory(t, func(t *testing.T, start func(http.Handler) *httptest.Server) {
-		server := start(guardHandler(t, seawall.Config{MaxConcurrent: 1}, echo))
+		eng := newEngine(t)
+		middleware, err := seawallhttp.NewMiddleware(eng, &seawallhttp.MiddlewareOptions{Commands: seawall.KeyedConfig{Config: seawall.Config{MaxConcurrent: 1}}})
+		require.NoError(t, err)
+		server := start(middleware.Wrap(http.HandlerFunc(echo)))
 		var slow sync.WaitGroup
 		slow.Go(func() {
 			code, _ := send(t, server.Client().Transport, request(t, "POST", server.URL, trickle(30, func() { time.Sleep(10 * time.Second) })))
@@ -74,5 +78,6 @@ func TestASlowUploadGivesWayWhenTheMiddlewaresBulkheadIsFull(t *testing.T) {
 		assert.Equal(t, "order", body)
 		slow.Wait()
 		time.Sleep(time.Minute) // for the client's last read
+		assert.Equal(t, counts{stream.Success: 1, stream.BadRequest: 1}, outcomes(eng.Command("(any route)")))
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/internal/bulkhead"
 	"github.com/seawall-go/seawall/internal/deadline"
 	"github.com/seawall-go/seawall/internal/inbound"
 )
@@ -18,6 +19,7 @@ var errPanicked = errors.New("the handler panicked")
 // A responseWriter ends its call when the handler starts to answer.
 type responseWriter struct {
 	http.ResponseWriter
+	evicting bulkhead.Evicting // under parent, and kept here to save an allocation
 	parent   context.Context
 	call     *seawall.Call
 	lease    deadline.Lease

@@ -19,6 +19,7 @@ type extras struct {
 	unlink   func() bool   // from the parent, if a relay does that
 	follower func(stream.Record)
 	held     Held
+	stream   Stream
 	failure  error
 	told     bool // the outcome is known, so it is too late for a follower
 	settled  bool // the trial's result is in failure

@@ -23,10 +23,18 @@ type Lease interface {
 	// Trial is Commit, and also holds back the outcome of a call that goes on to end with nil. The
 	// outcome is then a success unless Fail comes first, within half the timeout and a second at most.
 	Trial() bool
+	// Prolong makes the trial go on for as long as s is stalled.
+	Prolong(s Stream)
 	// Fail is Release, for a stream that has broken.
 	Fail(err error)
 	// Release ends the context.
 	Release()
+}
+
+// A Stream is what a trial is about.
+type Stream interface {
+	// Stalled is asked when the trial would end, and again every second for as long as it reports true.
+	Stalled() bool
 }
 
 type pausableParent struct{ context.Context }
@@ -91,6 +99,8 @@ func (c *Context[C]) Fail(err error) {
 type Held interface {
 	// Settle is called once, with the error that broke the stream or with nil.
 	Settle(error)
+	// Linger is called before that, under a lock, each time that the trial is prolonged.
+	Linger()
 }
 
 // Hold starts the trial of a call that finished at now.
@@ -108,6 +118,27 @@ func (c *Context[C]) Hold(now time.Duration, held Held) {
 	c.mu.Unlock()
 	if settled {
 		held.Settle(failure)
+	}
+}
+
+// Prolong implements [Lease].
+func (c *Context[C]) Prolong(s Stream) {
+	x := c.lock()
+	defer c.mu.Unlock()
+	x.stream = s
+}
+
+// endTrial finds for the stream, unless that is stalled.
+func (c *Context[C]) endTrial(now time.Duration) {
+	x := c.lock()
+	stalled := x.held != nil && x.stream != nil && x.stream.Stalled()
+	if stalled {
+		x.held.Linger()
+		c.lane.schedule(c, now+longestTrial)
+	}
+	c.mu.Unlock()
+	if !stalled {
+		c.settle(nil)
 	}
 }
 

@@ -23,7 +23,7 @@ func (c *Context[C]) check(now time.Duration) {
 	case state&finished == 0:
 		c.checkRunning(now)
 	case state&onTrial != 0:
-		go c.settle(nil) // that runs hooks, which must not hold up the watch
+		go c.endTrial(now) // that runs hooks, which must not hold up the watch
 	case c.timeout >= 0:
 		c.expire()
 	default:

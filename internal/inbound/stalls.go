@@ -3,9 +3,7 @@
 package inbound
 
 import (
-	"context"
 	"log/slog"
-	"os"
 	"sync"
 	"time"
 
@@ -19,8 +17,6 @@ const (
 	maxLead = time.Second
 	// minLag is the lag below which a client is not worth waiting for in FreeSlot.
 	minLag = 20 * time.Millisecond
-	// descriptorPoll is the time between AwaitDescriptor's looks.
-	descriptorPoll = 100 * time.Millisecond
 	// exitTime is how long a client that has been cut off gets to give up what it holds.
 	exitTime = time.Second
 )
@@ -55,21 +51,6 @@ func (s *Stalls) FreeSlot(bulkhead string) bool {
 func (s *Stalls) FreeDescriptor() bool {
 	freed, _ := s.evict("")
 	return freed
-}
-
-// AwaitDescriptor waits until a descriptor is free, or a client has become slow and FreeDescriptor has freed one.
-// It reports false if neither happens soon.
-func (s *Stalls) AwaitDescriptor(ctx context.Context) bool {
-	for end := time.Now().Add(maxLead + 2*limit.SlowClientLag); ctx.Err() == nil && time.Now().Before(end); {
-		if s.FreeDescriptor() {
-			return true
-		}
-		time.Sleep(descriptorPoll)
-		if file, err := os.Open(os.DevNull); err == nil {
-			return file.Close() == nil
-		}
-	}
-	return false
 }
 
 // evict returns the greatest lag that it found. With no bulkhead it looks at every client.

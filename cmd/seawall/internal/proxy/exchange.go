@@ -14,14 +14,11 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/adapter/seawallhttp"
-	"github.com/seawall-go/seawall/cmd/seawall/internal/listener"
+	"github.com/seawall-go/seawall/internal/bulkhead"
 	"github.com/seawall-go/seawall/internal/inbound"
 	"github.com/seawall-go/seawall/internal/limit"
 	"github.com/seawall-go/seawall/stream"
 )
-
-// maxCalls bounds the calls for one request, if others keep taking the room that was made for it.
-const maxCalls = 20
 
 // An exchange is one request and its answer.
 type exchange struct {
@@ -37,6 +34,7 @@ type exchange struct {
 	verdict verdict // that the route's sideline has yet to get
 
 	// These are parts of the upstream's request, kept here to save allocations.
+	ctx    callContext
 	url    url.URL
 	trace  httptrace.ClientTrace
 	values [5]string
@@ -46,10 +44,26 @@ type exchange struct {
 	progress progress
 }
 
+// A callContext lets a call take a slow client's slot, and tells its dial which route it is for.
+type callContext struct {
+	bulkhead.Evicting
+	route *route
+}
+
+type routeKey struct{}
+
+func (c *callContext) Value(key any) any {
+	if key == (routeKey{}) {
+		return c.route
+	}
+	return c.Evicting.Value(key)
+}
+
 // forward sends the request to the upstream, and its answer to the client.
 func (x *exchange) forward() {
 	x.trace.Got1xxResponse = x.inform
-	out := x.in.WithContext(httptrace.WithClientTrace(x.in.Context(), &x.trace))
+	x.ctx = callContext{bulkhead.Evicting{Context: x.in.Context(), Evictor: x.proxy.options.Stalls}, x.route}
+	out := x.in.WithContext(httptrace.WithClientTrace(&x.ctx, &x.trace))
 	x.rewrite(out)
 	if err := x.attachBody(out); err != nil {
 		x.route.command.Record(stream.Record{Kind: stream.Canceled}) // only a guarded route waits for a body
@@ -77,7 +91,6 @@ func (x *exchange) forward() {
 	}
 }
 
-// roundTrip makes the call. It calls again if slow clients held what the first call needed.
 func (x *exchange) roundTrip(out *http.Request) (*http.Response, error) {
 	r := x.route
 	if r.command == nil {
@@ -88,25 +101,15 @@ func (x *exchange) roundTrip(out *http.Request) (*http.Response, error) {
 	if err != nil {
 		return x.refuseUnsent(err)
 	}
-	transport := r.transport(x, cmd)
-	for calls := 1; ; calls++ {
-		if streamed(out) && !x.grpc { // a gRPC stream may be quiet, and frees its slot after its trial
-			x.body.Watch(x.proxy.options.Stalls, bulkheadOf(cmd), 0)
-		}
-		resp, err := transport.RoundTrip(out)
-		cause := causeOf(resp, err)
-		if cause == nil || calls == maxCalls || !x.makeRoom(cmd, cause) {
-			if x.verdict = x.judge(resp, cause); x.verdict != served {
-				x.report(cause) // otherwise the body has yet to show
-			}
-			return resp, err
-		}
-		if out = new(*out); out.Body != nil {
-			if out.Body, err = out.GetBody(); err != nil {
-				return nil, cause
-			}
-		}
+	if streamed(out) && !x.grpc { // a gRPC stream may be quiet, and frees its slot after its trial
+		x.body.Watch(x.proxy.options.Stalls, cmp.Or(cmd.Settings().Bulkhead, cmd.Name()), 0)
 	}
+	resp, err := r.transport(x, cmd).RoundTrip(out)
+	cause := causeOf(resp, err)
+	if x.verdict = x.judge(resp, cause); x.verdict != served {
+		x.report(cause) // otherwise the body has yet to show
+	}
+	return resp, err
 }
 
 // refuseUnsent counts a refusal that the command did not make itself, and returns what the transport would.
@@ -119,22 +122,6 @@ func (x *exchange) refuseUnsent(refusal error) (*http.Response, error) {
 	}
 	return nil, refusal
 }
-
-// makeRoom reports whether it has freed the bulkhead slot or the descriptor for want of which a request was not
-// sent. It waits outside the call, whose timeout would blame the upstream.
-func (x *exchange) makeRoom(cmd *seawall.Command, cause error) bool {
-	ctx, stalls := x.in.Context(), x.proxy.options.Stalls
-	switch {
-	case ctx.Err() != nil || x.body.Broken() != nil:
-		return false
-	case errors.Is(cause, seawall.ErrRejected):
-		return stalls.FreeSlot(bulkheadOf(cmd))
-	default:
-		return listener.OutOfDescriptors(cause) && stalls.AwaitDescriptor(ctx)
-	}
-}
-
-func bulkheadOf(cmd *seawall.Command) string { return cmp.Or(cmd.Settings().Bulkhead, cmd.Name()) }
 
 // inform passes on a 1xx response.
 func (x *exchange) inform(code int, header textproto.MIMEHeader) error {

@@ -180,6 +180,7 @@ func TestSlowUploadsGiveWayWhenTheBulkheadIsFull(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "ab", readAll(t, resp.Body))
 	assert.Zero(t, r.eng.Command("all").Snapshot().Errors)
+	assert.Zero(t, r.total("all", stream.Rejected), "the request that took the slot counts once")
 }
 
 func TestAPostIsRepeatedOnlyAfterARefusedConnection(t *testing.T) {

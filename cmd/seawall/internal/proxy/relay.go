@@ -52,7 +52,8 @@ func (x *exchange) relay(resp *http.Response) {
 
 	upstreamErr, clientErr := x.copyBody(resp)
 	broke := upstreamErr != nil && x.in.Context().Err() == nil && x.body.Broken() == nil && !errors.Is(upstreamErr, errDraining)
-	if x.verdict == served && (broke || x.grpc && failedGRPC(resp.Trailer)) {
+	abandoned := upstreamErr != nil && x.in.Context().Err() != nil && resp.ContentLength > 0 && x.pause() >= inbound.StallTime
+	if x.verdict == served && (broke || abandoned || x.grpc && failedGRPC(resp.Trailer)) {
 		x.verdict = failed
 	}
 	if upstreamErr == nil && clientErr == nil {
@@ -165,6 +166,9 @@ func (x *exchange) checkProgress() {
 	if silence == seawall.Off || p.endless {
 		return
 	}
+	if answer, ok := p.body.(inbound.Answer); ok {
+		answer.ExpectProgress()
+	}
 	if uploaded := x.body.Count(); uploaded != p.uploaded {
 		p.uploaded, p.moved = uploaded, time.Now()
 	}
@@ -187,7 +191,19 @@ func (x *exchange) stopOnDrain() {
 
 func (p *progress) stop(why error) {
 	p.stopped = why
-	go p.body.Close() // over HTTP/2 this can wait for the upload
+	go func(body io.Closer, pause time.Duration) { // over HTTP/2, Close can wait for the upload
+		if answer, ok := body.(inbound.Answer); ok && errors.Is(why, errSilent) {
+			answer.GiveUp(why, pause)
+		}
+		body.Close()
+	}(p.body, time.Since(p.moved))
+}
+
+// pause is how long the answer has not moved.
+func (x *exchange) pause() time.Duration {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return time.Since(x.progress.moved)
 }
 
 // abort ends an answer so that the client cannot take it for a whole one.

@@ -26,6 +26,8 @@ import (
 const (
 	dialTime = 30 * time.Second
 	idleTime = 90 * time.Second
+	// descriptorWait is long enough for a client that has just stalled to count as slow, and be cut off.
+	descriptorWait = 4 * time.Second
 	// answerTime is the longest that an upstreamConn holds back the error from a write.
 	answerTime = time.Second
 )
@@ -42,11 +44,10 @@ type upstreams struct {
 // newUpstreams verifies https upstreams against the system's roots if secure is nil.
 func newUpstreams(stalls *inbound.Stalls, secure *tls.Config) *upstreams {
 	buffers := &sync.Pool{New: func() any { return new(buffer) }}
-	dialer := net.Dialer{Timeout: dialTime}
 	transport := func(http1, http2, h2c bool) *http.Transport {
 		t := &http.Transport{
 			DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-				conn, err := listener.Open(stalls, func() (net.Conn, error) { return dialer.DialContext(ctx, network, address) })
+				conn, err := dial(ctx, stalls, network, address)
 				if err != nil {
 					return nil, err
 				}
@@ -71,6 +72,21 @@ func newUpstreams(stalls *inbound.Stalls, secure *tls.Config) *upstreams {
 	return &upstreams{
 		negotiated: transport(true, true, false), http1: transport(true, false, false), h2c: transport(false, false, true),
 		buffers: buffers,
+	}
+}
+
+// dial waits a little for a descriptor if there is none, but never so long that a timeout would blame the upstream.
+func dial(ctx context.Context, stalls *inbound.Stalls, network, address string) (net.Conn, error) {
+	wait := descriptorWait
+	if r, ok := ctx.Value(routeKey{}).(*route); ok && r.settings().Timeout != seawall.Off {
+		wait = min(wait, r.settings().Timeout/2)
+	}
+	dialer := net.Dialer{Timeout: dialTime}
+	for end := time.Now().Add(wait); ; time.Sleep(wait / 20) {
+		conn, err := listener.Open(stalls, func() (net.Conn, error) { return dialer.DialContext(ctx, network, address) })
+		if !listener.OutOfDescriptors(err) || time.Now().After(end) {
+			return conn, err
+		}
 	}
 }
 

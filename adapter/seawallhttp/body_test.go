@@ -1,0 +1,69 @@
+package seawallhttp_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/stream"
+)
+
+// drip sends 100 bytes, with the pause that the query names after each. The path /sized declares their length.
+func drip(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == "/sized" {
+		w.Header().Set("Content-Length", "100")
+	}
+	pause, _ := time.ParseDuration(r.URL.RawQuery)
+	for range 100 {
+		fmt.Fprint(w, "x")
+		w.(http.Flusher).Flush()
+		select {
+		case <-time.After(pause):
+		case <-r.Context().Done():
+			return
+		}
+	}
+}
+
+func TestOnlyABodyOfKnownLengthThatStallsIsATimeout(t *testing.T) {
+	for target, want := range map[string]stream.Kind{
+		"/sized?1h": stream.Timeout, "/sized?400ms": stream.Success, "/sized?7s": stream.Success, "/stream?1h": stream.Success,
+	} {
+		overBothInMemory(t, func(t *testing.T, start func(http.Handler) *httptest.Server) {
+			eng, connect, _ := onDefaults(t)
+			server := start(http.HandlerFunc(drip))
+			require.Error(t, get(connect(server), server.URL+target), "the client gives up after 30 s")
+			time.Sleep(time.Minute)
+			assert.Equal(t, counts{want: 1}, outcomes(eng.Command("site")), target)
+		})
+	}
+}
+
+func TestAStalledProbeNeitherClosesTheCircuitNorKeepsOthersOut(t *testing.T) {
+	overBothInMemory(t, func(t *testing.T, start func(http.Handler) *httptest.Server) {
+		eng, connect, _ := onDefaults(t)
+		server := start(http.HandlerFunc(drip))
+		client := connect(server)
+		stall := func() { _ = get(client, server.URL+"/sized?1h") }
+		for range 20 {
+			go stall()
+		}
+		time.Sleep(31 * time.Second)
+		require.ErrorIs(t, get(client, server.URL), seawall.ErrOpen)
+
+		time.Sleep(10 * time.Second)
+		go stall()
+		time.Sleep(3 * time.Second)
+		assert.Equal(t, breaker.HalfOpen, eng.Command("site").State())
+		require.NoError(t, get(client, server.URL))
+		time.Sleep(time.Minute)
+		assert.Equal(t, breaker.Closed, eng.Command("site").State())
+	})
+}
