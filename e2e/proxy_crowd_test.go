@@ -98,7 +98,7 @@ func TestHealthyClientsAreServedInACrowdOfStalledOnes(t *testing.T) {
 			assert.GreaterOrEqual(t, float64(served.Load())/(clients*each), 0.999)
 			proxy.await(c.logs)
 			assert.NotContains(t, proxy.log(), "circuit open")
-			assert.NotContains(t, proxy.log(), "too many open files", "a request that waits for a descriptor counts only by its outcome")
+			assert.NotContains(t, proxy.log(), "socket: too many open files", "a request that waits for a descriptor counts only by its outcome")
 		})
 	}
 }

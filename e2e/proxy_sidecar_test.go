@@ -115,7 +115,7 @@ func TestSIGHUPReloadsAndCarriesOn(t *testing.T) {
 
 func TestSIGHUPDoesNotEndTheFleetOrTheDemo(t *testing.T) {
 	t.Parallel()
-	for _, args := range [][]string{{"demo", "--listen", "0"}, {"fleet", "--listen", "0", "--targets", writeFile(t, "targets", "")}} {
+	for _, args := range [][]string{{"demo", "--listen", "0"}, {"fleet", "--listen", "0", startUpstream(t).URL}} {
 		server := startSeawall(t, args...)
 		server.await("listening")
 		require.NoError(t, server.cmd.Process.Signal(syscall.SIGHUP))
