@@ -71,9 +71,9 @@ func (x *exchange) report(cause error) {
 	x.verdict = unclear
 }
 
-// keys are hashes of what a failure could be particular to: the method and path, the same with ids left
-// out, and the client.
-type keys [3]uint64
+// keys are hashes of what a failure could be particular to: the method and path, the same with the query, with
+// ids left out, and with the last segment left out, then the client, and the client with its cookies.
+type keys [6]uint64
 
 // A streak is the failures of one key since it last worked.
 type streak struct {
@@ -100,10 +100,9 @@ type sideline struct {
 	served  time.Time // when the last request that was served began
 
 	// If the circuit opens before a key can be sidelined, that key must not take every probe.
-	culprit keys         // what all the failures since the last success share, or zero
-	run     int          // their number
-	waiting [3]time.Time // when a request with a key other than culprit's was last refused
-	refused time.Time    // the same for any request that is not sidelined
+	culprit keys                       // what all the failures since the last success share, or zero
+	run     int                        // their number
+	waiting [len(keys{}) + 1]time.Time // by likeness to culprit, when a request that is not sidelined was last refused
 	refusal error
 }
 
@@ -120,10 +119,24 @@ func (s *sideline) keysOf(r *http.Request) keys {
 			shape.WriteString(segment)
 		}
 	}
+	path, h := r.URL.Path, r.Header
+	hash := func(kind, a, b, c string) uint64 { return maphash.Comparable(s.seed, [4]string{kind, a, b, c}) }
+	client := [4]string{addressOf(r), h.Get("X-Forwarded-For"), h.Get("Authorization"), h.Get("X-Api-Key")}
+	folder := path[:strings.LastIndexByte(strings.TrimSuffix(path, "/"), '/')+1]
 	return keys{
-		maphash.Comparable(s.seed, [2]string{r.Method, r.URL.Path}), shape.Sum64(),
-		maphash.Comparable(s.seed, [4]string{addressOf(r), r.Header.Get("X-Forwarded-For"), r.Header.Get("Authorization"), r.Header.Get("X-Api-Key")}),
+		hash("path", r.Method, path, ""), hash("query", r.Method, path, r.URL.RawQuery), shape.Sum64(), hash("folder", r.Method, folder, ""),
+		maphash.Comparable(s.seed, client), maphash.Comparable(s.seed, [5]string{client[0], client[1], client[2], client[3], h.Get("Cookie")}),
 	}
+}
+
+// likeness is how many of culprit's keys are in k.
+func (s *sideline) likeness(k keys) (n int) {
+	for i := range k {
+		if k[i] == s.culprit[i] {
+			n++
+		}
+	}
+	return n
 }
 
 func (s *sideline) sidelined(k keys) bool {
@@ -139,10 +152,13 @@ func (s *sideline) choose(r *http.Request, now time.Time) (*seawall.Command, err
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	sidelined := s.sidelined(k)
-	yield := sidelined && now.Sub(s.refused) < yieldTime
-	for i := range k {
-		yield = yield || s.run >= suspectAfter && k[i] == s.culprit[i] && now.Sub(s.waiting[i]) < yieldTime
+	var ahead []time.Time // of the requests with a better claim to the probe
+	if sidelined {
+		ahead = s.waiting[:]
+	} else if s.run >= suspectAfter {
+		ahead = s.waiting[:s.likeness(k)]
 	}
+	yield := slices.ContainsFunc(ahead, func(refused time.Time) bool { return now.Sub(refused) < yieldTime })
 	switch {
 	case !sidelined && !yield, s.main.Settings().Mode != seawall.Auto:
 	case !closed && yield:
@@ -176,21 +192,11 @@ func (s *sideline) report(r *http.Request, began time.Time, v verdict, cause err
 			delete(s.streaks, key)
 		}
 	case unclear:
-		s.noteRefusal(k, cause, now)
-	}
-	s.inUse.Store(len(s.streaks) > 0)
-}
-
-func (s *sideline) noteRefusal(k keys, refusal error, now time.Time) {
-	if s.refusal = refusal; s.sidelined(k) {
-		return
-	}
-	s.refused = now
-	for i := range k {
-		if k[i] != s.culprit[i] {
-			s.waiting[i] = now
+		if s.refusal = cause; !s.sidelined(k) {
+			s.waiting[s.likeness(k)] = now
 		}
 	}
+	s.inUse.Store(len(s.streaks) > 0)
 }
 
 func (s *sideline) fail(r *http.Request, k keys, now time.Time) {
