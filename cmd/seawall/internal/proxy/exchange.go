@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptrace"
-	"net/http/httputil"
 	"net/textproto"
 	"net/url"
 	"sync"
@@ -142,24 +141,6 @@ func (x *exchange) inform(code int, header textproto.MIMEHeader) error {
 	maps.Copy(h, final)
 	return nil
 }
-
-// tunnel joins the client to an upstream that has agreed to switch protocols.
-func (x *exchange) tunnel(resp *http.Response) {
-	defer resp.Body.Close()
-	x.body.Keep()
-	x.w.Header().Del("Connection") // of a server that is shutting down
-	joiner := httputil.ReverseProxy{
-		Rewrite:      func(*httputil.ProxyRequest) {},
-		Transport:    sentTransport{resp},
-		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { x.refuse(err) },
-	}
-	joiner.ServeHTTP(x.w, x.in)
-}
-
-// A sentTransport is a transport whose request has been sent already.
-type sentTransport struct{ resp *http.Response }
-
-func (t sentTransport) RoundTrip(*http.Request) (*http.Response, error) { return t.resp, nil }
 
 // reject answers a request that no upstream will see.
 func (x *exchange) reject(status int, why string) {

@@ -11,6 +11,9 @@ import (
 // that it is sent. A client that followed one would go around the proxy, or get nowhere.
 func (x *exchange) relocate(location string) (string, bool) {
 	r := x.route
+	if strings.HasPrefix(location, "//") {
+		location = r.scheme() + ":" + location
+	}
 	scheme, rest, _ := strings.Cut(location, "://")
 	end := strings.IndexAny(rest+"/", "/?#")
 	if !x.namesUpstream(scheme, rest[:end]) {
@@ -37,17 +40,27 @@ func (x *exchange) relocate(location string) (string, bool) {
 // namesUpstream reports whether the upstream could take this for its own scheme and host. With any other
 // scheme it means to move the client, as from http to https.
 func (x *exchange) namesUpstream(scheme, host string) bool {
-	upstream := x.route.Upstream
 	forwarded, _, _ := strings.Cut(x.in.Header.Get("X-Forwarded-Proto"), ",")
-	if !strings.EqualFold(scheme, strings.Replace(upstream.Scheme, "h2c", "http", 1)) && !strings.EqualFold(scheme, forwarded) {
+	if !strings.EqualFold(scheme, x.route.scheme()) && !strings.EqualFold(scheme, forwarded) {
 		return false
 	}
 	same := func(other string) bool { return strings.EqualFold(withoutDefaultPort(host), withoutDefaultPort(other)) }
 	return slices.ContainsFunc(x.route.hosts(), func(own string) bool {
-		// nginx, for one, joins the name in Host to the port that it listens on.
-		mixed := net.JoinHostPort((&url.URL{Host: x.in.Host}).Hostname(), (&url.URL{Host: own}).Port())
-		return same(own) || x.route.keepHost && (same(x.in.Host) || same(mixed))
+		address := url.URL{Host: own}
+		// nginx, for one, joins the name that it was sent to the port that it listens on.
+		onItsPort := func(other string) bool {
+			return same(net.JoinHostPort((&url.URL{Host: other}).Hostname(), address.Port()))
+		}
+		return same(own) || x.route.keepHost && (same(x.in.Host) || onItsPort(x.in.Host)) ||
+			address.Port() != "" && onItsPort(x.in.Header.Get("X-Forwarded-Host")) ||
+			isLoopback(address.Hostname()) && isLoopback((&url.URL{Host: host}).Hostname()) && onItsPort(host)
 	})
+}
+
+func (r *route) scheme() string { return strings.Replace(r.Upstream.Scheme, "h2c", "http", 1) }
+
+func isLoopback(name string) bool {
+	return strings.EqualFold(name, "localhost") || net.ParseIP(name).IsLoopback()
 }
 
 func withoutDefaultPort(host string) string {

@@ -111,6 +111,8 @@ func (r *route) target(in *url.URL) url.URL {
 	u.Path, _ = url.PathUnescape(raw) // both its parts have been parsed before
 	if in.RawPath != "" && !strings.HasPrefix(raw, "//") {
 		u.Opaque = raw // net/url ignores a RawPath with a character such as "|", and would turn its %2F into a slash
+	} else if in.RawPath != "" && u.EscapedPath() != raw { // an Opaque that starts with "//" would name a host
+		u.RawPath = strings.NewReplacer("%2F", "/", "%25", "%").Replace(url.PathEscape(raw))
 	}
 	if query := r.Upstream.RawQuery; query != "" && in.RawQuery != "" {
 		u.RawQuery = query + "&" + in.RawQuery
