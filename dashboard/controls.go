@@ -36,7 +36,7 @@ type Controls struct {
 //	PUT    overrides/NAME?for=10m&note=TEXT   with one command's YAML as the body
 //	DELETE overrides/NAME
 //
-// It refuses such requests from a page of another origin. docs/incidents.md describes them.
+// It refuses such requests from a page of another origin. docs/dashboard.md describes them.
 func HandlerWithControls(source Source, controls Controls) http.Handler {
 	page, api := Handler(source), &overridesAPI{source: source, store: controls.Store, log: controls.Logger}
 	if eng, ok := source.(*seawall.Engine); ok {

@@ -2,7 +2,7 @@
 //
 // Everything is read when a scrape asks for it, so calls pay nothing, and a command that has been
 // removed leaves no series behind. Nothing is registered globally: serve [Handler], or add a
-// [Collector] to a registry of your own. docs/prometheus.md lists the series.
+// [Collector] to a registry of your own. docs/monitoring.md lists the series.
 package seawallprom
 
 import (

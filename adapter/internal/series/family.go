@@ -1,4 +1,4 @@
-// Package series defines Seawall's metrics, for every exporter. docs/prometheus.md lists them.
+// Package series defines Seawall's metrics, for every exporter. docs/monitoring.md lists them.
 package series
 
 import (
