@@ -89,7 +89,10 @@ func TestTLSAndHTTP2OnBothSidesWithACertificateThatReloads(t *testing.T) {
 	assert.Equal(t, "HTTP/2.0 HTTP/2.0 https", get(front, true, http.Header{}))
 	assert.Equal(t, "HTTP/1.1 HTTP/2.0 https", get(front, false, http.Header{}))
 	assert.Equal(t, "HTTP/1.1 HTTP/1.1 https", get(front, false, http.Header{"Connection": {"Upgrade"}, "Upgrade": {"other"}}))
-	_, err := dialEchoService(t, proxy.url("proxy"), credentials.NewTLS(&tls.Config{RootCAs: front.pool})).UnaryCall(t.Context(), askFor(codes.OK))
+	old, err := tls.Dial("tcp", strings.TrimPrefix(proxy.url("proxy"), "https://"), &tls.Config{RootCAs: front.pool, NextProtos: []string{"http/1.0"}})
+	require.NoError(t, err, "as curl --http1.0 connects")
+	old.Close()
+	_, err = dialEchoService(t, proxy.url("proxy"), credentials.NewTLS(&tls.Config{RootCAs: front.pool})).UnaryCall(t.Context(), askFor(codes.OK))
 	require.NoError(t, err)
 
 	require.NoError(t, os.Rename(renewed.certFile, front.certFile))

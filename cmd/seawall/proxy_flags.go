@@ -147,5 +147,8 @@ func (f *proxyFlags) listenerTLS(log *slog.Logger) (*tls.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
 	}
-	return &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate.Get(), nil }}, nil
+	return &tls.Config{
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate.Get(), nil },
+		NextProtos:     []string{"h2", "http/1.1", "http/1.0"}, // net/http leaves out the last, and would refuse the handshake
+	}, nil
 }
