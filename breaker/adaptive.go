@@ -170,6 +170,8 @@ func (a *adaptive) suspect(since float64, sure bool) {
 	a.trouble = &trouble{since: since, after: after, from: after + 1, silentSince: math.Inf(1)}
 	if a.skip(0); sure {
 		a.trouble.certainty = certain
+	} else if a.burst.usualShare() > minNoise { // errors are common here, so it takes more of them
+		a.trouble.certainty = minCertainty
 	}
 }
 
@@ -220,7 +222,7 @@ func (a *adaptive) describe(s *Status) {
 	if a.limiter.full(a.now()); a.limiter.stalled {
 		s.Limit = int(a.limiter.inFlight)
 	} else {
-		s.Limit = int(math.Round(a.limiter.limit))
+		s.Limit = int(a.limiter.limit)
 	}
 }
 

@@ -99,7 +99,7 @@ func (l *limiter) holdTime() float64 {
 // full reports whether another call must wait.
 func (l *limiter) full(now float64) bool {
 	overdue := min(l.round.sent, l.inFlight) >= stallCalls && now-l.round.first.sent > l.stallTime()
-	if l.stalled = overdue || l.stalled && l.inFlight > 0; l.stalled || l.limit > 0 && l.inFlight+0.5 >= l.limit {
+	if l.stalled = overdue || l.stalled && l.inFlight > 0; l.stalled || l.limit > 0 && l.inFlight+1 > l.limit {
 		l.neededAt = now
 		return true
 	}
@@ -138,7 +138,7 @@ func (l *limiter) answered(c call, now, latency float64, held int, well bool) {
 	if waited := min(latency, l.silence); waited > maxHold {
 		l.pause = max(l.pause, waited)
 	}
-	if l.stalled || l.latency > l.slow() {
+	if l.latency > min(l.slow(), l.target(now)) {
 		l.limit, l.neededAt = cmp.Or(l.limit, spareFactor*(l.inFlight+float64(held))+spareCalls), now
 	}
 	if l.limit > 0 {

@@ -34,7 +34,7 @@ type trouble struct {
 // grows with the age of the outage.
 func probeGap(age, rate float64) float64 {
 	age = max(age, 0)
-	length := min(0.025+0.8*age+age*age/2, max(longOutage, age))
+	length := min(0.025+0.8*age+age*age, max(longOutage, age))
 	return math.Sqrt(2 * length / rate)
 }
 

@@ -16,9 +16,9 @@ const (
 	maxLoss        = 0.5 // percent of good calls, on a healthy workload
 	maxRegretShare = 0.5 // of the best peer's
 
-	// An instance that makes fewer than fewCalls during a fault spends most of them on telling it from bad
-	// luck. Adaptive misses its target there, and is held to this share.
-	fewCalls, maxShareWithFewCalls = 25, 0.7
+	// An instance with a lower rate spends much of a fault on telling it from bad luck. Adaptive misses its
+	// target there, and is held to this share.
+	lowRate, maxShareAtLowRate = 1.5, 0.7
 )
 
 var (
@@ -34,8 +34,9 @@ var (
 		{rate: 380, latency: 0.011, failLatency: 0.008, fault: 47.1, blip: 0.55, brown: 0.85, noise: 0.2, roughness: 1.4},
 	}
 
-	// It was not tuned on these.
+	// No constant was tuned on these. All but the first were run once before the last three rules changed.
 	heldOut = []family{
+		{rate: 240, latency: 0.032, failLatency: 0.006, fault: 29.3, blip: 0.38, brown: 0.82, noise: 0.12, roughness: 1.2},
 		{rate: 90, latency: 0.015, failLatency: 0.003, fault: 52.4, blip: 0.45, brown: 0.77, noise: 0.03, roughness: 1.1},
 		{rate: 290, latency: 0.04, failLatency: 0.012, fault: 35.6, blip: 0.6, brown: 0.68, noise: 0.18, roughness: 1.25},
 		{rate: 1100, latency: 0.004, failLatency: 0.002, fault: 28.4, blip: 0.35, brown: 0.7, noise: 0.1, roughness: 0.6},
@@ -44,7 +45,7 @@ var (
 
 	fleetSizes = []int{1, 10, 100}
 	allGuards  = slices.Concat([]guard{unguarded}, peers, []guard{standard, adaptive})
-	// On the reference family, the other peers have at least twice the regret of the best of these.
+	// On the reference family, the other peers are far behind the best of these.
 	closeGuards = slices.Concat(peers[3:], []guard{adaptive})
 
 	seeds     = flag.Uint64("seeds", 1, "how many seeds each figure is the mean of")
@@ -75,8 +76,8 @@ func TestSmooth(t *testing.T) {
 		if f == reference && !testing.Short() {
 			guards = allGuards
 		}
-		if f.rate*f.fault/float64(instances) < fewCalls {
-			maxShare = maxShareWithFewCalls
+		if f.rate/float64(instances) < lowRate {
+			maxShare = maxShareAtLowRate
 		}
 		assert.LessOrEqual(t, compareRegret(t, f.smooth(), guards, instances), maxShare)
 	})
@@ -103,7 +104,7 @@ func TestClosedLoop(t *testing.T) {
 		t.Skip("refused workers make 50,000 calls a second")
 	}
 	troubled := slices.DeleteFunc(reference.closedLoop(), func(w workload) bool { return w.healthy })
-	assert.Less(t, compareRegret(t, troubled, closeGuards, 1), 1.0)
+	assert.Less(t, compareRegret(t, troubled, closeGuards, 1), maxRegretShare)
 	healthy := slices.DeleteFunc(reference.closedLoop(), func(w workload) bool { return !w.healthy })
 	compareLoss(t, healthy, closeGuards, 1)
 }
