@@ -8,46 +8,20 @@ import (
 	"github.com/seawall-go/seawall/stream"
 )
 
-// docs/policies.md gives the reasoning behind the adaptive policy. Its times are in seconds.
-const (
-	// badRequestWeight is how much of a success a bad request is worth as a sign of health. A dependency
-	// can often refuse requests while it is unable to serve any.
-	badRequestWeight = 0.125
-
-	// Following a call costs a lock and an allocation, which shows only beside a function that returns
-	// within instantLatency. After such a success, the next few calls are seen only if they fail in a row.
-	instantLatency  = 20e-6
-	unfollowedCalls = 63
-)
-
 // adaptive is the policy that learns from the traffic. A burst of errors starts trouble, and slow answers
-// engage the limiter. Either may make a call wait for its turn.
+// engage the limiter. Either may make a call wait for its turn. docs/policies.md gives the reasoning.
+//
+// Its times are seconds on the bus's clock. The breaker's lock guards all of it but unfollowed.
 type adaptive struct {
 	breaker *Breaker
 
 	unfollowed atomic.Int64 // how many more calls may go unfollowed, if positive
-	numbered   int64        // calls admitted, and those
+	numbered   int64        // calls admitted, plus those that may yet go unfollowed
 
 	trouble *trouble // nil unless an outage is suspected or under way
 	limiter limiter
 	held    heldCalls
 	burst   burst
-}
-
-// A call is what the policy knows of one that it has let through.
-type call struct {
-	number int64
-	sent   float64
-	load   float64 // calls in flight, with this one
-}
-
-// followed is a call from its admission to its outcome. The breaker's lock guards it.
-type followed struct {
-	ticket Ticket
-	policy *adaptive
-	call
-	held           time.Duration
-	waiting, ended bool
 }
 
 func newAdaptive(b *Breaker) *adaptive {
@@ -59,10 +33,6 @@ func newAdaptive(b *Breaker) *adaptive {
 }
 
 func (a *adaptive) now() float64 { return a.breaker.group.bus.Now().Seconds() }
-
-// started counts the calls admitted, which gives each its number.
-func (a *adaptive) started() int64   { return a.numbered - max(a.unfollowed.Load(), 0) }
-func (a *adaptive) skip(calls int64) { a.numbered += calls - max(a.unfollowed.Swap(calls), 0) }
 
 // nextTurn is when a call may be sent, if none ends before then.
 func (a *adaptive) nextTurn(now float64) float64 {
@@ -79,63 +49,6 @@ func (a *adaptive) nextTurn(now float64) float64 {
 	}
 }
 
-func (a *adaptive) issue(at time.Duration) *Ticket {
-	a.numbered++
-	number, now := a.started(), at.Seconds()
-	if a.trouble != nil {
-		a.trouble.sent(number, now, now >= a.trouble.nextProbe(&a.limiter))
-	}
-	f := &followed{policy: a, call: a.limiter.sent(number, now, a.trouble == nil), waiting: true}
-	f.ticket = Ticket{generation: a.breaker.gate.Load().ordinary.generation, followed: f}
-	return &f.ticket
-}
-
-func (f *followed) lockAndSetWaiting(waiting bool) {
-	f.policy.breaker.mu.Lock()
-	defer f.policy.breaker.mu.Unlock()
-	f.setWaiting(waiting)
-}
-
-func (f *followed) setWaiting(waiting bool) {
-	if f.waiting == waiting || f.ended {
-		return
-	}
-	a, step := f.policy, -1.0
-	if f.waiting = waiting; waiting {
-		step = 1
-	}
-	if a.limiter.inFlight += step; a.trouble != nil && f.number >= a.trouble.from {
-		a.trouble.inFlight += step
-	}
-}
-
-func (a *adaptive) ended(t *Ticket, r stream.Record) {
-	l, now, latency := &a.limiter, r.At.Seconds(), (r.Latency - r.Queued).Seconds()
-	c := call{number: a.started(), sent: now - latency}
-	if f := t.followed; f != nil {
-		if f.policy != a {
-			return // the policy has changed since
-		}
-		f.setWaiting(false)
-		c, f.ended = f.call, true
-	}
-	switch {
-	case r.Kind.Has(stream.Success), t.probe != nil && r.Kind.Has(stream.ShortCircuited): // see endProbe
-		if a.answered(c, now, latency, 1); latency < instantLatency && a.trouble == nil && l.limit == 0 {
-			a.skip(unfollowedCalls)
-		}
-	case r.Kind.Has(stream.BadRequest):
-		a.answered(c, now, latency, badRequestWeight)
-	case r.Blamed() && !r.Kind.Has(stream.Rejected): // a full bulkhead is already limiting the load
-		l.unanswered(c, now, latency, r.Kind.Has(stream.Timeout))
-		a.failed(c, now, latency, r.Kind.Has(stream.Timeout) && l.newestAnswer > c.number)
-	default:
-		l.unanswered(c, now, latency, latency > l.slow())
-		a.burst.discount(c, 1)
-	}
-	a.serveHeld()
-}
-
 func (a *adaptive) answered(c call, now, latency, weight float64) {
 	a.limiter.answered(c, now, latency, a.held.len(), a.trouble == nil)
 	a.burst.discount(c, 1-weight)
@@ -149,11 +62,12 @@ func (a *adaptive) answered(c call, now, latency, weight float64) {
 // failed takes an error. An overtaken call is one that timed out while later ones were answered.
 func (a *adaptive) failed(c call, now, latency float64, overtaken bool) {
 	a.burst.errorTime.add(latency, 1, errorMemory)
-	if a.trouble != nil {
+	switch {
+	case a.trouble != nil:
 		a.trouble.fail(c)
-	} else if a.burst.add(c, a.started(), a.limiter.rate(), overtaken) {
-		a.suspect(a.burst.first.sent, a.limiter.shedding(now))
-	} else {
+	case a.burst.add(c, a.started(), a.limiter.rate(), overtaken):
+		a.suspect(a.burst.first.sent, a.limiter.shedding(now)) // errors that follow a queue are no bad luck
+	default:
 		return
 	}
 	if a.trouble.lead <= 0 {

@@ -38,7 +38,7 @@ func peer(name string, instance func(w *workload, instances int) begin) guard {
 	return guard{name, func(w *workload, instances int) (all []begin, stop func()) {
 		for range instances {
 			all = append(all, instance(w, instances))
-			time.Sleep(1) // a library that seeds itself from the clock gets a seed of its own
+			time.Sleep(time.Nanosecond) // a library that seeds itself from the clock gets a seed of its own
 		}
 		return all, func() {}
 	}}

@@ -140,8 +140,8 @@ func TestAdaptiveOpensAndRecoversAtOneCallASecond(t *testing.T) {
 }
 
 // mean is a guard's regret and loss on a workload, over the seeds.
-func mean(t *testing.T, w workload, g guard, instances int) (regret, loss float64) {
-	for seed := range *seeds {
+func mean(t *testing.T, w workload, g guard, instances int, seeds uint64) (regret, loss float64) {
+	for seed := range seeds {
 		s := simulate(t, w, g, instances, seed)
 		if w.workers > 0 && !w.healthy {
 			best := simulate(t, w, oracle, 1, seed)
@@ -149,7 +149,7 @@ func mean(t *testing.T, w workload, g guard, instances int) (regret, loss float6
 		}
 		regret, loss = regret+s.regret(), loss+s.loss()
 	}
-	return regret / float64(*seeds), loss / float64(*seeds)
+	return regret / float64(seeds), loss / float64(seeds)
 }
 
 // compareRegret prints each guard's regret, and returns Adaptive's as a share of the best peer's.
@@ -167,7 +167,7 @@ func compareRegret(t *testing.T, workloads []workload, guards []guard, instances
 		cells := []string{g.name}
 		var total, healthy, worstLoss float64
 		for _, w := range workloads {
-			regret, loss := mean(t, w, g, instances)
+			regret, loss := mean(t, w, g, instances, *seeds)
 			if total += regret; w.healthy {
 				healthy, worstLoss = healthy+regret, max(worstLoss, loss)
 			} else {
@@ -198,7 +198,11 @@ func compareLoss(t *testing.T, workloads []workload, guards []guard, instances i
 	for _, g := range guards {
 		cells := []string{g.name}
 		for _, w := range workloads {
-			_, loss := mean(t, w, g, instances)
+			runs := *seeds
+			if w.rate < reference.rate {
+				runs *= 4 // with so few calls, one false alarm is a large share of a run
+			}
+			_, loss := mean(t, w, g, instances, runs)
 			cells = append(cells, percent(loss))
 			if g.name == adaptive.name {
 				assert.LessOrEqual(t, loss, maxLoss, w.name)

@@ -89,7 +89,7 @@ func (f family) poisson(r *rand.Rand, rate, from, to float64) (calls []call) {
 func (f family) steady(r *rand.Rand) []call { return f.poisson(r, f.rate, 0, runTime) }
 
 func merge(a, b []call) []call {
-	calls := append(a, b...)
+	calls := slices.Concat(a, b)
 	slices.SortFunc(calls, func(x, y call) int { return int(duration(x.at - y.at)) })
 	return calls
 }

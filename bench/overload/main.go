@@ -47,7 +47,7 @@ func main() {
 	measure.Header("guard", "capacity used in time", "median latency", "99th percentile", "back to normal after")
 	report("Seawall, Adaptive", middleware.Wrap)
 	report("failsafe-go adaptive limiter", func(next http.Handler) http.Handler {
-		return failsafehttp.NewHandler(next, adaptivelimiter.NewWithDefaults[*http.Response]())
+		return failsafehttp.NewHandler(next, adaptivelimiter.NewWithDefaults[*http.Response]()) //nolint:bodyclose // it only names the type
 	})
 	report("none", func(next http.Handler) http.Handler { return next })
 }
