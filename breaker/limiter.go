@@ -138,8 +138,11 @@ func (l *limiter) answered(c call, now, latency float64, held int, well bool) {
 	if waited := min(latency, l.silence); waited > maxHold {
 		l.pause = max(l.pause, waited)
 	}
-	if l.latency > min(l.slow(), l.target(now)) {
-		l.limit, l.neededAt = cmp.Or(l.limit, spareFactor*(l.inFlight+float64(held))+spareCalls), now
+	switch demand, slow := l.inFlight+float64(held), l.latency > min(l.slow(), l.target(now)); {
+	case l.server && (slow || l.stalled): // its clients may not wait for a longer queue to drain
+		l.limit, l.neededAt = cmp.Or(l.limit, demand+spareCalls), now
+	case slow:
+		l.limit, l.neededAt = cmp.Or(l.limit, spareFactor*demand+spareCalls), now
 	}
 	if l.limit > 0 {
 		l.steer(c, l.target(now)/max(latency, 1e-9))

@@ -52,7 +52,7 @@ func asRefusal(err error) *Refusal {
 
 // askedWait is the wait that an error asks for through a method RetryAfter, up to the limit, or 0.
 func askedWait(err error) time.Duration {
-	if asking, ok := err.(interface{ RetryAfter() time.Duration }); ok { //nolint:errorlint // a search would slow every failure
+	if asking, ok := err.(interface{ RetryAfter() time.Duration }); ok { // a search of its chain would slow every failure
 		return min(max(asking.RetryAfter(), 0), limit.AskedSleep)
 	}
 	return 0
