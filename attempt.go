@@ -18,9 +18,9 @@ type attempt struct {
 	parent   context.Context
 
 	ticket    *breaker.Ticket
-	ctx       *deadline.Context[watched] // nil for a bare breaker's call with no deadline
-	start     time.Duration              // on the engine's clock, if timed
-	callerDue time.Duration              // the caller's deadline on that clock, or 0
+	ctx       *deadline.Context // nil for a bare breaker's call with no deadline
+	start     time.Duration     // on the engine's clock, if timed
+	callerDue time.Duration     // the caller's deadline on that clock, or 0
 
 	final      bool // no retry or fallback can follow, so the outcome's record can say how the call ended
 	ownContext bool // the function gets ctx, and not the parent
@@ -81,9 +81,15 @@ func (a *attempt) watch() {
 	if r := &a.record; r.Queued > 0 || r.Attempt > 1 {
 		clock = &deadline.Clock{Queued: r.Queued, Attempt: r.Attempt, Kind: r.Kind}
 	}
-	timeout := a.settings.Timeout
+	c, timeout := a.cmd, a.settings.Timeout
+	terms := c.terms.Load()
+	if terms == nil || terms.ticket != a.ticket || terms.Timeout != timeout {
+		terms = &watched{cmd: c, ticket: a.ticket}
+		terms.Terms = deadline.Terms{Timeout: timeout, Call: terms}
+		c.terms.Store(terms)
+	}
 	a.ownContext = a.ownContext || a.leased || timeout != Off
-	a.ctx = a.cmd.engine.deadlines.Start(a.parent, a.start, timeout, a.callerDue, a.leased, clock, watched{a.cmd, a.ticket})
+	a.ctx = c.engine.deadlines.Start(a.parent, a.start, a.callerDue, &terms.Terms, a.leased, clock)
 }
 
 // context is what the function gets.

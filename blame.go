@@ -31,14 +31,15 @@ func nearly(d time.Duration) time.Duration { return d - d/200 }
 //
 // err is nil for a function that succeeded, or has not returned. stopped means that our own process stood
 // still for much of the attempt.
-func (a *attempt) blame(err error, clock deadline.Clock, stopped bool) {
+func (a *attempt) blame(err error, clock *deadline.Clock, stopped bool) {
 	s, r := a.settings, &a.record
 	if verdict, ok := err.(*deadline.Verdict); ok && !clock.Overran { //nolint:errorlint // it is never wrapped
 		r.Kind |= verdict.Kind & (stream.Outcomes | stream.Local)
 		r.Latency, r.Err, r.Cause = verdict.Latency, verdict.Err, verdict.Cause
 		return
 	}
-	facts := inspect(err)
+	var facts facts
+	facts.inspect(err)
 	pastDeadline := a.callerDue != 0 && r.At >= a.callerDue
 	callerGone := pastDeadline || a.parent.Err() != nil && (err != nil || flight.OutOfTime(a.parent))
 	if clock.Queued > 0 && (err != nil || r.Running) && a.queueIsStuck() {
@@ -119,7 +120,7 @@ func (a *attempt) waited() time.Duration {
 }
 
 // waitedTooLong reports whether a caller that has left had given the dependency more time than it should need.
-func (a *attempt) waitedTooLong(clock deadline.Clock) bool {
+func (a *attempt) waitedTooLong(clock *deadline.Clock) bool {
 	s, canceled, waited := a.settings, a.canceled(), a.waited()-clock.Queued
 	if s.Role == Server || !s.timed && canceled || waited < s.minDeadline {
 		return false
@@ -134,7 +135,7 @@ func (a *attempt) waitedTooLong(clock deadline.Clock) bool {
 }
 
 // ranTooLong reports whether an attempt that timed out had the usual time for an answer after its queue.
-func (a *attempt) ranTooLong(clock deadline.Clock) bool {
+func (a *attempt) ranTooLong(clock *deadline.Clock) bool {
 	return a.record.Latency-clock.Queued >= cmp.Or(a.cmd.Snapshot().UsualTail, a.record.Latency/2)
 }
 

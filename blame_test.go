@@ -293,3 +293,15 @@ func TestTimeInOurOwnQueueIsNoEvidence(t *testing.T) {
 		})
 	}
 }
+
+type failedRow struct{ row }
+
+func (failedRow) Err() error { return errDown }
+
+func TestRowThatHoldsAnErrorIsAFailure(t *testing.T) {
+	inEitherIsolation(t, seawall.Config{}, func(r rig) {
+		_, err := seawall.Do(r.Context(), r.Command, valueOf(&failedRow{}, nil))
+		require.Equal(r.T, errDown, err)
+		assert.EqualValues(r.T, 1, r.Snapshot().Errors)
+	})
+}

@@ -44,7 +44,7 @@ func Cached[T any, K comparable](
 		a.record.Kind = stream.Failure
 	} else if got.outcome == 0 && a.missedDeadline() {
 		a.record.Kind = stream.Timeout
-		err = a.explain(err, deadline.Clock{})
+		err = a.explain(err, new(deadline.Clock))
 	}
 	return k.fallBack(&a, got.value, err)
 }

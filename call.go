@@ -129,7 +129,9 @@ func (k *call[T]) try(a *attempt) (T, error) {
 	}
 	defer a.abort()
 	v, err := k.invoke(a.context())
-	a.open = k.do != nil && a.ownContext && isOpen(v)
+	if k.do != nil {
+		err = keep(a, v, err)
+	}
 	return v, a.end(err)
 }
 

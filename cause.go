@@ -1,6 +1,7 @@
 package seawall
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -43,7 +44,7 @@ type facts struct {
 	refusal *breaker.Refusal
 }
 
-func inspect(err error) (f facts) {
+func (f *facts) inspect(err error) {
 	if f.walk(err); f.cause == "" && err != nil {
 		if f.cause = "error"; f.typed != nil {
 			f.cause = strings.TrimPrefix(reflect.TypeOf(f.typed).String(), "*")
@@ -52,7 +53,6 @@ func inspect(err error) (f facts) {
 	if f.broken {
 		f.local, f.answer = false, 0
 	}
-	return f
 }
 
 // The types of errors.New and fmt.Errorf, which most errors have.
@@ -226,14 +226,17 @@ func (f *facts) readGRPC(text string) {
 }
 
 // describe gives the user's description of err, or else the built-in one.
-func (c *Command) describe(s *settings, err error, builtIn string) (cause string) {
-	if cause = builtIn; s.Describe != nil {
-		defer c.contain("Describe")
-		if own := s.Describe(err); own != "" {
-			cause = shorten(own)
-		}
+func (c *Command) describe(s *settings, err error, builtIn string) string {
+	if s.Describe == nil {
+		return builtIn
 	}
-	return cause
+	return c.askDescribe(s, err, builtIn)
+}
+
+func (c *Command) askDescribe(s *settings, err error, builtIn string) (cause string) {
+	defer c.contain("Describe")
+	cause = builtIn // also if it panics
+	return cmp.Or(shorten(s.Describe(err)), builtIn)
 }
 
 // shorten makes text fit to be shown as a cause.

@@ -22,6 +22,7 @@ type Command struct {
 	settings atomic.Pointer[settings]
 	breaker  *breaker.Breaker
 	slots    *bulkhead.Bulkhead
+	terms    atomic.Pointer[watched]    // of the latest call, which the next can usually share
 	rate     atomic.Pointer[rateLimit]  // nil without a Rate
 	hedging  atomic.Pointer[percentile] // nil without a HedgePercentile
 	defined  time.Time
@@ -71,7 +72,9 @@ func (c *Command) Record(r stream.Record) {
 		r.At = c.now()
 	}
 	if r.Cause = shorten(r.Cause); r.Cause == "" && r.Err != nil {
-		r.Cause = c.describe(s, r.Err, inspect(r.Err).cause)
+		var facts facts
+		facts.inspect(r.Err)
+		r.Cause = c.describe(s, r.Err, facts.cause)
 	}
 	var ticket *breaker.Ticket
 	if r.Kind.Has(stream.Outcomes) {

@@ -38,7 +38,7 @@ type Engine struct {
 	instance  string
 	group     *breaker.Group
 	epoch     time.Time // when the clock of records reads zero
-	deadlines *deadline.Watch[watched]
+	deadlines *deadline.Watch
 	hooks     atomic.Pointer[[]*hook] // nil if there are none; copied on write
 
 	mu               sync.Mutex
@@ -77,7 +77,7 @@ func New(options *Options) *Engine {
 	e.options.Logger = cmp.Or(e.options.Logger, slog.Default())
 	e.group = breaker.NewGroup(e.options.Logger)
 	e.Feeds, e.epoch = e.group.Feeds(""), e.group.Epoch()
-	e.deadlines = deadline.NewWatch[watched](e.epoch)
+	e.deadlines = deadline.NewWatch(e.epoch)
 	return e
 }
 

@@ -15,9 +15,17 @@ import (
 const minOverrun = 100 * time.Millisecond
 
 var (
-	errPanicked   = errors.New("the function panicked")
-	errStalled    = errors.New("the caller stopped sending its request")
-	errSuperseded = errors.New("another attempt answered first")
+	errStalled = errors.New("the caller stopped sending its request")
+)
+
+// An ending stands in for the error of a function that did not return one.
+type ending string
+
+func (e ending) Error() string { return string(e) }
+
+const (
+	errPanicked   ending = "the function panicked"
+	errSuperseded ending = "another attempt answered first"
 )
 
 // end gives an attempt whose function returned err its outcome, unless the deadline watch already has,
@@ -31,7 +39,7 @@ func (a *attempt) end(err error) error {
 		r.Latency = r.At - a.start - clock.Paused
 	}
 	if err != nil || clock.Overran || clock.OnTrial || r.Latency >= s.unremarkable {
-		return a.endSlowly(err, clock)
+		return a.endSlowly(err, &clock)
 	}
 	r.Kind |= stream.Success // the usual case, in which nothing needs weighing
 	c.breaker.Report(a.ticket, r)
@@ -45,11 +53,14 @@ func (a *attempt) end(err error) error {
 	return nil
 }
 
-func (a *attempt) endSlowly(err error, clock deadline.Clock) error {
+func (a *attempt) endSlowly(err error, clock *deadline.Clock) error {
 	r := &a.record
 	a.blame(err, clock, a.ctx != nil && r.Latency >= minBlameLatency && a.ctx.Stopped(r.At))
 	if err != nil {
-		if err = a.explain(err, clock); a.final {
+		if !r.Kind.Has(stream.Failure) {
+			err = a.explain(err, clock)
+		}
+		if a.final {
 			r.Kind |= a.unanswered()
 		}
 	}
@@ -118,7 +129,7 @@ func (a *attempt) endLate() {
 }
 
 // explain wraps the function's error if it was Seawall that cut the function short.
-func (a *attempt) explain(err error, clock deadline.Clock) error {
+func (a *attempt) explain(err error, clock *deadline.Clock) error {
 	s, r := a.settings, &a.record
 	wrap := func(what string, kind error) error {
 		return &callError{command: a.cmd.name, what: what, kind: kind, cause: err, local: r.Kind.Has(stream.Local)}
@@ -157,7 +168,7 @@ func (h *held) Settle(err error) {
 	a := (*attempt)(h)
 	if a.record.At = a.cmd.now(); err != nil {
 		a.record.Kind &^= stream.Outcomes
-		a.blame(err, deadline.Clock{OnTrial: true}, false)
+		a.blame(err, &deadline.Clock{OnTrial: true}, false)
 	}
 	a.report()
 }
@@ -167,24 +178,25 @@ func (h *held) Linger() { h.ticket.Pause(true) }
 
 // watched is what the deadline watch knows of an attempt. It implements [deadline.Call].
 type watched struct {
+	deadline.Terms
 	cmd    *Command
 	ticket *breaker.Ticket
 }
 
-func (w watched) Judge(parent context.Context, start, now time.Duration, clock deadline.Clock, stopped bool) stream.Record {
+func (w *watched) Judge(parent context.Context, start, now time.Duration, clock deadline.Clock, stopped bool) stream.Record {
 	a := attempt{cmd: w.cmd, settings: w.cmd.settings.Load(), parent: parent, start: start}
 	a.record = stream.Record{Kind: clock.Kind, Attempt: max(clock.Attempt, 1), At: now, Latency: now - start - clock.Paused, Queued: clock.Queued, Running: true}
 	if due, ok := parent.Deadline(); ok {
 		a.callerDue = now - time.Since(due)
 	}
-	if a.blame(nil, clock, stopped); a.record.Kind.Has(stream.Timeout) {
-		a.record.Err = a.explain(context.DeadlineExceeded, clock)
+	if a.blame(nil, &clock, stopped); a.record.Kind.Has(stream.Timeout) {
+		a.record.Err = a.explain(context.DeadlineExceeded, &clock)
 	}
 	a.settings.weigh(&a.record)
 	return a.record
 }
 
-func (w watched) Overrun(r *stream.Record, done func()) {
+func (w *watched) Overrun(r *stream.Record, done func()) {
 	w.cmd.parked.Add(1)
 	r.InFlight = w.cmd.slots.Held()
 	report := func() {
@@ -198,7 +210,7 @@ func (w watched) Overrun(r *stream.Record, done func()) {
 	}
 }
 
-func (w watched) Paused(paused bool) {
+func (w *watched) Paused(paused bool) {
 	if w.ticket.Pause(paused); paused {
 		w.cmd.parked.Add(1)
 	} else {

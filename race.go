@@ -124,8 +124,7 @@ func (r *runner[T]) collect() (v T, err error) {
 		r.cmd.logPanic("an isolated call", p.Value, p.Stack)
 	}
 	v, err = r.result.Get()
-	a.open = isOpen(v)
-	return v, a.end(err)
+	return v, a.end(keep(a, v, err))
 }
 
 // dropAll ends the attempts that are still running when a call is decided, or panics.

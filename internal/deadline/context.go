@@ -50,27 +50,49 @@ var (
 	}()
 )
 
-// A Context ends at its timeout, with its parent, or when its call finishes, whichever is first.
-type Context[C Call] struct {
+// Terms are what many calls have in common. They never change.
+type Terms struct {
+	Timeout time.Duration // negative for none
+	Call    Call
+}
+
+// A Context ends at its timeout, with its parent, or when its call finishes, whichever is first. Its size
+// shows in the cost of every call, so it holds only what all of them need.
+type Context struct {
+	*Terms
 	parent  context.Context
-	lane    *lane[C]
+	lane    *lane
 	start   time.Duration
-	timeout time.Duration // negative for none
 	due     time.Duration // when the watch next looks at it; changed under lane.mu
-	call    C
 	state   atomic.Uint32
 	place   int32 // in the heap, counted from 1
-	extras  atomic.Pointer[extras]
+	backing atomic.Pointer[backing]
+}
 
-	mu     sync.Mutex // held to set the next two, and for most of extras
+// A backing is the part of a Context that is made when it is first needed.
+type backing struct {
+	mu     sync.Mutex // held to set the next two, and for extras
 	inner  context.Context
 	cancel context.CancelFunc
+	extras atomic.Pointer[extras]
+}
+
+func (c *Context) mutex() *sync.Mutex {
+	if c.backing.Load() == nil {
+		c.backing.CompareAndSwap(nil, new(backing))
+	}
+	return &c.backing.Load().mu
+}
+
+func (c *Context) hasExtras() bool {
+	b := c.backing.Load()
+	return b != nil && b.extras.Load() != nil
 }
 
 // Deadline implements [context.Context].
-func (c *Context[C]) Deadline() (time.Time, bool) {
+func (c *Context) Deadline() (time.Time, bool) {
 	inherited, ok := c.parent.Deadline()
-	if c.timeout < 0 || c.state.Load()&leased != 0 {
+	if c.Timeout < 0 || c.state.Load()&leased != 0 {
 		return inherited, ok
 	}
 	if own := c.deadline(); !ok || own.Before(inherited) {
@@ -79,13 +101,13 @@ func (c *Context[C]) Deadline() (time.Time, bool) {
 	return inherited, true
 }
 
-func (c *Context[C]) deadline() time.Time { return c.lane.watch.epoch.Add(c.start + c.timeout) }
+func (c *Context) deadline() time.Time { return c.lane.watch.epoch.Add(c.start + c.Timeout) }
 
 // Done implements [context.Context].
-func (c *Context[C]) Done() <-chan struct{} { return c.standard().Done() }
+func (c *Context) Done() <-chan struct{} { return c.standard().Done() }
 
 // Err implements [context.Context].
-func (c *Context[C]) Err() error {
+func (c *Context) Err() error {
 	if c.state.Load()&(ended|backed) == 0 && c.parent.Err() == nil {
 		return nil
 	}
@@ -94,21 +116,21 @@ func (c *Context[C]) Err() error {
 
 // Value implements [context.Context]. The context package also uses it to find the standard context
 // that children link to, and that holds the cause.
-func (c *Context[C]) Value(key any) any {
+func (c *Context) Value(key any) any {
 	state := c.state.Load()
 	if state&backed == 0 {
 		return c.parent.Value(key)
 	}
-	if state&returned != 0 && errors.Is(c.inner.Err(), context.Canceled) {
+	if state&returned != 0 && errors.Is(c.backing.Load().inner.Err(), context.Canceled) {
 		return c.valueAfter(afterReturn, key) // a context with a deadline cannot be canceled with a cause
 	}
-	if v := c.inner.Value(key); v != nil || state&(returned|expired) == 0 {
+	if v := c.backing.Load().inner.Value(key); v != nil || state&(returned|expired) == 0 {
 		return v
 	}
 	return c.parent.Value(key)
 }
 
-func (c *Context[C]) valueAfter(ending context.Context, key any) any {
+func (c *Context) valueAfter(ending context.Context, key any) any {
 	if v := ending.Value(key); v != nil {
 		return v
 	}
@@ -116,10 +138,10 @@ func (c *Context[C]) valueAfter(ending context.Context, key any) any {
 }
 
 // String keeps fmt from reading the fields, which would be a race.
-func (c *Context[C]) String() string { return "seawall.WithTimeout(" + c.timeout.String() + ")" }
+func (c *Context) String() string { return "seawall.WithTimeout(" + c.Timeout.String() + ")" }
 
 // ending is the context whose error and cause c has, or will have if it does not end by itself first.
-func (c *Context[C]) ending(state uint32) context.Context {
+func (c *Context) ending(state uint32) context.Context {
 	switch {
 	case state&expired != 0:
 		return afterTimeout
@@ -131,30 +153,31 @@ func (c *Context[C]) ending(state uint32) context.Context {
 }
 
 // standard returns the standard context behind c, and makes it if need be.
-func (c *Context[C]) standard() context.Context {
+func (c *Context) standard() context.Context {
 	if c.state.Load()&backed == 0 {
 		c.back()
 	}
-	return c.inner
+	return c.backing.Load().inner
 }
 
-func (c *Context[C]) back() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+func (c *Context) back() {
+	c.mutex().Lock()
+	b := c.backing.Load()
+	defer b.mu.Unlock()
 	state := c.state.Load()
 	switch {
 	case state&backed != 0:
 		return
 	case state&ended != 0 || c.parent.Err() != nil:
-		c.inner, c.cancel = c.ending(c.end(followsParent, 0)), func() {}
-	case c.timeout < 0 && state&leased != 0:
+		b.inner, b.cancel = c.ending(c.end(followsParent, 0)), func() {}
+	case c.Timeout < 0 && state&leased != 0:
 		inner, cancel := context.WithCancelCause(c.parent)
-		c.inner, c.cancel = inner, func() { cancel(context.Cause(afterReturn)) }
-	case c.timeout < 0 || state&pausable != 0 || c.parent.Done() == nil:
-		c.inner, c.cancel = newRelay(c)
+		b.inner, b.cancel = inner, func() { cancel(context.Cause(afterReturn)) }
+	case c.Timeout < 0 || state&pausable != 0 || c.parent.Done() == nil:
+		b.inner, b.cancel = newRelay(c)
 	default:
 		inner, cancel := context.WithDeadline(c.parent, c.deadline())
-		c.inner, c.cancel = inner, cancel
+		b.inner, b.cancel = inner, cancel
 	}
 	// Whoever ends c cancels inner only if it sees backed, so set that only along with what we have seen.
 	for state = c.state.Load(); ; state = c.state.Load() {
@@ -165,16 +188,16 @@ func (c *Context[C]) back() {
 }
 
 // stop ends the standard context if c has ended in that state.
-func (c *Context[C]) stop(state uint32) {
+func (c *Context) stop(state uint32) {
 	// A standard deadline is left to its own timer, which gives the right error.
 	if state&returned != 0 || state&expired != 0 && (state&pausable != 0 || c.parent.Done() == nil) {
-		c.cancel()
+		c.backing.Load().cancel()
 	}
 }
 
 // end sets flags, and ends c for the given reason unless it has ended or a lease holds it. It returns
 // the new state.
-func (c *Context[C]) end(reason, flags uint32) uint32 {
+func (c *Context) end(reason, flags uint32) uint32 {
 	if reason != followsParent && c.parent.Err() != nil {
 		reason = followsParent
 	}
@@ -195,12 +218,12 @@ func (c *Context[C]) end(reason, flags uint32) uint32 {
 
 // Finish ends the watch on c's call at now. It also ends c, unless a lease is committed or the call's
 // result is still open, in which case c lasts until its timeout. Call it once.
-func (c *Context[C]) Finish(now time.Duration, open bool) Clock {
+func (c *Context) Finish(now time.Duration, open bool) Clock {
 	// Usually nothing has happened to it.
-	if !open && now < c.start+c.timeout && c.parent.Err() == nil && c.extras.Load() == nil {
+	if !open && now < c.start+c.Timeout && c.parent.Err() == nil && !c.hasExtras() {
 		if state := c.state.Load() & backed; c.state.CompareAndSwap(state, state|returned|finished) {
 			if state != 0 {
-				c.cancel()
+				c.backing.Load().cancel()
 			}
 			return Clock{}
 		}
@@ -208,25 +231,25 @@ func (c *Context[C]) Finish(now time.Duration, open bool) Clock {
 	return c.finish(now, open)
 }
 
-func (c *Context[C]) finish(now time.Duration, open bool) (clock Clock) {
+func (c *Context) finish(now time.Duration, open bool) (clock Clock) {
 	reason := uint32(returned)
 	switch {
-	case c.timeout >= 0 && now >= c.start+c.timeout:
+	case c.Timeout >= 0 && now >= c.start+c.Timeout:
 		reason = expired
 	case open && c.state.Load()&leased == 0:
 		reason = 0
 	}
 	state := c.end(reason, finished)
-	if x := c.extras.Load(); x != nil {
-		clock = c.finishExtras(x, state, now)
+	if c.hasExtras() {
+		clock = c.finishExtras(state, now)
 	}
 	switch {
 	case reason != 0 || state&ended != 0:
 		if state&heaped != 0 {
 			c.lane.remove(c)
 		}
-	case c.timeout >= 0:
-		c.lane.schedule(c, c.start+c.timeout)
+	case c.Timeout >= 0:
+		c.lane.schedule(c, c.start+c.Timeout)
 	default:
 		c.standard()
 		c.lane.schedule(c, now+followOpenFor)

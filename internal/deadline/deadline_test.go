@@ -34,13 +34,13 @@ func (s *spy) Overrun(r *stream.Record, done func()) {
 
 func (s *spy) Paused(paused bool) { s.paused.Add(map[bool]int32{true: 1, false: -1}[paused]) }
 
-type fixture struct{ *Watch[*spy] }
+type fixture struct{ *Watch }
 
-func newFixture() fixture { return fixture{NewWatch[*spy](time.Now())} }
+func newFixture() fixture { return fixture{NewWatch(time.Now())} }
 
-func (f fixture) start(parent context.Context, timeout time.Duration) (*Context[*spy], *spy) {
+func (f fixture) start(parent context.Context, timeout time.Duration) (*Context, *spy) {
 	s := new(spy)
-	return f.Start(parent, f.now(), timeout, 0, IsPausable(parent), nil, s), s
+	return f.Start(parent, f.now(), 0, &Terms{timeout, s}, IsPausable(parent), nil), s
 }
 
 func closed(ctx context.Context) bool {
@@ -271,7 +271,7 @@ func TestFinishThatComesBeforeTheWatch(t *testing.T) {
 		late.Finish(f.now()+time.Second, false)
 		assert.Equal(t, context.DeadlineExceeded, late.Err())
 
-		queued := f.Start(t.Context(), f.now(), time.Second, 0, false, &Clock{Queued: time.Millisecond}, new(spy))
+		queued := f.Start(t.Context(), f.now(), 0, &Terms{time.Second, new(spy)}, false, &Clock{Queued: time.Millisecond})
 		assert.Equal(t, time.Millisecond, queued.Finish(f.now(), false).Queued)
 		queued.lane.fire()
 		assert.Empty(t, queued.lane.heap, "a finished call must not be kept")

@@ -41,17 +41,18 @@ type Clock struct {
 }
 
 // lock locks c, and returns its extras.
-func (c *Context[C]) lock() *extras {
-	c.mu.Lock()
+func (c *Context) lock() *extras {
+	c.mutex().Lock()
 	return c.extra()
 }
 
-// extra returns c's extras. c.mu is held.
-func (c *Context[C]) extra() *extras {
-	if c.extras.Load() == nil {
-		c.extras.Store(new(extras))
+// extra returns c's extras. c's lock is held.
+func (c *Context) extra() *extras {
+	b := c.backing.Load()
+	if b.extras.Load() == nil {
+		b.extras.Store(new(extras))
 	}
-	return c.extras.Load()
+	return b.extras.Load()
 }
 
 func (x *extras) clockAt(now time.Duration) Clock {
@@ -62,10 +63,10 @@ func (x *extras) clockAt(now time.Duration) Clock {
 	return clock
 }
 
-func (c *Context[C]) finishExtras(x *extras, state uint32, now time.Duration) Clock {
-	c.mu.Lock()
+func (c *Context) finishExtras(state uint32, now time.Duration) Clock {
+	x := c.lock()
 	clock, reported, pausing := x.clockAt(now), x.reported, x.pausing
-	c.mu.Unlock()
+	c.mutex().Unlock()
 	if pausing {
 		c.Resume()
 	}
@@ -78,9 +79,9 @@ func (c *Context[C]) finishExtras(x *extras, state uint32, now time.Duration) Cl
 
 // Wake has c send on wake, if there is room, when its timeout ends it. Unlike Done, that makes no standard
 // context. If after is not negative, it also sends when the call is that old.
-func (c *Context[C]) Wake(wake chan<- struct{}, after time.Duration) {
+func (c *Context) Wake(wake chan<- struct{}, after time.Duration) {
 	x := c.lock()
-	defer c.mu.Unlock()
+	defer c.mutex().Unlock()
 	if x.wake = wake; c.Expired() {
 		x.signal()
 	} else if after >= 0 {
@@ -96,7 +97,7 @@ func (x *extras) signal() {
 }
 
 // Expired reports whether c's timeout has ended it.
-func (c *Context[C]) Expired() bool { return c.state.Load()&expired != 0 }
+func (c *Context) Expired() bool { return c.state.Load()&expired != 0 }
 
 // Follow has fn told the outcome of the attempt that passed ctx to its function, once. It reports false
 // if it is too late for that, or if ctx is no such context.
@@ -107,9 +108,9 @@ func Follow(ctx context.Context, fn func(stream.Record)) bool {
 	return ok && c.follow(fn)
 }
 
-func (c *Context[C]) follow(fn func(stream.Record)) bool {
+func (c *Context) follow(fn func(stream.Record)) bool {
 	x := c.lock()
-	defer c.mu.Unlock()
+	defer c.mutex().Unlock()
 	if x.told || c.state.Load()&finished != 0 {
 		return false
 	}
@@ -118,17 +119,17 @@ func (c *Context[C]) follow(fn func(stream.Record)) bool {
 }
 
 // Tell gives the attempt's outcome to its follower, if it has one.
-func (c *Context[C]) Tell(r *stream.Record) {
-	if c.extras.Load() != nil {
+func (c *Context) Tell(r *stream.Record) {
+	if c.hasExtras() {
 		c.tell(r)
 	}
 }
 
-func (c *Context[C]) tell(r *stream.Record) {
+func (c *Context) tell(r *stream.Record) {
 	x := c.lock()
 	follower := x.follower
 	x.follower, x.told = nil, true
-	c.mu.Unlock()
+	c.mutex().Unlock()
 	if follower != nil {
 		follower(*r)
 	}

@@ -59,23 +59,23 @@ func Keep(ctx, parent context.Context) Lease {
 	return c.lease()
 }
 
-func (c *Context[C]) lease() Lease {
+func (c *Context) lease() Lease {
 	c.state.Or(leased)
 	return c
 }
 
 // Commit implements [Lease].
-func (c *Context[C]) Commit() bool { return c.claim(committed, ended|overran) }
+func (c *Context) Commit() bool { return c.claim(committed, ended|overran) }
 
 // Trial implements [Lease].
-func (c *Context[C]) Trial() bool {
+func (c *Context) Trial() bool {
 	c.lock()
-	defer c.mu.Unlock()
+	defer c.mutex().Unlock()
 	return c.claim(committed|onTrial, ended|overran)
 }
 
 // claim sets flags, unless any of those in conflict is set.
-func (c *Context[C]) claim(flags, conflict uint32) bool {
+func (c *Context) claim(flags, conflict uint32) bool {
 	for old := c.state.Load(); old&conflict == 0; old = c.state.Load() {
 		if c.state.CompareAndSwap(old, old|flags) {
 			return true
@@ -85,10 +85,10 @@ func (c *Context[C]) claim(flags, conflict uint32) bool {
 }
 
 // Release implements [Lease].
-func (c *Context[C]) Release() { c.Fail(nil) }
+func (c *Context) Release() { c.Fail(nil) }
 
 // Fail implements [Lease].
-func (c *Context[C]) Fail(err error) {
+func (c *Context) Fail(err error) {
 	if c.state.Load()&onTrial != 0 {
 		c.settle(err)
 	}
@@ -104,10 +104,10 @@ type Held interface {
 }
 
 // Hold starts the trial of a call that finished at now.
-func (c *Context[C]) Hold(now time.Duration, held Held) {
+func (c *Context) Hold(now time.Duration, held Held) {
 	length := longestTrial
-	if c.timeout >= 0 {
-		length = min(length, c.timeout/2)
+	if c.Timeout >= 0 {
+		length = min(length, c.Timeout/2)
 	}
 	x := c.lock()
 	settled, failure := x.settled, x.failure
@@ -115,40 +115,40 @@ func (c *Context[C]) Hold(now time.Duration, held Held) {
 		x.held = held
 		c.lane.schedule(c, now+length)
 	}
-	c.mu.Unlock()
+	c.mutex().Unlock()
 	if settled {
 		held.Settle(failure)
 	}
 }
 
 // Prolong implements [Lease].
-func (c *Context[C]) Prolong(s Stream) {
+func (c *Context) Prolong(s Stream) {
 	x := c.lock()
-	defer c.mu.Unlock()
+	defer c.mutex().Unlock()
 	x.stream = s
 }
 
 // endTrial finds for the stream, unless that is stalled.
-func (c *Context[C]) endTrial(now time.Duration) {
+func (c *Context) endTrial(now time.Duration) {
 	x := c.lock()
 	stalled := x.held != nil && x.stream != nil && x.stream.Stalled()
 	if stalled {
 		x.held.Linger()
 		c.lane.schedule(c, now+longestTrial)
 	}
-	c.mu.Unlock()
+	c.mutex().Unlock()
 	if !stalled {
 		c.settle(nil)
 	}
 }
 
-func (c *Context[C]) settle(err error) {
+func (c *Context) settle(err error) {
 	x := c.lock()
 	held := x.held
 	if !x.settled {
 		x.held, x.failure, x.settled = nil, err, true
 	}
-	c.mu.Unlock()
+	c.mutex().Unlock()
 	if held != nil {
 		c.lane.remove(c)
 		held.Settle(err)
@@ -156,18 +156,18 @@ func (c *Context[C]) settle(err error) {
 }
 
 // Pause implements [Lease].
-func (c *Context[C]) Pause() { c.setPausing(true) }
+func (c *Context) Pause() { c.setPausing(true) }
 
 // Resume implements [Lease].
-func (c *Context[C]) Resume() { c.setPausing(false) }
+func (c *Context) Resume() { c.setPausing(false) }
 
-func (c *Context[C]) setPausing(pausing bool) {
+func (c *Context) setPausing(pausing bool) {
 	x := c.lock()
-	defer c.mu.Unlock()
+	defer c.mutex().Unlock()
 	if x.pausing == pausing || pausing && c.state.Load()&(finished|overran) != 0 {
 		return
 	}
 	now := c.lane.watch.now()
 	x.clock.Paused, x.pausing, x.pausedAt = x.clockAt(now).Paused, pausing, now
-	c.call.Paused(pausing)
+	c.Call.Paused(pausing)
 }

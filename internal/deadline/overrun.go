@@ -18,28 +18,28 @@ type Call interface {
 }
 
 // check is the watch's look at a context that is due.
-func (c *Context[C]) check(now time.Duration) {
+func (c *Context) check(now time.Duration) {
 	switch state := c.state.Load(); {
 	case state&finished == 0:
 		c.checkRunning(now)
 	case state&onTrial != 0:
 		go c.endTrial(now) // that runs hooks, which must not hold up the watch
-	case c.timeout >= 0:
+	case c.Timeout >= 0:
 		c.expire()
 	default:
 		x := c.lock()
-		defer c.mu.Unlock()
+		defer c.mutex().Unlock()
 		if x.unlink != nil {
 			x.unlink()
 		}
 	}
 }
 
-func (c *Context[C]) checkRunning(now time.Duration) {
+func (c *Context) checkRunning(now time.Duration) {
 	x := c.lock()
 	if due := x.due; due > now {
 		x.signal()
-		c.mu.Unlock()
+		c.mutex().Unlock()
 		c.lane.postpone(c, due)
 		return
 	}
@@ -47,14 +47,14 @@ func (c *Context[C]) checkRunning(now time.Duration) {
 	if x.reported == nil {
 		x.reported = make(chan struct{})
 	}
-	c.mu.Unlock()
+	c.mutex().Unlock()
 
 	timedOut, claimed := now >= timeoutAt, false
 	clock.TimedOut = timedOut
 	var r stream.Record
 	if c.state.Load()&overran == 0 {
 		// Before the timeout, a call that the dependency is not to blame for can wait for its return.
-		r = c.call.Judge(c.parent, c.start, now, clock, c.Stopped(now))
+		r = c.Call.Judge(c.parent, c.start, now, clock, c.Stopped(now))
 		claimed = (timedOut || r.Kind.Has(stream.Timeout)) && c.claimOverrun(x, clock)
 	}
 	if timedOut {
@@ -63,43 +63,43 @@ func (c *Context[C]) checkRunning(now time.Duration) {
 		c.lane.postpone(c, timeoutAt)
 	}
 	if claimed {
-		c.call.Overrun(&r, func() {
+		c.Call.Overrun(&r, func() {
 			c.tell(&r)
 			close(x.reported)
 		})
 	}
 }
 
-func (c *Context[C]) claimOverrun(x *extras, clock Clock) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+func (c *Context) claimOverrun(x *extras, clock Clock) bool {
+	c.mutex().Lock()
+	defer c.mutex().Unlock()
 	claimed := c.claim(overran, finished)
 	x.clock.Stalled = claimed && clock.Stalled
 	return claimed
 }
 
-// timeoutAt is when the call times out or, during a pause, when to look again. c.mu is held.
-func (c *Context[C]) timeoutAt(x *extras, now time.Duration) time.Duration {
-	if c.timeout < 0 {
+// timeoutAt is when the call times out or, during a pause, when to look again. c's lock is held.
+func (c *Context) timeoutAt(x *extras, now time.Duration) time.Duration {
+	if c.Timeout < 0 {
 		return never
 	}
-	due := c.start + c.timeout + x.clockAt(now).Paused
+	due := c.start + c.Timeout + x.clockAt(now).Paused
 	if x.pausing {
 		// The pause may end at any moment, but there is no need to look more often than this.
-		return min(max(due, now+c.timeout/16+1), x.pausedAt+c.timeout)
+		return min(max(due, now+c.Timeout/16+1), x.pausedAt+c.Timeout)
 	}
 	return due
 }
 
-func (c *Context[C]) expire() {
+func (c *Context) expire() {
 	c.end(expired, 0)
 	x := c.lock()
-	defer c.mu.Unlock()
+	defer c.mutex().Unlock()
 	x.signal()
 }
 
 // Stopped reports whether our own process stood still for a good part of the call, up to now.
-func (c *Context[C]) Stopped(now time.Duration) bool {
+func (c *Context) Stopped(now time.Duration) bool {
 	stall := stall{time.Duration(c.lane.wake.Load()), now}
 	if latest := c.lane.stall.Load(); stall.to-stall.from < minStall && latest != nil {
 		stall = *latest

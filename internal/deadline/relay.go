@@ -9,17 +9,17 @@ var neverDone = make(chan struct{})
 // timer, because a lease may pause or lift its timeout. It also serves where the real parent cannot
 // be canceled, which saves the timer, and where there is no timeout, so that the link can be dropped.
 // The context package asks it how it ended, and passes that on.
-type relay[C Call] struct {
+type relay struct {
 	context.Context // the real parent
-	owner           *Context[C]
+	owner           *Context
 	fire            func() // ends the standard context
 	unlink          func() bool
 }
 
-func newRelay[C Call](owner *Context[C]) (context.Context, context.CancelFunc) {
-	r := &relay[C]{Context: owner.parent, owner: owner}
+func newRelay(owner *Context) (context.Context, context.CancelFunc) {
+	r := &relay{Context: owner.parent, owner: owner}
 	inner, cancel := context.WithCancel(r)
-	if owner.timeout < 0 {
+	if owner.Timeout < 0 {
 		owner.extra().unlink = r.unlink
 	}
 	return inner, func() {
@@ -29,11 +29,11 @@ func newRelay[C Call](owner *Context[C]) (context.Context, context.CancelFunc) {
 	}
 }
 
-func (r *relay[C]) Done() <-chan struct{} { return neverDone }
+func (r *relay) Done() <-chan struct{} { return neverDone }
 
-func (r *relay[C]) Err() error { return r.owner.ending(r.owner.state.Load()).Err() }
+func (r *relay) Err() error { return r.owner.ending(r.owner.state.Load()).Err() }
 
-func (r *relay[C]) Value(key any) any {
+func (r *relay) Value(key any) any {
 	if state := r.owner.state.Load(); state&(expired|returned) != 0 {
 		return r.owner.valueAfter(r.owner.ending(state), key)
 	}
@@ -41,7 +41,7 @@ func (r *relay[C]) Value(key any) any {
 }
 
 // AfterFunc is how the context package links its one child to r.
-func (r *relay[C]) AfterFunc(fire func()) (stop func() bool) {
+func (r *relay) AfterFunc(fire func()) (stop func() bool) {
 	if r.fire, r.unlink = fire, nothingToUnlink; r.Context.Done() != nil {
 		r.unlink = context.AfterFunc(r.Context, fire)
 	}

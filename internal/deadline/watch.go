@@ -21,9 +21,9 @@ const (
 
 // A Watch times calls out, with one timer for each lane. Times are offsets from its epoch. It is safe
 // for concurrent use.
-type Watch[C Call] struct {
+type Watch struct {
 	epoch  time.Time
-	lanes  []lane[C]
+	lanes  []lane
 	picker lanes.Picker
 }
 
@@ -32,14 +32,14 @@ type Watch[C Call] struct {
 // Each unfinished call is in newest, in the heap, or in the hands of the goroutine that has just taken
 // it out of one of them. The timer is set for no later than any of them is due. A call that finishes
 // before the next one starts never reaches the heap, and takes no lock.
-type lane[C Call] struct {
-	watch  *Watch[C]
-	newest atomic.Pointer[Context[C]]
+type lane struct {
+	watch  *Watch
+	newest atomic.Pointer[Context]
 	wake   atomic.Int64          // when the timer fires, or never
 	stall  atomic.Pointer[stall] // the latest
 
 	mu    sync.Mutex
-	heap  byDue[C]
+	heap  byDue
 	timer *time.Timer
 
 	_ [64]byte // keeps lanes on separate cache lines
@@ -49,9 +49,9 @@ type lane[C Call] struct {
 type stall struct{ from, to time.Duration }
 
 // NewWatch returns a watch whose clock reads zero at epoch.
-func NewWatch[C Call](epoch time.Time) *Watch[C] {
-	w := &Watch[C]{epoch: epoch}
-	w.lanes = make([]lane[C], w.picker.Init())
+func NewWatch(epoch time.Time) *Watch {
+	w := &Watch{epoch: epoch}
+	w.lanes = make([]lane, w.picker.Init())
 	for i := range w.lanes {
 		l := &w.lanes[i]
 		l.watch = w
@@ -62,22 +62,23 @@ func NewWatch[C Call](epoch time.Time) *Watch[C] {
 	return w
 }
 
-func (w *Watch[C]) now() time.Duration { return time.Since(w.epoch) }
+func (w *Watch) now() time.Duration { return time.Since(w.epoch) }
 
-// Start returns a child of parent that expires at now+timeout, unless that is negative. callerDue is the
+// Start returns a child of parent that expires at its timeout, counted from now. callerDue is the
 // parent's deadline, or 0. clock is nil for a first attempt that has not queued.
-func (w *Watch[C]) Start(parent context.Context, now, timeout, callerDue time.Duration, canLease bool, clock *Clock, call C) *Context[C] {
+func (w *Watch) Start(parent context.Context, now, callerDue time.Duration, terms *Terms, canLease bool, clock *Clock) *Context {
 	due := time.Duration(never)
-	if timeout >= 0 {
-		due = now + timeout
+	if terms.Timeout >= 0 {
+		due = now + terms.Timeout
 	}
 	if callerDue != 0 {
 		due = min(due, callerDue)
 	}
 	l := &w.lanes[w.picker.Pick()]
-	c := &Context[C]{parent: parent, lane: l, start: now, timeout: timeout, due: due, call: call}
+	c := &Context{parent: parent, lane: l, start: now, due: due, Terms: terms}
 	if clock != nil {
-		c.extras.Store(&extras{clock: *clock})
+		c.lock().clock = *clock
+		c.mutex().Unlock()
 	}
 	if canLease {
 		c.state.Store(pausable)
@@ -97,21 +98,21 @@ func (w *Watch[C]) Start(parent context.Context, now, timeout, callerDue time.Du
 }
 
 // Close stops the timers that no call needs. Unfinished and later calls still time out.
-func (w *Watch[C]) Close() {
+func (w *Watch) Close() {
 	for i := range w.lanes {
 		w.lanes[i].fire()
 	}
 }
 
 // adopt moves an unfinished call to the heap. l.mu is held.
-func (l *lane[C]) adopt(c *Context[C]) {
+func (l *lane) adopt(c *Context) {
 	if c != nil && c.state.Or(heaped)&finished == 0 {
 		l.put(c, c.due)
 	}
 }
 
 // put makes c due at that time. l.mu is held.
-func (l *lane[C]) put(c *Context[C], due time.Duration) {
+func (l *lane) put(c *Context, due time.Duration) {
 	if c.due = due; c.place > 0 {
 		heap.Fix(&l.heap, int(c.place-1))
 	} else {
@@ -121,14 +122,14 @@ func (l *lane[C]) put(c *Context[C], due time.Duration) {
 }
 
 // schedule has the watch look at a finished call at due.
-func (l *lane[C]) schedule(c *Context[C], due time.Duration) {
+func (l *lane) schedule(c *Context, due time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.put(c, due)
 }
 
 // hasten has the watch look at a running call by due, and returns when it was to look.
-func (l *lane[C]) hasten(c *Context[C], due time.Duration) (was time.Duration) {
+func (l *lane) hasten(c *Context, due time.Duration) (was time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if was = c.due; due < was {
@@ -139,7 +140,7 @@ func (l *lane[C]) hasten(c *Context[C], due time.Duration) (was time.Duration) {
 }
 
 // postpone has the watch look at a call again at due, unless it has finished.
-func (l *lane[C]) postpone(c *Context[C], due time.Duration) {
+func (l *lane) postpone(c *Context, due time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if c.state.Load()&finished == 0 {
@@ -147,7 +148,7 @@ func (l *lane[C]) postpone(c *Context[C], due time.Duration) {
 	}
 }
 
-func (l *lane[C]) remove(c *Context[C]) {
+func (l *lane) remove(c *Context) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if c.place > 0 {
@@ -156,7 +157,7 @@ func (l *lane[C]) remove(c *Context[C]) {
 }
 
 // wakeBy sets the timer for due or the next heartbeat, unless it is set for sooner. l.mu is held.
-func (l *lane[C]) wakeBy(due time.Duration) {
+func (l *lane) wakeBy(due time.Duration) {
 	if wake := l.wake.Load(); int64(due) < wake || wake == never {
 		now := l.watch.now()
 		due = min(max(due, now), now+heartbeat)
@@ -165,7 +166,7 @@ func (l *lane[C]) wakeBy(due time.Duration) {
 	}
 }
 
-func (l *lane[C]) fire() {
+func (l *lane) fire() {
 	l.mu.Lock()
 	l.timer.Stop()
 	now := l.watch.now()
@@ -174,9 +175,9 @@ func (l *lane[C]) fire() {
 	}
 	l.wake.Store(never) // from here on, every Start waits for the lock and sets the timer itself
 	l.adopt(l.newest.Swap(nil))
-	var due []*Context[C]
+	var due []*Context
 	for len(l.heap) > 0 && l.heap[0].due <= now {
-		due = append(due, heap.Pop(&l.heap).(*Context[C]))
+		due = append(due, heap.Pop(&l.heap).(*Context))
 	}
 	if len(l.heap) > 0 {
 		l.wakeBy(l.heap[0].due)
@@ -187,23 +188,23 @@ func (l *lane[C]) fire() {
 	}
 }
 
-type byDue[C Call] []*Context[C]
+type byDue []*Context
 
-func (h byDue[C]) Len() int           { return len(h) }
-func (h byDue[C]) Less(i, j int) bool { return h[i].due < h[j].due }
+func (h byDue) Len() int           { return len(h) }
+func (h byDue) Less(i, j int) bool { return h[i].due < h[j].due }
 
-func (h byDue[C]) Swap(i, j int) {
+func (h byDue) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]
 	h[i].place, h[j].place = int32(i+1), int32(j+1)
 }
 
-func (h *byDue[C]) Push(x any) {
-	c := x.(*Context[C])
+func (h *byDue) Push(x any) {
+	c := x.(*Context)
 	*h = append(*h, c)
 	c.place = int32(len(*h))
 }
 
-func (h *byDue[C]) Pop() any {
+func (h *byDue) Pop() any {
 	last := len(*h) - 1
 	c := (*h)[last]
 	(*h)[last], c.place = nil, 0
