@@ -67,7 +67,7 @@ func (b *Breaker) admitSlowly(ctx context.Context) (*Ticket, error) {
 		if ticket := g.throttle.admit(ctx, g); ticket != nil {
 			return ticket, nil
 		}
-		if b.gate.Load().throttle != nil { // or else the circuit has opened meanwhile
+		if b.gate.Load().throttle == g.throttle { // or else the circuit has opened, or the policy has changed
 			return g.refuse(g.shed)
 		}
 	}
