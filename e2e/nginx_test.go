@@ -76,7 +76,7 @@ func TestThePageWorksThroughNginxAndOutlastsItsErrors(t *testing.T) {
 	p.awaitText(tileOf("payments"), "p99")
 
 	demo.stop()
-	nginx.await(`connect\(\) failed.*seawall.stream`) // the browser gets 502, at which an EventSource gives up
+	nginx.await(`connect\(\) failed.*page.json`) // so the browser has had a 502
 	p.awaitText("#connection", "Reconnecting")
 	startSeawall(t, "demo", "--listen", address)
 	p.awaitText("#connection", "Live")
