@@ -51,8 +51,17 @@ func main() {
 
 	drivers, stop := realCalls()
 	defer stop()
+	measure.Header("the function", "threads", "unguarded", "through Seawall", "through gobreaker under `WithTimeout`", "ratio", "target")
+	for _, b := range choose(drivers) {
+		for threads := 1; threads <= 2; threads++ {
+			bare, us, peer := b.beside(threads)
+			measure.Row(b.name, fmt.Sprint(threads), measure.Time(bare.Nanos), measure.Time(us.Nanos), measure.Time(peer.Nanos),
+				fmt.Sprintf("**%.2fx**", peer.Nanos/us.Nanos), fmt.Sprintf("%gx", b.target))
+		}
+	}
+
 	measure.Header("the function", "threads", "unguarded", "Seawall adds", "allocations", "gobreaker under `WithTimeout` adds", "allocations", "ratio", "target")
-	for _, b := range slices.Concat(choose(drivers), shapes) {
+	for _, b := range shapes {
 		for threads := 1; threads <= 2; threads++ {
 			b.runAdded(threads)
 		}
@@ -81,10 +90,18 @@ func choose(all []benchmark) []benchmark {
 	})
 }
 
+// addedRounds is high, since a difference between two times needs both to be steady.
+const addedRounds = 31
+
+// beside times the function with no guard, with ours and with the peer's.
+func (b benchmark) beside(threads int) (bare, us, peer measure.Result) {
+	r := measure.CompareOver(addedRounds, threads, unguarded.under(b.load), ours(b.config).under(b.load), b.peers[0].under(b.load))
+	return r[0], r[1], r[2]
+}
+
 // runAdded compares what each guard adds to a function that takes time of its own.
 func (b benchmark) runAdded(threads int) {
-	r := measure.Compare(threads, unguarded.under(b.load), ours(b.config).under(b.load), b.peers[0].under(b.load))
-	bare, us, peer := r[0], r[1], r[2]
+	bare, us, peer := b.beside(threads)
 	measure.Row(b.name, fmt.Sprint(threads), measure.Time(bare.Nanos),
 		measure.Time(us.Nanos-bare.Nanos), fmt.Sprintf("%.0f", us.Allocs-bare.Allocs),
 		measure.Time(peer.Nanos-bare.Nanos), fmt.Sprintf("%.0f", peer.Allocs-bare.Allocs),

@@ -10,6 +10,9 @@ import (
 	"github.com/seawall-go/seawall/internal/tracker"
 )
 
+// idleTick is how often a breaker with an empty window is visited, to let its old latencies go.
+const idleTick = 10 * time.Second
+
 // A Breaker owns one command's health and the state of its circuit.
 type Breaker struct {
 	name      string
@@ -24,16 +27,18 @@ type Breaker struct {
 	asked  atomic.Int64 // the wait that the latest error asked for
 
 	// mu is taken under the bus's locks, so whoever holds it must not call the bus.
-	mu       sync.Mutex
-	rules    Rules
-	policy   policy
-	tracker  *tracker.Tracker
-	folded   int64        // errors and slow calls
-	judged   health.Tally // as it was when last judged
-	stale    bool         // records have been folded since then
-	nextTick time.Duration
-	asking   bool // the Trip rule is running
-	stopped  bool
+	mu        sync.Mutex
+	restUntil time.Duration // ticks have nothing to do before this, unless the feed is watched
+	active    time.Duration // the first tick after the latest record or change of rules, or 0 until then
+	rules     Rules
+	policy    policy
+	tracker   *tracker.Tracker
+	folded    int64        // errors and slow calls
+	judged    health.Tally // as it was when last judged
+	stale     bool         // records have been folded since then
+	nextTick  time.Duration
+	asking    bool // the Trip rule is running
+	stopped   bool
 	circuit
 }
 
@@ -57,7 +62,7 @@ func (b *Breaker) Configure(rules Rules) {
 	rules.resolve()
 	b.mu.Lock()
 	old, stopped := b.rules, b.stopped
-	b.rules, b.stale = rules, true
+	b.rules, b.stale, b.active, b.restUntil = rules, true, 0, 0
 	b.tracker.Configure(rules.Windows)
 	if rules.Policy != old.Policy {
 		if b.policy = rules.Policy.start(b); b.trial != nil {
@@ -105,11 +110,16 @@ func (b *Breaker) stop() {
 // slack early, so that jitter does not make the breaker wait for the next one.
 func (b *Breaker) tick(now, slack time.Duration) {
 	b.mu.Lock()
-	if now+slack < b.nextTick {
+	if now < b.restUntil && !b.group.snapshots.Watched(b.name) || now+slack < b.nextTick {
 		b.mu.Unlock()
 		return
 	}
 	b.nextTick = max(b.nextTick+b.rules.SnapshotInterval, now)
+	if b.active == 0 {
+		b.active = now
+	} else if now > b.active+b.rules.Window && !b.stale {
+		b.restUntil = now + idleTick
+	}
 	tally, _ := b.tracker.Advance(now)
 	changed := b.stale || tally != b.judged && tally.Errors+tally.Slow > 0 // a window of successes only gets smaller
 	again := changed && b.decide()

@@ -65,7 +65,7 @@ func (b *Breaker) reportSlowly(t *Ticket, r *stream.Record, g *gate) {
 func (b *Breaker) fold(records []stream.Record) {
 	b.mu.Lock()
 	b.folded += b.tracker.Fold(records)
-	b.stale = true
+	b.stale, b.active, b.restUntil = true, 0, 0
 	b.mu.Unlock()
 	if b.group.events.Watched(b.name) {
 		b.group.publishEvents(b.name, records)

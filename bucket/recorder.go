@@ -6,18 +6,23 @@ import "slices"
 type Recorder struct {
 	cells []cell // sorted, with no empty one
 	summary
-	last int // where the previous value went, since the next often goes there too
+	last int // where the previous value went, since the next is often near it
 }
 
 // Add records one value, which must not be negative.
 func (r *Recorder) Add(v float64) {
 	r.summarize(1, v, v, v)
-	if bin := BinOf(v); r.last < len(r.cells) && r.cells[r.last].bin() == bin {
-		r.cells[r.last]++
-	} else {
-		r.last, _ = slices.BinarySearch(r.cells, cellOf(bin, 0))
-		r.mergeFrom(r.last, cellOf(bin, 1))
+	bin := BinOf(v)
+	if r.last < len(r.cells) {
+		// Where the bins have no gaps, as they seldom do among common values, this finds it without a search.
+		if at := r.last + bin - r.cells[r.last].bin(); at >= 0 && at < len(r.cells) && r.cells[at].bin() == bin {
+			r.cells[at]++
+			r.last = at
+			return
+		}
 	}
+	r.last, _ = slices.BinarySearch(r.cells, cellOf(bin, 0))
+	r.mergeFrom(r.last, cellOf(bin, 1))
 }
 
 // Merge records every value of h. The result is the same as if they had been added one by one.

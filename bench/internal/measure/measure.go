@@ -3,6 +3,7 @@ package measure
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"strings"
@@ -35,6 +36,11 @@ type Result struct {
 // Compare times each contender on that many goroutines and processors. They take turns for several
 // rounds, so that a noisy moment harms all alike, and each one's median round is its result.
 func Compare(threads int, contenders ...Contender) []Result {
+	return CompareOver(rounds, threads, contenders...)
+}
+
+// CompareOver is Compare with that many rounds.
+func CompareOver(rounds, threads int, contenders ...Contender) []Result {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(threads))
 	ops, counts := make([][]func(int), len(contenders)), make([]int, len(contenders))
 	for i, c := range contenders {
@@ -51,7 +57,7 @@ func Compare(threads int, contenders ...Contender) []Result {
 
 	samples := make([][]Result, len(contenders))
 	for range rounds {
-		for i := range contenders {
+		for _, i := range rand.Perm(len(contenders)) {
 			samples[i] = append(samples[i], round(ops[i], counts[i]))
 		}
 	}
