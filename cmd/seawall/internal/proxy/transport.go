@@ -109,7 +109,7 @@ func (u *upstreams) RoundTrip(req *http.Request) (*http.Response, error) {
 	if own, ok := u.hurried.Load(req.URL.Host); ok {
 		transport = own.(*http.Transport)
 	}
-	resp, err := transport.RoundTrip(req)
+	resp, err := sendWithHandover(transport, req)
 	if err == nil {
 		if idle := idleTimeOf(resp.Header); idle < transport.IdleConnTimeout {
 			own := transport.Clone()
