@@ -8,8 +8,9 @@ import (
 	"time"
 )
 
-// handoverTime bounds how long a cancellation and an answer wait for each other.
-const handoverTime = 100 * time.Millisecond
+// A cancellation and an answer wait for each other for this many steps at most. One long wait could be used
+// up at once by a pause of our own process.
+const handoverSteps, handoverStep = 20, 5 * time.Millisecond
 
 // A handover keeps one request's cancellation from harming the next on the same HTTP/1 connection.
 //
@@ -51,8 +52,11 @@ func (h *handover) awaitTurn() {
 		return
 	default:
 	}
-	select {
-	case <-h.returned:
-	case <-time.After(handoverTime):
+	for range handoverSteps {
+		select {
+		case <-h.returned:
+			return
+		case <-time.After(handoverStep):
+		}
 	}
 }
