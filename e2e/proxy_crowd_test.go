@@ -16,6 +16,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/seawall-go/seawall"
 )
 
 // serveCrowd answers /endless for as long as it is read, and other requests once it has read them.
@@ -72,6 +74,10 @@ func TestHealthyClientsAreServedInACrowdOfStalledOnes(t *testing.T) {
 						time.Sleep(2 * time.Second)
 					}
 				}(attach("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 100000\r\n\r\nx"))
+			}
+			if c.uploads >= seawall.Defaults().MaxConcurrent {
+				// Until the proxy has connected them and they lag, they are a burst like any other, whose excess is refused.
+				time.Sleep(2 * time.Second)
 			}
 
 			const clients, each = 8, 250
