@@ -6,6 +6,7 @@ import (
 
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/internal/deadline"
+	"github.com/seawall-go/seawall/internal/diagnose"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -42,8 +43,8 @@ func (a *attempt) begin() error {
 	}
 	ticket, err := c.breaker.Admit(a.parent)
 	if err != nil {
-		kind, cause := refusalKind(err.(*breaker.Refusal))  //nolint:errorlint // Admit has no other error
-		if kind.Has(stream.Shed) && a.parent.Err() != nil { // its caller left while it was held
+		kind, cause := diagnose.Refused(err.(*breaker.Refusal)) //nolint:errorlint // Admit has no other error
+		if kind.Has(stream.Shed) && a.parent.Err() != nil {     // its caller left while it was held
 			return a.refuse(stream.Canceled, a.parent.Err(), causeCallerLeft)
 		}
 		return a.refuse(kind, err, cause)
@@ -106,13 +107,6 @@ func (a *attempt) onOurClock(t time.Time) time.Duration {
 	}
 	// The wall clock may have been set since the engine started.
 	return a.start + min(time.Until(t), 1<<62)
-}
-
-func refusalKind(refusal *breaker.Refusal) (_ stream.Kind, cause string) {
-	if refusal.State == breaker.Closed {
-		return stream.ShortCircuited | stream.Shed, causeShed
-	}
-	return stream.ShortCircuited, causeOpen
 }
 
 // refuse ends an attempt whose function will not run.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/seawall-go/seawall/health"
 	"github.com/seawall-go/seawall/internal/deadline"
+	"github.com/seawall-go/seawall/internal/diagnose"
 	"github.com/seawall-go/seawall/internal/flight"
 	"github.com/seawall-go/seawall/stream"
 )
@@ -38,15 +39,14 @@ func (a *attempt) blame(err error, clock *deadline.Clock, stopped bool) {
 		r.Latency, r.Err, r.Cause = verdict.Latency, verdict.Err, verdict.Cause
 		return
 	}
-	var facts facts
-	facts.inspect(err)
+	facts := diagnose.Read(err)
 	pastDeadline := a.callerDue != 0 && r.At >= a.callerDue
 	callerGone := pastDeadline || a.parent.Err() != nil && (err != nil || flight.OutOfTime(a.parent))
 	if clock.Queued > 0 && (err != nil || r.Running) && a.queueIsStuck() {
 		clock.Queued = 0
 	}
 
-	outcome, cause := stream.Failure, facts.cause
+	outcome, cause := stream.Failure, facts.Cause
 	switch {
 	case clock.Stalled && (err != nil || clock.Overran || r.Running):
 		outcome, cause = stream.Canceled, causeStalled
@@ -57,7 +57,7 @@ func (a *attempt) blame(err error, clock *deadline.Clock, stopped bool) {
 		return
 	case err == errPanicked: //nolint:errorlint // it is never wrapped
 		cause = causePanic
-	case facts.marked:
+	case facts.Marked:
 		outcome = stream.BadRequest
 	case callerGone && !clock.OnTrial && a.waitedTooLong(clock):
 		outcome, cause = stream.Timeout, causeCallerGaveUp
@@ -66,10 +66,10 @@ func (a *attempt) blame(err error, clock *deadline.Clock, stopped bool) {
 	case callerGone:
 		outcome, cause = stream.Canceled, causeCallerLeft
 		a.outOfTime = a.missedDeadline()
-	case facts.refusal != nil && facts.refusal.Command == a.cmd.name:
-		outcome, cause = refusalKind(facts.refusal)
+	case facts.Refusal != nil && facts.Refusal.Command == a.cmd.name:
+		outcome, cause = diagnose.Refused(facts.Refusal)
 	default:
-		outcome = a.classify(err, facts.answer)
+		outcome = a.classify(err, facts.Answer)
 		cause = a.cmd.describe(s, err, cause)
 	}
 
@@ -77,7 +77,7 @@ func (a *attempt) blame(err error, clock *deadline.Clock, stopped bool) {
 		switch {
 		case stopped:
 			outcome, cause = outcome|stream.Local, causeStopped
-		case outcome == stream.Failure && facts.local:
+		case outcome == stream.Failure && facts.Local:
 			outcome |= stream.Local
 		case outcome == stream.Timeout && clock.Queued > 0 && !a.ranTooLong(clock):
 			outcome, cause = outcome|stream.Local, causeQueued
@@ -85,8 +85,8 @@ func (a *attempt) blame(err error, clock *deadline.Clock, stopped bool) {
 		a.callerLeft = outcome.Has(stream.Timeout) && a.canceled()
 	}
 	r.Kind, r.Err, r.Cause = r.Kind|outcome, err, cause
-	if facts.wait > 0 {
-		r.Err = RetryAfter(err, facts.wait) // outermost, where the breaker looks
+	if facts.Wait > 0 {
+		r.Err = RetryAfter(err, facts.Wait) // outermost, where the breaker looks
 	}
 }
 

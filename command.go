@@ -8,6 +8,7 @@ import (
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/health"
 	"github.com/seawall-go/seawall/internal/bulkhead"
+	"github.com/seawall-go/seawall/internal/diagnose"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -71,10 +72,8 @@ func (c *Command) Record(r stream.Record) {
 	if r.Kind.Has(stream.Executed) {
 		r.At = c.now()
 	}
-	if r.Cause = shorten(r.Cause); r.Cause == "" && r.Err != nil {
-		var facts facts
-		facts.inspect(r.Err)
-		r.Cause = c.describe(s, r.Err, facts.cause)
+	if r.Cause = diagnose.Shorten(r.Cause); r.Cause == "" && r.Err != nil {
+		r.Cause = c.describe(s, r.Err, diagnose.Read(r.Err).Cause)
 	}
 	var ticket *breaker.Ticket
 	if r.Kind.Has(stream.Outcomes) {

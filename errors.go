@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/internal/diagnose"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -57,6 +58,18 @@ func (e *callError) Unwrap() []error {
 // Timeout is how package net and its users recognize a timeout.
 func (e *callError) Timeout() bool { return errors.Is(e, context.DeadlineExceeded) }
 
+// Facts implements [diagnose.Own].
+func (e *callError) Facts() diagnose.Facts {
+	facts := diagnose.Facts{Local: e.local}
+	switch e.kind { //nolint:errorlint // it is never wrapped
+	case ErrRejected, ErrLimited:
+		facts.Cause = e.kind.Error()
+	case ErrTimeout:
+		facts.Cause = diagnose.Timeout
+	}
+	return facts
+}
+
 // marked is what the errors that a function can mark have in common. The mark is in the type.
 type marked struct{ error }
 
@@ -72,6 +85,10 @@ type (
 )
 
 func (d *delayed) RetryAfter() time.Duration { return d.wait }
+
+func (*badRequest) Facts() diagnose.Facts { return diagnose.Facts{Marked: true} }
+func (*permanent) Facts() diagnose.Facts  { return diagnose.Facts{} }
+func (d *delayed) Facts() diagnose.Facts  { return diagnose.Facts{Wait: d.wait} }
 
 // BadRequest marks err as the caller's fault. It says nothing against the dependency's health, and gets
 // no retry and no fallback. Like the other marks it keeps err's text, unwraps to err, and leaves nil alone.

@@ -56,8 +56,8 @@ func (c Config) Resolve() (Config, error) {
 		choice("CountLocal", c.CountLocal, On, Off),
 		choice("LearnLatency", c.LearnLatency, On, Off),
 		choice("Role", c.Role, 0, Client, Server),
-		label("ReplicaOf", c.ReplicaOf),
-		label("Group", c.Group), label("Bulkhead", c.Bulkhead), label("Collapser", c.Collapser),
+		optionalName("ReplicaOf", c.ReplicaOf),
+		optionalName("Group", c.Group), optionalName("Bulkhead", c.Bulkhead), optionalName("Collapser", c.Collapser),
 		offOrWithin("Timeout", &c.Timeout, 0, longest),
 		offOrWithin("MaxConcurrent", &c.MaxConcurrent, 0, most),
 		offOrWithin("Queue", &c.Queue, 0, most),
@@ -166,7 +166,7 @@ func divisible(field string, window time.Duration, buckets int) error {
 	return nil
 }
 
-func label(field, value string) error {
+func optionalName(field, value string) error {
 	if value == "" {
 		return nil
 	}

@@ -80,7 +80,7 @@ func (a *adaptive) ended(t *Ticket, r stream.Record) {
 		c, f.ended = f.call, true
 	}
 	switch {
-	case r.Kind.Has(stream.Success), t.probe != nil && r.Kind.Has(stream.ShortCircuited): // see endProbe
+	case r.Kind.Has(stream.Success | stream.Began), t.probe != nil && r.Kind.Has(stream.ShortCircuited): // see endProbe
 		if a.answered(c, now, latency, 1); latency < instantLatency && a.trouble == nil && l.limit == 0 {
 			a.skip(unfollowedCalls)
 		}

@@ -94,7 +94,7 @@ func (b *Breaker) endProbe(ticket *Ticket, r *stream.Record) (generation uint32)
 	t := ticket.probe.trial
 	t.probes = slices.DeleteFunc(t.probes, func(p *probe) bool { return p == ticket.probe })
 	switch {
-	case r.Kind.Has(stream.Success | stream.BadRequest), selfRefused:
+	case r.Kind.Has(stream.Success | stream.Began | stream.BadRequest), selfRefused:
 		t.passed++
 		b.probes.Passed++
 	case r.Blamed() && !r.Kind.Has(stream.Rejected):

@@ -19,11 +19,11 @@ func (b *Breaker) Report(t *Ticket, r *stream.Record) {
 		t = &g.ordinary
 	}
 	r.Generation, r.Forced = t.generation, t.wouldRefuse
-	if t.probe != nil || t.followed != nil || r.Kind.Has(stream.Errors|stream.Slow) {
+	if t.probe != nil || t.followed != nil || r.Kind.Has(stream.Errors|stream.Slow|stream.Late) {
 		b.reportSlowly(t, r, g)
 		return
 	}
-	succeeded := r.Kind.Has(stream.Success)
+	succeeded := r.Healthy()
 	if succeeded && !b.streak.clear(r.Generation) {
 		b.streak.note(r)
 	}
@@ -36,6 +36,9 @@ func (b *Breaker) Report(t *Ticket, r *stream.Record) {
 func (b *Breaker) reportSlowly(t *Ticket, r *stream.Record, g *gate) {
 	if r.At == 0 {
 		r.At = b.group.bus.Now()
+	}
+	if r.Kind.Has(stream.Late) {
+		b.withdrawTimeouts()
 	}
 	alarming := r.Blamed() || r.Kind.Has(stream.Slow)
 	if alarming {
@@ -54,11 +57,20 @@ func (b *Breaker) reportSlowly(t *Ticket, r *stream.Record, g *gate) {
 	}
 	b.streak.note(r)
 	b.group.bus.Publish(&b.sink, r, g.inOrder)
-	if t.probe != nil || alarming && (b.alarm.spent() || b.alarm.lapsed(r.At)) || r.Kind.Has(stream.Success) && b.alarm.spent() {
+	if t.probe != nil || alarming && (b.alarm.spent() || b.alarm.lapsed(r.At)) || r.Healthy() && b.alarm.spent() {
 		if custom := b.judge(); custom && alarming {
 			b.askTrip().wait()
 		}
 	}
+}
+
+// withdrawTimeouts closes the circuit and empties its tally. A late answer shows that the calls which were
+// counted as timeouts were only slow.
+func (b *Breaker) withdrawTimeouts() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.close(time.Now(), Reason{Cause: LateAnswer})
+	b.decide()
 }
 
 // fold is the breaker's sink on the bus.
@@ -134,7 +146,7 @@ func (s *streak) clear(generation uint32) bool { return s.word.Load() == uint64(
 
 func (s *streak) note(r *stream.Record) {
 	fresh := uint64(r.Generation) << 32
-	for r.Kind.Has(stream.Success) || r.Blamed() {
+	for r.Healthy() || r.Blamed() {
 		old := s.word.Load()
 		next, age := old, int32(uint32(old>>32)-r.Generation) // signed, so that generations may wrap
 		if age > 0 {

@@ -60,6 +60,7 @@ const (
 	SleepOver    Cause = "sleep_over"    // a call came after a sleep of Count milliseconds
 	ProbesFailed Cause = "probes_failed" // Count of Of probes failed
 	ProbesPassed Cause = "probes_passed" // Count of Of probes passed
+	LateAnswer   Cause = "late_answer"   // a call that was counted as a timeout has succeeded after all
 	ModeChanged  Cause = "mode_changed"  // an operator or a setting changed the mode, or reset the circuit
 )
 
@@ -88,6 +89,8 @@ func (r Reason) String() string {
 		return fmt.Sprintf("%d of %d probes failed", r.Count, r.Of)
 	case ProbesPassed:
 		return fmt.Sprintf("%d of %d probes passed", r.Count, r.Of)
+	case LateAnswer:
+		return "a slow call succeeded after all"
 	case ModeChanged:
 		return "the mode was changed"
 	default:

@@ -55,12 +55,14 @@ type Tally struct {
 // ErrorPercent is the share of calls that were errors, from 0 to 100.
 func (t Tally) ErrorPercent() float64 { return float64(100*t.Errors) / float64(max(t.Calls, 1)) }
 
-// Load is the calls that hold a command's slots at one moment.
+// Load is the calls that a command has under way at one moment.
 type Load struct {
 	InFlight int
 	// Parked counts those in flight that are not waiting for the dependency on a caller's behalf: they
 	// have timed out, their caller has left, or they are waiting for the caller's own upload.
 	Parked int
+	// Streams counts the answers that have begun and not ended. They are not in flight, and hold no slot.
+	Streams int
 }
 
 // A Bucket is a finished slice of a command's window. Slices in which nothing happened make none.

@@ -19,7 +19,12 @@ type Record struct {
 	BatchSize int32
 	// Attempt is the attempt's number in its call, from 1. It is 0 if the record has no outcome.
 	Attempt uint8
-	// Excused means that the outcome is no evidence about the dependency, so the circuit ignores it.
+	// Priority is the call's, in the record of one that was rejected or shed.
+	Priority Priority
+	// Streamed means that a record of the kind Began came before this outcome, and gave the attempt's latency.
+	Streamed bool
+	// Excused means that the circuit ignores the record. It is no evidence about the dependency, or
+	// is the end of a stream whose beginning was.
 	Excused bool
 	// Running means that the attempt timed out and has not returned yet. Its whole latency follows in
 	// a record with no outcome.
@@ -35,6 +40,9 @@ type Record struct {
 
 // Blamed reports whether the record counts as an error of the dependency's.
 func (r *Record) Blamed() bool { return r.Kind.Has(Errors) && !r.Excused }
+
+// Healthy reports whether the record counts as a success of the dependency's.
+func (r *Record) Healthy() bool { return r.Kind.Has(Success|Began) && !r.Excused }
 
 // An Event is a record as subscribers get it.
 type Event struct {

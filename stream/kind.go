@@ -35,6 +35,10 @@ const (
 	Local            // a failure or timeout that our own process caused, as by running out of descriptors
 	Hedge            // the attempt ran beside an earlier one of the same call
 	Overrun          // a function that had timed out held its caller much longer
+	Began            // an answer began, and goes on as a stream; its outcome follows in another record
+	Broken           // the failure or timeout came after the answer had begun
+	Late             // an attempt that was counted as a timeout, but not cut off, has succeeded after all
+	Stale            // the fallback gave the last good answer
 
 	// These are only in counts, where they stand for the records that are Forced.
 
@@ -58,7 +62,8 @@ var kindNames = [NumKinds]string{
 	"slow", "shed", "retry", "cache_hit",
 	"fallback_success", "fallback_failure", "fallback_rejected", "fallback_missing",
 	"error_returned", "batch",
-	"limited", "local", "hedge", "overrun", "would_refuse", "would_refuse_error",
+	"limited", "local", "hedge", "overrun", "began", "broken", "late", "stale",
+	"would_refuse", "would_refuse_error",
 }
 
 // Has reports whether k holds any of the given kinds.

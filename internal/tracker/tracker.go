@@ -149,7 +149,7 @@ func (t *Tracker) foldCurrent(records []stream.Record) (rest []stream.Record) {
 		b.maxInFlight = max(b.maxInFlight, r.InFlight)
 		b.maxBulkheadInFlight = max(b.maxBulkheadInFlight, r.BulkheadInFlight)
 		switch {
-		case r.Kind.Has(stream.Success):
+		case r.Kind.Has(stream.Success|stream.Began|stream.Late) && !r.Streamed:
 			t.usual.add(r.Latency - r.Queued)
 		case r.Kind.Has(stream.Errors | stream.Canceled):
 			t.causes.add(r.Cause, r.At)
@@ -169,7 +169,7 @@ func (t *Tracker) foldCurrent(records []stream.Record) (rest []stream.Record) {
 
 func hasLatency(r *stream.Record) bool {
 	if r.Kind.Has(stream.Outcomes) {
-		return r.Kind.Has(stream.Executed) && !r.Running
+		return r.Kind.Has(stream.Executed) && !r.Running && !r.Streamed
 	}
 	return r.Latency > 0
 }
@@ -177,7 +177,7 @@ func hasLatency(r *stream.Record) bool {
 // count adds n records that are like r.
 func (t *Tracker) count(b *slice, r *stream.Record, n int) {
 	kinds := r.Kind
-	if r.Forced && kinds.Has(stream.Outcomes) {
+	if r.Forced && kinds.Has(stream.Outcomes|stream.Began) {
 		if kinds |= stream.WouldRefuse; kinds.Has(stream.Failure | stream.Timeout) {
 			kinds |= stream.WouldRefuseError
 		}
@@ -190,7 +190,7 @@ func (t *Tracker) count(b *slice, r *stream.Record, n int) {
 	if r.Blamed() || kinds.Has(stream.Slow) {
 		t.bad += int64(n)
 	}
-	if r.Generation != t.generation || !r.Kind.Has(stream.Success) && !r.Blamed() {
+	if r.Generation != t.generation || !r.Healthy() && !r.Blamed() {
 		return
 	}
 	one := health.Tally{Calls: 1}
