@@ -65,7 +65,7 @@ func model(records []stream.Record, w health.Windows, generation uint32, now tim
 		}
 		s.Rolling.Add(r.Kind, 1)
 		s.MaxInFlight = max(s.MaxInFlight, int(r.InFlight))
-		if r.Generation == generation && (r.Kind == stream.Success || r.Blamed()) {
+		if r.Generation == generation && (r.Kind == stream.Success && !r.Excused || r.Blamed()) {
 			s.Calls++
 		}
 		if r.Generation == generation && r.Blamed() {
