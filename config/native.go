@@ -138,8 +138,17 @@ func (r *report) readEntry(n *native, p pair) {
 // shortestTimeout is the least that is not surely a slip of the unit.
 const shortestTimeout = 100 * time.Microsecond
 
+// removedKey is no longer a setting, but stored files and overrides can have it.
+const removedKey = "learn_latency"
+
 // readCommand reads a command's settings, and warns of those with which no call could succeed.
 func (r *report) readCommand(entries []pair) layer[seawall.Config] {
+	entries = slices.DeleteFunc(entries, func(p pair) bool {
+		if p.key == removedKey {
+			r.warn(p.line, "%s is ignored: a caller that leaves is always judged by the dependency's usual latency", p.key)
+		}
+		return p.key == removedKey
+	})
 	l := readLayer(r, entries, commandFields)
 	switch cfg, where := &l.settings, l.places["timeout"]; {
 	case cfg.Timeout == seawall.Zero:

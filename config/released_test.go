@@ -92,3 +92,14 @@ func TestFleetSettingsOfTheFirstReleaseOpenWhole(t *testing.T) {
 		eng.Close()
 	}
 }
+
+func TestARemovedSettingOpensWithAWarning(t *testing.T) {
+	file := parse(t, "a.yml", "commands:\n  c:\n    learn_latency: off\n    sleep: 2ms\n")
+	require.Len(t, file.Warnings, 1)
+	assert.Contains(t, file.Warnings[0].Error(), "line 3: learn_latency is ignored")
+	assert.Equal(t, 2*ms, settings(t, file, "c").Sleep)
+
+	cfg, err := config.ParseCommand([]byte("version: 1\nlearn_latency: off\nsleep: 2ms\n"))
+	require.NoError(t, err)
+	assert.Equal(t, seawall.Config{Sleep: 2 * ms}, cfg)
+}

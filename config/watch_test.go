@@ -125,10 +125,10 @@ func TestTheNewestSettingsReload(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := watch(t, "a.yml", "defaults: {timeout: 2s}\n", nil)
 		cmd := w.MustDefine("c", seawall.Config{})
-		require.NoError(t, w.save("defaults: {rate: 0.5, burst: 3, hedge: 20ms, hedge_percentile: 99.9, window_calls: 50, count_local: on, learn_latency: off}\n"))
+		require.NoError(t, w.save("defaults: {rate: 0.5, burst: 3, hedge: 20ms, hedge_percentile: 99.9, window_calls: 50, count_local: on}\n"))
 		s := cmd.Settings()
-		assert.Equal(t, []any{0.5, 3, 20 * ms, 99.9, 50, seawall.On, seawall.Switch(seawall.Off)},
-			[]any{s.Rate, s.Burst, s.Hedge, s.HedgePercentile, s.WindowCalls, s.CountLocal, s.LearnLatency})
+		assert.Equal(t, []any{0.5, 3, 20 * ms, 99.9, 50, seawall.On},
+			[]any{s.Rate, s.Burst, s.Hedge, s.HedgePercentile, s.WindowCalls, s.CountLocal})
 	})
 }
 
