@@ -37,7 +37,7 @@ type broadcast[F streamFrame] struct {
 	shutdown   map[*http.Server]context.Context
 }
 
-func newBroadcast[F streamFrame](source Source, interval time.Duration, encode func(string, *feed.Report, F) F) http.Handler {
+func newBroadcast[F streamFrame](source feed.Source, interval time.Duration, encode func(string, *feed.Report, F) F) http.Handler {
 	return &broadcast[F]{
 		endpoint: newEndpoint(source, encode), interval: interval, epoch: time.Now(), shutdown: map[*http.Server]context.Context{},
 	}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/dashboard"
+	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/internal/limit"
 	"github.com/seawall-go/seawall/internal/memnet"
 	"github.com/seawall-go/seawall/stream"
@@ -36,7 +37,7 @@ func (s *countedSource) Statuses() []seawall.Status {
 }
 
 func withEachFeed(t *testing.T, test func(*testing.T, *seawall.Engine, http.Handler)) {
-	for name, feed := range map[string]func(dashboard.Source) http.Handler{"native": dashboard.Stream, "hystrix": dashboard.HystrixStream} {
+	for name, feed := range map[string]func(feed.Source) http.Handler{"native": dashboard.Stream, "hystrix": dashboard.HystrixStream} {
 		t.Run(name, func(t *testing.T) {
 			withEngine(t, nil, func(t *testing.T, eng *seawall.Engine) {
 				eng.MustDefine("users", seawall.Config{})

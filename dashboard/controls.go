@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/feed"
 )
 
 // Controls say who may set and lift overrides through [HandlerWithControls]. With neither Token nor
@@ -37,7 +38,7 @@ type Controls struct {
 //	DELETE overrides/NAME
 //
 // It refuses such requests from a page of another origin. docs/dashboard.md describes them.
-func HandlerWithControls(source Source, controls Controls) http.Handler {
+func HandlerWithControls(source feed.Source, controls Controls) http.Handler {
 	page, api := Handler(source), &overridesAPI{source: source, store: controls.Store, log: controls.Logger}
 	if eng, ok := source.(*seawall.Engine); ok {
 		api.log = cmp.Or(api.log, eng.Logger())

@@ -26,7 +26,7 @@ const (
 
 // An overridesAPI answers the requests that [Controls] have admitted.
 type overridesAPI struct {
-	source Source
+	source feed.Source
 	store  OverrideStore
 	log    *slog.Logger
 }

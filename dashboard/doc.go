@@ -8,5 +8,5 @@
 // slow client misses ticks and harms no other; a stalled one is dropped. Feeds end when their source
 // closes or their server shuts down.
 //
-// [Sample] gives what the native feed would, as a value.
+// [feed.Sample] gives what the native feed would, as a value.
 package dashboard

@@ -27,7 +27,7 @@ const (
 // An endpoint is what the clients of one path share: frames, which are reports encoded as an F, and
 // the limits on their number and memory. It holds no frame, and runs nothing, while it has no clients.
 type endpoint[F any] struct {
-	source Source
+	source feed.Source
 	// encode gets the cluster's last frame, or the zero F.
 	encode func(cluster string, r *feed.Report, previous F) F
 
@@ -58,7 +58,7 @@ type update struct {
 	size  int
 }
 
-func newEndpoint[F any](source Source, encode func(string, *feed.Report, F) F) *endpoint[F] {
+func newEndpoint[F any](source feed.Source, encode func(string, *feed.Report, F) F) *endpoint[F] {
 	e := &endpoint[F]{source: source, encode: encode, caches: map[string]*frameCache[F]{}}
 	e.buffers.New = func() any { return bufio.NewWriterSize(nil, writeBytes/2) }
 	return e

@@ -2,7 +2,6 @@ package dashboard_test
 
 import (
 	"bufio"
-	"context"
 	"fmt"
 	"log"
 	"net/http"
@@ -36,16 +35,4 @@ func ExampleHystrixStream() {
 		}
 	}
 	// Output: data: {"type":"HystrixCommand","name":"users","group":"shop"
-}
-
-func ExampleSample() {
-	eng := seawall.New(nil)
-	defer eng.Close()
-	users := eng.MustDefine("users", seawall.Config{})
-	_ = users.Run(context.Background(), func(context.Context) error { return nil })
-
-	for _, c := range dashboard.Sample(eng).Commands {
-		fmt.Println(c.Name, c.State, c.Calls)
-	}
-	// Output: users closed 1
 }

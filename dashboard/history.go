@@ -62,7 +62,7 @@ type point struct {
 	mean, p50, p99 float32
 }
 
-func keepHistory(source Source) *history {
+func keepHistory(source feed.Source) *history {
 	h := &history{began: time.Now().UnixMilli(), series: map[seriesKey]*series{}}
 	h.sample(source, false)
 	h.schedule(source, time.Now().Truncate(historyStep))
@@ -71,7 +71,7 @@ func keepHistory(source Source) *history {
 
 // schedule samples at each step after last. It is a timer, not a goroutine, since a source cannot wait
 // for its handlers: this way nothing of theirs is left running when it has closed.
-func (h *history) schedule(source Source, last time.Time) {
+func (h *history) schedule(source feed.Source, last time.Time) {
 	time.AfterFunc(time.Until(last.Add(historyStep)), func() {
 		select {
 		case <-source.Done():
@@ -83,7 +83,7 @@ func (h *history) schedule(source Source, last time.Time) {
 }
 
 // sample makes a step's points. Unless it has been watching, a command's totals are only a baseline.
-func (h *history) sample(source Source, watching bool) {
+func (h *history) sample(source feed.Source, watching bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.step = time.Now().Round(historyStep).UnixMilli()

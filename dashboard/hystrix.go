@@ -13,9 +13,9 @@ import (
 	"github.com/seawall-go/seawall/stream"
 )
 
-// HystrixStream serves /hystrix.stream, as Hystrix's dashboard and Turbine read it. For a [Fleet] that is
+// HystrixStream serves /hystrix.stream, as Hystrix's dashboard and Turbine read it. For a [feed.Fleet] that is
 // also /turbine.stream.
-func HystrixStream(source Source) http.Handler {
+func HystrixStream(source feed.Source) http.Handler {
 	return newBroadcast(source, 500*time.Millisecond, encodeHystrix)
 }
 

@@ -17,9 +17,9 @@ import (
 
 // Stream serves the native feed, /seawall.stream. Until the source closes it keeps two minutes of history
 // for clients yet to come, so call it once for a source.
-func Stream(source Source) http.Handler { return nativeStream(source, keepHistory(source)) }
+func Stream(source feed.Source) http.Handler { return nativeStream(source, keepHistory(source)) }
 
-func nativeStream(source Source, h *history) http.Handler {
+func nativeStream(source feed.Source, h *history) http.Handler {
 	_, fleet := source.(feed.Fleet)
 	hello := feed.Hello{
 		Version: feed.Version, Instance: source.Stats().Instance, Fleet: fleet,

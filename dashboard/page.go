@@ -9,6 +9,8 @@ import (
 	"path"
 	"strings"
 	"time"
+
+	"github.com/seawall-go/seawall/feed"
 )
 
 //go:embed page
@@ -24,7 +26,7 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 //	mux.Handle("/debug/seawall/", dashboard.Handler(eng))
 //
 // It changes nothing, but it shows names and settings to whoever can reach it.
-func Handler(source Source) http.Handler {
+func Handler(source feed.Source) http.Handler {
 	history := keepHistory(source)
 	data := map[string]http.Handler{
 		"seawall.stream": nativeStream(source, history),

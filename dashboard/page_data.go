@@ -26,7 +26,7 @@ const (
 //	page.json?show=ID.ID&open=NAME
 //
 // The page asks once a second. It holds no connection open, since a browser allows only six for each server.
-func pageData(source Source, h *history) http.Handler {
+func pageData(source feed.Source, h *history) http.Handler {
 	e := newEndpoint(source, func(cluster string, r *feed.Report, _ *pageFrame) *pageFrame {
 		return newPageFrame(source, h, cluster, r)
 	})
@@ -47,7 +47,7 @@ func pageData(source Source, h *history) http.Handler {
 
 // A pageFrame encodes each command when it is first asked for, and shares that among pages.
 type pageFrame struct {
-	source   Source
+	source   feed.Source
 	history  *history
 	cluster  string
 	report   *feed.Report
@@ -61,7 +61,7 @@ type pageFrame struct {
 	hosts   map[int][]byte
 }
 
-func newPageFrame(source Source, h *history, cluster string, r *feed.Report) *pageFrame {
+func newPageFrame(source feed.Source, h *history, cluster string, r *feed.Report) *pageFrame {
 	f := &pageFrame{
 		source: source, history: h, cluster: cluster, report: r, step: h.newest(),
 		byID: make(map[string][]int, len(r.Commands)), records: map[int][]byte{}, hosts: map[int][]byte{},

@@ -9,7 +9,7 @@ import (
 )
 
 // Snapshots serves /snapshots: the [feed.Command] of every command now, as a JSON array in order of name.
-func Snapshots(source Source) http.Handler {
+func Snapshots(source feed.Source) http.Handler {
 	e := newEndpoint(source, encodeSnapshots)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		e.serveJSON(w, r, func(parts [][]byte) ([][]byte, int) { return parts, totalLength(parts) })

@@ -48,7 +48,7 @@ func TestNATSIsReachedWithTLSAndAnNkey(t *testing.T) {
 	awaitFleet(startSeawall(t, append([]string{"fleet", "--listen", "0", "--nats-cluster", "web"}, nats...)...), 1, 1)
 
 	startMember(t, "0", nats[:4]...).await(`(?i)NATS is unavailable.*authorization violation`)
-	output, err := runSeawall(t, append([]string{"fleet", "force", "pay"}, nats...)...)
+	output, err := runSeawall(t, append([]string{"override", "force", "pay"}, nats...)...)
 	require.Error(t, err)
 	assert.Contains(t, output, "no JetStream")
 }
@@ -94,7 +94,7 @@ func TestTheDemoJoinsAFleetAndObeysIt(t *testing.T) {
 	startNATS(t, address, "--js", "--store_dir", t.TempDir())
 	startSeawall(t, "demo", "--listen", "0", "--nats", address, "--nats-cluster", "shop")
 	aggregator := startSeawall(t, "fleet", "--listen", "0", "--nats", address)
-	output, err := runSeawall(t, "fleet", "force", "sessions", "--nats", address)
+	output, err := runSeawall(t, "override", "force", "sessions", "--nats", address)
 	require.NoError(t, err, output)
 	url := aggregator.url("fleet") + "/metrics?cluster=shop"
 	require.EventuallyWithT(t, func(t *assert.CollectT) {

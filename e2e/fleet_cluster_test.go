@@ -206,12 +206,12 @@ func TestEveryInstanceAgreesWithTheCLIWhileNodesAreKilled(t *testing.T) {
 	aggregator := startSeawall(t, "fleet", "--listen", "0", "--nats", c.url("aggregator"))
 	proxy.call(3)
 	c.step("no bucket", func() {})
-	c.step("force", func() { c.operate("fleet", "force", "pay") }, "pay=forced_open")
+	c.step("force", func() { c.operate("override", "force", "pay") }, "pay=forced_open")
 	for i := range c.nodes {
 		c.awaitCopies()
 		c.step(fmt.Sprint("kill node ", i), c.nodes[i].kill, "pay=forced_open")
-		c.step("set", func() { c.operate("fleet", "force", "search", "--mode", "disabled") }, "pay=forced_open", "search=disabled")
-		c.step("lift", func() { c.operate("fleet", "lift", "search") }, "pay=forced_open")
+		c.step("set", func() { c.operate("override", "force", "search", "--mode", "disabled") }, "pay=forced_open", "search=disabled")
+		c.step("lift", func() { c.operate("override", "lift", "search") }, "pay=forced_open")
 		c.startNode(i)
 		assert.Equal(t, http.StatusServiceUnavailable, statusOf(t, proxy.url))
 	}
@@ -225,7 +225,7 @@ func TestEveryInstanceAgreesWithTheCLIWhileNodesAreKilled(t *testing.T) {
 func TestEveryInstanceAgreesWithTheCLIWhenTheBucketIsPurgedDeletedAndRestored(t *testing.T) {
 	t.Parallel()
 	c, ctx := startNATSCluster(t), t.Context()
-	force := func(name string) func() { return func() { c.operate("fleet", "force", name) } }
+	force := func(name string) func() { return func() { c.operate("override", "force", name) } }
 	remove := func() { require.NoError(t, c.admin.DeleteStream(ctx, bucketStream)) }
 	c.step("force a", force("a"), "a=forced_open")
 	c.step("force b", force("b"), "a=forced_open", "b=forced_open")
@@ -236,11 +236,11 @@ func TestEveryInstanceAgreesWithTheCLIWhenTheBucketIsPurgedDeletedAndRestored(t 
 	c.step("purge", func() { require.NoError(t, bucket.Purge(ctx)) })
 	c.step("force c", force("c"), "c=forced_open")
 	c.step("delete", remove)
-	c.operate("fleet", "lift", "c")
+	c.operate("override", "lift", "c")
 	_, err := c.admin.Stream(ctx, bucketStream)
 	require.ErrorIs(t, err, jetstream.ErrStreamNotFound, "lifting made a bucket")
 	c.step("restore", restore, "a=forced_open", "b=forced_open")
-	c.step("lift a", func() { c.operate("fleet", "lift", "a") }, "b=forced_open")
+	c.step("lift a", func() { c.operate("override", "lift", "a") }, "b=forced_open")
 	c.step("delete, restore and write at once", func() { remove(); restore(); force("d")() }, "a=forced_open", "b=forced_open", "d=forced_open")
 
 	c.step("the keys expire", func() {
@@ -288,7 +288,11 @@ func TestTheFirstReleasesBucketOpensWholeAndNoConcurrentChangeIsLost(t *testing.
 	assert.Equal(t, want, c.instances[0].Overrides()[2].Config)
 
 	// A change keeps the other settings, and gives the bucket its three copies.
-	c.step("lift", func() { c.operate("fleet", "lift", "shipping") }, "api.internal:443=disabled", "inventory=auto", "orders=", "payments=forced_open", "shipping=")
+	unforce := func() {
+		_, err := natsfleet.Force(ctx, connectNATS(t, c.url("operator")), "shipping", 0)
+		require.NoError(t, err)
+	}
+	c.step("lift", unforce, "api.internal:443=disabled", "inventory=auto", "orders=", "payments=forced_open", "shipping=")
 	assert.Equal(t, want, c.instances[0].Overrides()[4].Config)
 	c.awaitCopies()
 

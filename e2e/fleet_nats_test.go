@@ -50,7 +50,7 @@ func TestAMissingPermissionIsNamed(t *testing.T) {
 	}
 	await("down", `Permissions Violation for Subscription to "seawall.reports.*"`)
 
-	output, err := runSeawall(t, "fleet", "force", "pay", "--nats", "instance:pw@"+address)
+	output, err := runSeawall(t, "override", "force", "pay", "--nats", "instance:pw@"+address)
 	require.Error(t, err)
 	assert.Contains(t, output, `Permissions Violation for Publish to "$JS.API.INFO"`)
 	_, err = natsfleet.Force(t.Context(), connectNATS(t, "operator:pw@"+address), "pay", seawall.Disabled)

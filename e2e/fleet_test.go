@@ -134,7 +134,7 @@ func TestOneCommandForcesACircuitOpenEverywhereUntilItIsLifted(t *testing.T) {
 	}
 	server := startNATS(t, address, "--js", "--store_dir", store)
 	a := startMember(t, "0", "--nats", address)
-	run("fleet", "force", "pay")
+	run("override", "force", "pay")
 	a.awaitState("forced_open")
 	assert.Equal(t, http.StatusServiceUnavailable, statusOf(t, a.url))
 	late := startMember(t, "0", "--nats", address)
@@ -144,14 +144,14 @@ func TestOneCommandForcesACircuitOpenEverywhereUntilItIsLifted(t *testing.T) {
 	a.await("NATS is unavailable")
 	assert.Equal(t, http.StatusServiceUnavailable, statusOf(t, a.url))
 	server = startNATS(t, address, "--js", "--store_dir", store)
-	assert.Equal(t, "Pay was not forced, so nothing has changed\n", run("fleet", "lift", "Pay"))
-	assert.Equal(t, "pay is no longer forced\n", run("fleet", "lift", "pay"))
+	assert.Equal(t, "Pay had no override, so nothing has changed\n", run("override", "lift", "Pay"))
+	assert.Equal(t, "pay no longer has the override mode=forced_open\n", run("override", "lift", "pay"))
 	a.awaitState("closed")
 	late.awaitState("closed")
 	a.call(1)
 
 	// The bucket is lost with the server's disk.
-	run("fleet", "force", "pay", "--mode", "disabled")
+	run("override", "force", "pay", "--mode", "disabled")
 	a.awaitState("disabled")
 	server.kill()
 	startNATS(t, address, "--js", "--store_dir", t.TempDir())

@@ -15,13 +15,14 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/dashboard"
+	"github.com/seawall-go/seawall/feed"
 )
 
 func TestTheFleetsPageFindsTheOddHostOut(t *testing.T) {
 	bad := shop(t)
 	trip(t, bad.Command("pay"))
 	var urls []string
-	for _, source := range []dashboard.Source{bad, shop(t), shop(t)} {
+	for _, source := range []feed.Source{bad, shop(t), shop(t)} {
 		urls = append(urls, servePage(t, source)+"/seawall.stream")
 	}
 	legacy := httptest.NewServer(dashboard.HystrixStream(shop(t)))

@@ -20,6 +20,7 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/dashboard"
+	"github.com/seawall-go/seawall/feed"
 )
 
 // Expressions for what the page shows.
@@ -53,7 +54,7 @@ func (p *page) choose(selector, value string) {
 }
 
 // servePage mounts the page as a user would, and returns its URL.
-func servePage(t testing.TB, source dashboard.Source) string {
+func servePage(t testing.TB, source feed.Source) string {
 	mux := http.NewServeMux()
 	mux.Handle("/debug/seawall/", dashboard.Handler(source))
 	server := httptest.NewServer(mux)

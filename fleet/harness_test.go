@@ -137,7 +137,7 @@ func named[T any](t *testing.T, records []T, name string, nameOf func(T) string)
 	return found
 }
 
-func message(t testing.TB, host string, sequence int, r *dashboard.Report) []byte {
+func message(t testing.TB, host string, sequence int, r *feed.Report) []byte {
 	data, err := json.Marshal(fleet.Message{Version: feed.Version, Instance: host, Host: host, Sequence: uint64(sequence), Report: *r})
 	require.NoError(t, err)
 	return data

@@ -76,7 +76,7 @@ func TestTurbinesSumsAreUndone(t *testing.T) {
 	}
 }
 
-func assertTwoMixedHosts(t *testing.T, r *dashboard.Report) {
+func assertTwoMixedHosts(t *testing.T, r *feed.Report) {
 	c, s := r.Commands[0], r.Details[0].Settings
 	assert.Zero(t, r.Targets[0].Skipped)
 	assert.Equal(t, []int{2, 2, 1}, []int{r.Hosts, c.Hosts.Reporting, c.Hosts.Open})

@@ -77,7 +77,7 @@ func TestBrokenHostsHarmNoOther(t *testing.T) {
 func TestMessagesThatCannotBeUsedAreCounted(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		inbox := w.inbox()
-		good := message(t, "a", 5, &dashboard.Report{Commands: []feed.Command{
+		good := message(t, "a", 5, &feed.Report{Commands: []feed.Command{
 			{Name: "pay", Window: 10, Calls: 2}, {Name: "impossible", Window: 10, Calls: 1, Errors: 2},
 		}})
 		for _, data := range [][]byte{
@@ -171,11 +171,11 @@ func assertServable(t *testing.T, w *world) {
 	}
 }
 
-func seedReport() *dashboard.Report {
+func seedReport() *feed.Report {
 	eng := seawall.New(&seawall.Options{Bulkheads: map[string]seawall.BulkheadConfig{"db": {MaxConcurrent: 2}}})
 	defer eng.Close()
 	count(eng.MustDefine("pay", seawall.Config{Bulkhead: "db"}), 20, stream.Failure|stream.Batch, time.Millisecond)
-	return dashboard.Sample(eng)
+	return feed.Sample(eng)
 }
 
 func FuzzFeed(f *testing.F) {

@@ -20,7 +20,7 @@ import (
 )
 
 func TestErrorsComeFromSumsAndPercentilesFromAllCalls(t *testing.T) {
-	for name, serve := range map[string]func(dashboard.Source) http.Handler{"native": dashboard.Stream, "hystrix": dashboard.HystrixStream} {
+	for name, serve := range map[string]func(feed.Source) http.Handler{"native": dashboard.Stream, "hystrix": dashboard.HystrixStream} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(t *testing.T, w *world) {
 				good, bad := w.engine(), w.engine()
@@ -67,7 +67,7 @@ func TestMergingInstancesEqualsOneEngineThatSawAllTheCalls(t *testing.T) {
 			var sent [][]byte
 			push := func(loss float64) {
 				for i := 1; i < len(engines); i += 2 {
-					if sent = append(sent, message(t, fmt.Sprint("host", i), len(sent)+1, dashboard.Sample(engines[i]))); random.Float64() >= loss {
+					if sent = append(sent, message(t, fmt.Sprint("host", i), len(sent)+1, feed.Sample(engines[i]))); random.Float64() >= loss {
 						inbox.Receive(sent[len(sent)-1])
 					}
 					inbox.Receive(sent[random.IntN(len(sent))])
@@ -91,7 +91,7 @@ func TestMergingInstancesEqualsOneEngineThatSawAllTheCalls(t *testing.T) {
 			push(0)
 			w.wait(0)
 
-			want, got := dashboard.Sample(whole), w.Report("")
+			want, got := feed.Sample(whole), w.Report("")
 			require.Len(t, got.Commands, len(want.Commands), "seed %d", seed)
 			for i := range want.Commands {
 				assert.Equal(t, sums(want.Commands[i]), sums(got.Commands[i]), "seed %d", seed)
@@ -127,7 +127,7 @@ func TestTheOddHostsOutAreNamed(t *testing.T) {
 			}
 			count(pay, 100, stream.Success, latency)
 			count(pay, map[int]int{1: 2, 7: 100, 11: 30}[i], stream.Failure, latency)
-			inbox.Receive(message(t, fmt.Sprint("host", i), 1, dashboard.Sample(eng)))
+			inbox.Receive(message(t, fmt.Sprint("host", i), 1, feed.Sample(eng)))
 		}
 		w.wait(0)
 

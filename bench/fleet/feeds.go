@@ -18,12 +18,13 @@ import (
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/bench/internal/measure"
 	"github.com/seawall-go/seawall/dashboard"
+	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/stream"
 )
 
 const ticks = 10
 
-type feedHandler = func(dashboard.Source) http.Handler
+type feedHandler = func(feed.Source) http.Handler
 
 // usedEngine has commands that have each had that many calls, with latencies spread as a real service's are.
 func usedEngine(commands, calls int, seed uint64) *seawall.Engine {
@@ -108,7 +109,7 @@ func feedTicks() {
 		cell := func(serve feedHandler, calls int) string {
 			eng := usedEngine(commands, calls, 0)
 			defer eng.Close()
-			var source dashboard.Source = eng
+			var source feed.Source = eng
 			if calls > 0 {
 				source = &busySource{Engine: eng}
 			}

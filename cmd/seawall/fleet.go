@@ -32,8 +32,7 @@ It serves these paths, which all take ?cluster=NAME:
 const fleetExamples = `  seawall fleet http://orders:8080/hystrix.stream
   seawall fleet web=http://10.0.0.1:7979 web=http://10.0.0.2:7979 api=dns+http://api.internal:7979
   seawall fleet --targets hosts.txt
-  seawall fleet --nats nats://localhost:4222
-  seawall fleet force payments --nats nats://localhost:4222`
+  seawall fleet --nats nats://localhost:4222`
 
 // fleetGCPercent gives up some CPU for memory. The heap is replaced each second, and by default would
 // swell to three times what is live.
@@ -54,7 +53,7 @@ func newFleetCommand() *cobra.Command {
 		Short:   "Show many Go and Java services in one view",
 		Long:    fleetHelp,
 		Example: fleetExamples,
-		Args:    refuseMisspelledCommand,
+		Args:    refuseBareWord,
 		RunE:    func(cmd *cobra.Command, targets []string) error { return f.run(cmd.Context(), newLogger(cmd), targets) },
 	}
 	cmd.Flags().StringVar(&f.listen, "listen", defaultAdmin, "`ADDR` to serve on; "+addressHelp)
@@ -63,15 +62,14 @@ func newFleetCommand() *cobra.Command {
 	f.admin.add(cmd)
 	f.nats.add(cmd, "take reports from")
 	cmd.Flags().StringSliceVar(&f.clusters, "nats-cluster", nil, "take only the reports of the cluster with this `NAME`; may be repeated")
-	cmd.AddCommand(newForceCommand(), newLiftCommand())
 	return cmd
 }
 
-// refuseMisspelledCommand keeps "seawall fleet froce pay" from starting to read two hosts, while an operator
-// believes that a circuit is open.
-func refuseMisspelledCommand(cmd *cobra.Command, args []string) error {
+// refuseBareWord keeps "seawall fleet force pay" from starting to read two hosts, while an operator believes
+// that a circuit is open.
+func refuseBareWord(_ *cobra.Command, args []string) error {
 	if len(args) > 0 && !strings.ContainsAny(args[0], ":/.=") {
-		return fmt.Errorf("unknown command %.40q: want force, lift, or a URL such as http://host:7979 (see '%s --help')", args[0], cmd.CommandPath())
+		return fmt.Errorf("%.40q is not a URL such as http://host:7979 (to force or lift a circuit, see 'seawall override')", args[0])
 	}
 	return nil
 }

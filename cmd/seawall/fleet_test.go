@@ -13,6 +13,7 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/dashboard"
+	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/fleet"
 	"github.com/seawall-go/seawall/stream"
 )
@@ -25,13 +26,10 @@ func TestTheFleetNamesTheCauseOfABadStart(t *testing.T) {
 		"--expiry 1ms":                   {"--targets", "x", "--expiry", "1ms"},
 		"flags need --nats URL":          {"--nats-cluster", "web"},
 		"--nats: want a URL":             {"--listen", "0", "--nats", "nats://user:secret/x@127.0.0.1"},
-		"--nats-creds: stat missing":     {"lift", "pay", "--nats", "127.0.0.1:0", "--nats-creds", "missing"},
-		"--nats-creds: nkeys: no nkey":   {"lift", "pay", "--nats", "127.0.0.1:0", "--nats-creds", "fleet_test.go"},
-		"--nats URL is needed":           {"force", "pay"},
-		`--mode: "sideways" is not one`:  {"force", "pay", "--mode", "sideways"},
-		`unknown command "froce"`:        {"froce", "pay", "--listen", "x"},
-		"name one command, such as":      {"force"},
-		"--nats-cert and --nats-key go ": {"force", "pay", "--nats", "127.0.0.1:0", "--nats-cert", "x"},
+		"--nats-creds: stat missing":     {"--listen", "0", "--nats", "127.0.0.1:0", "--nats-creds", "missing"},
+		"--nats-creds: nkeys: no nkey":   {"--listen", "0", "--nats", "127.0.0.1:0", "--nats-creds", "fleet_test.go"},
+		"see 'seawall override'":         {"force", "pay", "--listen", "x"},
+		"--nats-cert and --nats-key go ": {"--listen", "0", "--nats", "127.0.0.1:0", "--nats-cert", "x"},
 	} {
 		root := newRoot()
 		root.SetErr(io.Discard)
@@ -56,7 +54,7 @@ func TestTheFleetsMetricsCoverAllHostsOrOneCluster(t *testing.T) {
 				pay.Record(stream.Record{Kind: stream.Failure})
 				require.Error(t, eng.Reload(func() (seawall.Source, error) { return nil, io.ErrUnexpectedEOF }))
 			}
-			data, err := json.Marshal(fleet.Message{Version: 1, Instance: name, Host: name, Cluster: name, Report: *dashboard.Sample(eng)})
+			data, err := json.Marshal(fleet.Message{Version: 1, Instance: name, Host: name, Cluster: name, Report: *feed.Sample(eng)})
 			require.NoError(t, err)
 			inbox.Receive(data)
 			eng.Close()
