@@ -49,6 +49,9 @@ func (f *Feeds) LogTransitions(ctx context.Context, log *slog.Logger) (*stream.S
 		if len(t.Causes) > 0 {
 			attrs = append(attrs, slog.String("error", t.Causes[0].Text))
 		}
+		if len(t.CutOff) > 0 {
+			attrs = append(attrs, slog.String("cut_off", t.CutOff.String()))
+		}
 		log.LogAttrs(ctx, level, "circuit "+t.To.String(), attrs...)
 	})
 }

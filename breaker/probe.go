@@ -62,8 +62,8 @@ func (p *probe) pausedFor(now time.Time) time.Duration {
 	return p.paused + now.Sub(p.pausedAt)
 }
 
-// admitProbe returns nil unless the trial has room for another probe. b.mu is held.
-func (b *Breaker) admitProbe(now time.Time) *Ticket {
+// roomForProbe reports whether the trial can take another probe. b.mu is held.
+func (b *Breaker) roomForProbe(now time.Time) bool {
 	life := b.rules.Timeout + 1 // so that at the timeout itself, the probe's own report of that comes first
 	if b.rules.Timeout <= 0 {
 		life = max(b.rules.Sleep, time.Millisecond)
@@ -72,9 +72,15 @@ func (b *Breaker) admitProbe(now time.Time) *Ticket {
 	t.probes = slices.DeleteFunc(t.probes, func(p *probe) bool {
 		return now.Sub(p.admitted) >= life || p.pausedFor(now) >= maxProbePause
 	})
-	if len(t.probes) > 0 && !b.policy.admitsProbe(t) {
+	return len(t.probes) == 0 || b.policy.admitsProbe(t)
+}
+
+// admitProbe returns nil unless the trial has room for another probe. b.mu is held.
+func (b *Breaker) admitProbe(now time.Time) *Ticket {
+	if !b.roomForProbe(now) {
 		return nil
 	}
+	t := b.trial
 	p := &probe{breaker: b, trial: t, admitted: now}
 	t.probes, b.outage.lastProbe = append(t.probes, p), now
 	ticket := b.policy.issue(b.group.bus.Now())

@@ -25,19 +25,25 @@ type Refusal struct {
 	Reason Reason
 	// NextProbe is zero unless State is Open.
 	NextProbe time.Time
+	// CutOff names the part of the calls that this one belongs to, or is empty if all are refused.
+	CutOff string
 }
 
 func (r *Refusal) Error() string {
 	prefix := "seawall: " + r.Command + ": "
+	scope := ""
+	if r.CutOff != "" {
+		scope = " for " + r.CutOff
+	}
 	switch r.State {
 	case Open:
 		wait := max(time.Until(r.NextProbe), 0)
 		if wait > time.Second {
 			wait = wait.Round(100 * time.Millisecond)
 		}
-		return fmt.Sprintf("%scircuit open (%v), next probe in %v", prefix, r.Reason, wait.Round(time.Millisecond))
+		return fmt.Sprintf("%scircuit open%s (%v), next probe in %v", prefix, scope, r.Reason, wait.Round(time.Millisecond))
 	case HalfOpen:
-		return fmt.Sprintf("%scircuit half-open (%v), probe in flight", prefix, r.Reason)
+		return fmt.Sprintf("%scircuit half-open%s (%v), probe in flight", prefix, scope, r.Reason)
 	case ForcedOpen:
 		return prefix + "circuit forced open"
 	default:

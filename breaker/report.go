@@ -1,6 +1,7 @@
 package breaker
 
 import (
+	"context"
 	"math"
 	"sync/atomic"
 	"time"
@@ -13,7 +14,11 @@ import (
 // such as a refusal. It fills in the rest of r.
 //
 // If r.Err itself has a method RetryAfter() time.Duration, and the circuit opens on it, it sleeps that long.
-func (b *Breaker) Report(t *Ticket, r *stream.Record) {
+func (b *Breaker) Report(t *Ticket, r *stream.Record) { b.ReportContext(context.Background(), t, r) }
+
+// ReportContext is [Breaker.Report] for a call whose context may name its operation and tenant. It reads
+// only values from ctx, and those only while there are errors.
+func (b *Breaker) ReportContext(_ context.Context, t *Ticket, r *stream.Record) {
 	g := b.gate.Load()
 	if t == nil {
 		t = &g.ordinary

@@ -2,6 +2,7 @@ package breaker
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/seawall-go/seawall/health"
@@ -45,6 +46,8 @@ type Transition struct {
 	Reason   Reason
 	// Causes are the commonest errors behind a transition to Open.
 	Causes []health.Cause
+	// CutOff is what an open or half-open circuit refuses, if that is not everything.
+	CutOff Parts
 }
 
 // A Cause names the rule behind a transition.
@@ -95,5 +98,22 @@ func (r Reason) String() string {
 		return "the mode was changed"
 	default:
 		return string(r.Cause)
+	}
+}
+
+// Parts names some of a command's calls, the most failing first and eight at most. A name is an operation,
+// a tenant or both: "POST /pay/:id/confirm", "tenant acme" or "POST /graphql from tenant acme".
+type Parts []string
+
+// String gives the first few names as a phrase, such as "GET /search and POST /pay".
+func (p Parts) String() string {
+	const most = 3
+	switch last := len(p) - 1; {
+	case last < 1:
+		return strings.Join(p, "")
+	case last < most:
+		return strings.Join(p[:last], ", ") + " and " + p[last]
+	default:
+		return strings.Join(p[:most], ", ") + " and others"
 	}
 }

@@ -16,6 +16,8 @@ type Status struct {
 	// Trip is the transition that began the present outage, however many probes have failed since.
 	// It is zero while the circuit is closed.
 	Trip Transition
+	// CutOff is what an open or half-open circuit refuses now, if that is not everything.
+	CutOff Parts
 	// NextProbe is zero unless State is Open. It stays in the past until a call comes.
 	NextProbe time.Time
 	// RampShare is the share of calls that a closed circuit admits, up to 1.

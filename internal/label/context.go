@@ -17,9 +17,6 @@ type (
 	PriorityKey  struct{} // a stream.Priority
 )
 
-// An Operation says what a call does, as a short path from the general to the particular.
-type Operation []string
-
 // OperationOf returns ctx's operation, or nil.
 func OperationOf(ctx context.Context) Operation {
 	operation, _ := ctx.Value(OperationKey{}).(Operation)

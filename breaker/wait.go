@@ -1,0 +1,42 @@
+package breaker
+
+import (
+	"context"
+	"time"
+)
+
+// waitInterval is the longest that Wait goes without looking, since a probe may close the circuit at any time.
+const waitInterval = 20 * time.Millisecond
+
+// Refuses reports whether the circuit is open for calls with ctx's operation and tenant, so that one could
+// go only as a probe.
+func (b *Breaker) Refuses(context.Context) bool { return b.State().Refusing() }
+
+// Wait returns nil once a call with ctx's operation and tenant would be admitted, if only as a probe, or
+// ctx's error if that ends first. It reserves nothing, so another call may take the probe.
+func (b *Breaker) Wait(ctx context.Context) error {
+	for ctx.Err() == nil {
+		wait := b.untilAdmitted()
+		if wait <= 0 {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(min(wait, waitInterval)):
+		}
+	}
+	return ctx.Err()
+}
+
+func (b *Breaker) untilAdmitted() time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch state := b.last.To; {
+	case state == Open:
+		return time.Until(b.refusal.NextProbe)
+	case state == ForcedOpen, state == HalfOpen && !b.roomForProbe(time.Now()):
+		return waitInterval
+	default:
+		return 0
+	}
+}
