@@ -1,0 +1,372 @@
+package outbound_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
+
+	"github.com/seawall-go/seawall/internal/limit"
+	"github.com/seawall-go/seawall/internal/memnet"
+	"github.com/seawall-go/seawall/internal/outbound"
+)
+
+// A rig is a sender, a transport and a server, on virtual time.
+type rig struct {
+	outbound.Sender
+	t         *testing.T
+	transport *http.Transport
+	listener  net.Listener
+
+	mu    sync.Mutex
+	conns []*conn
+}
+
+// A conn is a client's connection that a test can break.
+type conn struct {
+	net.Conn
+	silent, reset atomic.Bool // what happens to its writes
+}
+
+func (c *conn) Write(p []byte) (int, error) {
+	switch {
+	case c.reset.Load():
+		time.AfterFunc(time.Millisecond, func() { c.Close() })
+		return len(p), nil
+	case c.silent.Load():
+		return len(p), nil
+	}
+	return c.Conn.Write(p)
+}
+
+func (c *conn) Close() error {
+	c.reset.Store(false)
+	return c.Conn.Close()
+}
+
+// withRig serves handler, unless that is nil.
+func withRig(t *testing.T, h2 bool, handler http.HandlerFunc, test func(*testing.T, *rig)) {
+	synctest.Test(t, func(t *testing.T) {
+		network, protocols := memnet.New(), new(http.Protocols)
+		protocols.SetHTTP1(!h2)
+		protocols.SetUnencryptedHTTP2(h2)
+		r := &rig{t: t, listener: network.Listen("host:80")}
+		r.transport = &http.Transport{Protocols: protocols, MaxIdleConnsPerHost: 200}
+		r.transport.DialContext = func(ctx context.Context, kind, address string) (net.Conn, error) {
+			raw, err := network.Dial(ctx, kind, address)
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.conns = append(r.conns, &conn{Conn: raw})
+			return r.conns[len(r.conns)-1], err
+		}
+		server := &http.Server{Handler: handler, Protocols: protocols}
+		if handler != nil {
+			go func() { _ = server.Serve(r.listener) }()
+		}
+		defer time.Sleep(time.Minute)
+		defer r.each(func(c *conn) { c.Close() })
+		defer r.listener.Close()
+		defer server.Close()
+		test(t, r)
+	})
+}
+
+func (r *rig) each(do func(*conn)) (conns int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, c := range r.conns {
+		do(c)
+	}
+	return len(r.conns)
+}
+
+func (r *rig) dials() int { return r.each(func(*conn) {}) }
+
+// send returns the answer's body. line is a method and a path.
+func (r *rig) send(ctx context.Context, trip *outbound.Trip, line string, body io.Reader, header ...string) (string, error) {
+	method, path, _ := strings.Cut(line, " ")
+	req, _ := http.NewRequest(method, "http://host"+path, body)
+	for _, name := range header {
+		req.Header.Set(name, "1")
+	}
+	resp, err := r.Send(ctx, trip, r.transport, req)
+	if err != nil {
+		return "", err
+	}
+	defer trip.End()
+	defer resp.Body.Close()
+	assert.Same(r.t, req, resp.Request)
+	answer, err := io.ReadAll(resp.Body)
+	return string(answer), err
+}
+
+func (r *rig) do(line string, body io.Reader) error {
+	ctx, cancel := context.WithTimeout(r.t.Context(), 5*time.Second)
+	defer cancel()
+	_, err := r.send(ctx, new(outbound.Trip), line, body)
+	return err
+}
+
+func (r *rig) warm(conns int) {
+	var all sync.WaitGroup
+	for range conns {
+		all.Go(func() { assert.NoError(r.t, r.do("GET /slow", nil)) })
+	}
+	all.Wait()
+	time.Sleep(time.Millisecond)
+}
+
+// A streamed body has no GetBody.
+type streamed struct {
+	io.Reader
+	closes atomic.Int32
+}
+
+func (s *streamed) Close() error {
+	s.closes.Add(1)
+	return nil
+}
+
+func serve(w http.ResponseWriter, r *http.Request) {
+	switch r.URL.Path {
+	case "/slow":
+		time.Sleep(time.Second)
+	case "/hang":
+		<-r.Context().Done()
+	case "/drop":
+		panic(http.ErrAbortHandler)
+	case "/stream":
+		w.(http.Flusher).Flush()
+		time.Sleep(30 * time.Second)
+		fmt.Fprint(w, "end")
+	default:
+		_, _ = io.Copy(w, r.Body)
+	}
+}
+
+func TestCancelingARequestAsItsAnswerComesSparesTheNextOnItsConnection(t *testing.T) {
+	withRig(t, false, func(http.ResponseWriter, *http.Request) { time.Sleep(5 * time.Millisecond) }, func(t *testing.T, r *rig) {
+		first, cancel := context.WithCancel(t.Context())
+		second := make(chan error, 1)
+		_, _ = r.send(httptrace.WithClientTrace(first, &httptrace.ClientTrace{PutIdleConn: func(error) {
+			go func() { second <- r.do("POST /", nil) }()
+			time.Sleep(time.Millisecond) // in which the second takes the connection
+			cancel()
+			time.Sleep(time.Millisecond)
+		}}), new(outbound.Trip), "POST /", nil)
+		assert.NoError(t, <-second)
+	})
+}
+
+func TestARequestThatDropsItsConnectionRunsTwiceAtMost(t *testing.T) {
+	for _, c := range []struct {
+		method, header string
+		busy, resend   bool
+		runs           int
+	}{
+		{"GET", "A", false, false, 2}, {"GET", "A", true, false, 2}, {"GET", "A", true, true, 1},
+		{"POST", "Idempotency-Key", false, false, 2}, {"POST", "Idempotency-Key", true, false, 2}, {"POST", "A", false, false, 1},
+	} {
+		var runs atomic.Int32
+		withRig(t, false, func(w http.ResponseWriter, req *http.Request) {
+			if req.URL.Path == "/drop" {
+				runs.Add(1)
+				time.Sleep(2 * time.Second)
+			}
+			serve(w, req)
+		}, func(t *testing.T, r *rig) {
+			r.warm(50)
+			if c.busy { // so that the resend finds a connection that has just worked
+				go r.warm(50)
+			}
+			trip := &outbound.Trip{Resend: c.resend}
+			_, err := r.send(t.Context(), trip, c.method+" /drop", strings.NewReader("a"), c.header)
+			require.ErrorIs(t, err, io.EOF)
+			time.Sleep(time.Minute)
+			assert.Equal(t, []int{c.runs, c.runs}, []int{int(runs.Load()), trip.Sends()}, c)
+		})
+	}
+}
+
+func TestTheResendDoesNotGoToAnotherDeadConnection(t *testing.T) {
+	withRig(t, false, serve, func(t *testing.T, r *rig) {
+		r.warm(50)
+		r.each(func(c *conn) { c.reset.Store(true) })
+		assert.NoError(t, r.do("GET /", nil))
+	})
+}
+
+func TestAPostAvoidsAConnectionThatTheServerMayBeClosing(t *testing.T) {
+	for _, c := range []struct {
+		limit time.Duration
+		lost  int
+	}{{5 * time.Second, 0}, {time.Second, 0}, {200 * time.Millisecond, 1}} {
+		withRig(t, false, serve, func(t *testing.T, r *rig) {
+			lost := 0
+			for i := range 60 {
+				body := &streamed{Reader: strings.NewReader("text")}
+				if answer, err := r.send(t.Context(), new(outbound.Trip), "POST /", body); err != nil || answer != "text" {
+					lost++
+				}
+				pause := c.limit + time.Duration(i%3-1)*time.Millisecond
+				if i%2 == 0 {
+					pause = c.limit / 4
+				}
+				if time.Sleep(pause); pause > c.limit/2 {
+					r.each(func(c *conn) { c.reset.Store(true) }) // the close is on its way
+				}
+				assert.EqualValues(t, 1, body.closes.Load())
+			}
+			assert.Equal(t, c.lost, lost, c.limit)
+			assert.LessOrEqual(t, r.dials(), 32, "after a short pause the connection is reused")
+		})
+	}
+}
+
+func TestAnAnnouncedKeepAliveIsUsedNearlyToItsEnd(t *testing.T) {
+	withRig(t, false, func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Keep-Alive", "max=9, timeout=5") }, func(t *testing.T, r *rig) {
+		for i, pause := range []time.Duration{0, 3900, 3900, 4100} {
+			time.Sleep(pause * time.Millisecond)
+			require.NoError(t, r.do("POST /", nil))
+			assert.Equal(t, 1+i/3, r.dials())
+		}
+	})
+}
+
+// goAway reads so many bytes of one request, says that it will not process it, and hangs up.
+func goAway(c net.Conn, after int) {
+	defer c.Close()
+	_, _ = io.CopyN(io.Discard, c, int64(len(http2.ClientPreface)))
+	framer := http2.NewFramer(c, c)
+	framer.ReadMetaHeaders = hpack.NewDecoder(4096, nil)
+	enough := make(chan struct{})
+	go func() {
+		_ = framer.WriteSettings(http2.Setting{ID: http2.SettingInitialWindowSize, Val: 1 << 30})
+		_ = framer.WriteWindowUpdate(0, 1<<30)
+		<-enough
+		time.Sleep(time.Millisecond)
+		_ = framer.WriteGoAway(0, http2.ErrCodeNo, nil)
+	}()
+	for said := false; ; {
+		frame, err := framer.ReadFrame()
+		if err != nil {
+			return
+		}
+		if data, ok := frame.(*http2.DataFrame); ok && !said {
+			if after -= len(data.Data()); after <= 0 {
+				said = true
+				close(enough)
+			}
+		}
+	}
+}
+
+func (r *rig) goAwayThenServe(times, after int) {
+	go func() {
+		for range times {
+			if c, err := r.listener.Accept(); err == nil {
+				go goAway(c, after)
+			}
+		}
+		_ = (&http.Server{Protocols: r.transport.Protocols, Handler: http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+			start := make([]byte, after)
+			_, _ = io.ReadFull(req.Body, start)
+			_, _ = w.Write(start)
+		})}).Serve(r.listener)
+	}()
+}
+
+func TestAStreamThatTheServerNeverProcessedIsSentAgain(t *testing.T) {
+	for _, size := range []int{1, 20 << 10, limit.ReplayBytes} {
+		withRig(t, true, nil, func(t *testing.T, r *rig) {
+			r.goAwayThenServe(3, size)
+			text := strings.Repeat("0123456789", size)[:size]
+			waiting, _ := io.Pipe() // the client sends no more until it has an answer
+			defer waiting.Close()
+			body, trip := &streamed{Reader: io.MultiReader(strings.NewReader(text), waiting)}, new(outbound.Trip)
+			answer, err := r.send(t.Context(), trip, "POST /", body)
+			require.NoError(t, err)
+			synctest.Wait()
+			assert.True(t, text == answer)
+			assert.Equal(t, []int{1, 1}, []int{trip.Sends(), int(body.closes.Load())})
+		})
+	}
+}
+
+func TestResendsOfAnUnprocessedStreamHaveLimits(t *testing.T) {
+	for size, want := range map[int]string{1: "refused the request on every connection", 3 * limit.ReplayBytes: "cannot be sent again"} {
+		withRig(t, true, nil, func(t *testing.T, r *rig) {
+			r.goAwayThenServe(50, size)
+			assert.ErrorContains(t, r.do("POST /", &streamed{Reader: bytes.NewReader(make([]byte, size))}), want)
+		})
+	}
+}
+
+func TestATimeoutOnASilentHTTP2ConnectionLeadsToANewOne(t *testing.T) {
+	withRig(t, true, serve, func(t *testing.T, r *rig) {
+		for range 3 {
+			require.NoError(t, r.do("GET /", nil))
+			time.Sleep(time.Second)
+			r.each(func(c *conn) { c.silent.Store(true) })
+			require.ErrorIs(t, r.do("GET /", nil), context.DeadlineExceeded)
+		}
+		assert.NoError(t, r.do("GET /", nil))
+	})
+}
+
+func TestTimeoutsOnAWorkingHTTP2ConnectionHarmNothing(t *testing.T) {
+	var runs atomic.Int32
+	withRig(t, true, func(w http.ResponseWriter, req *http.Request) {
+		runs.Add(1)
+		serve(w, req)
+	}, func(t *testing.T, r *rig) {
+		var all sync.WaitGroup
+		all.Go(func() {
+			answer, err := r.send(t.Context(), new(outbound.Trip), "GET /stream", nil)
+			assert.NoError(t, err)
+			assert.Equal(t, "end", answer)
+		})
+		for range 20 {
+			time.Sleep(time.Second)
+			all.Go(func() { assert.Error(t, r.do("GET /hang", nil)) })
+			time.Sleep(time.Millisecond)
+			require.NoError(t, r.do("GET /", nil))
+		}
+		all.Wait()
+		assert.Equal(t, []int{41, 2}, []int{int(runs.Load()), r.dials()})
+	})
+}
+
+func TestConnectingHasALimitOfItsOwn(t *testing.T) {
+	withRig(t, false, serve, func(t *testing.T, r *rig) {
+		dial := r.transport.DialContext
+		r.transport.DialContext = func(ctx context.Context, kind, address string) (net.Conn, error) {
+			time.Sleep(3 * time.Second)
+			return dial(ctx, kind, address)
+		}
+		trip, began := &outbound.Trip{ConnectLimit: 500 * time.Millisecond}, time.Now()
+		_, err := r.send(t.Context(), trip, "POST /", nil)
+		op, _ := errors.AsType[*net.OpError](err)
+		require.NotNil(t, op)
+		assert.Equal(t, []any{"dial", 0, 500 * time.Millisecond}, []any{op.Op, trip.Sends(), time.Since(began)})
+
+		time.Sleep(3 * time.Second)
+		_, err = r.send(t.Context(), &outbound.Trip{ConnectLimit: 500 * time.Millisecond}, "GET /slow", nil)
+		assert.NoError(t, err, "the dial went on, and the limit is not on the answer")
+	})
+}
