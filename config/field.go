@@ -1,11 +1,6 @@
 package config
 
 import (
-	"errors"
-	"fmt"
-	"strings"
-	"unicode/utf8"
-
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/internal/setting"
 )
@@ -33,24 +28,4 @@ func fieldsOf[T any]() fields[T] {
 
 func parseSwitch(text string) (seawall.Switch, error) {
 	return setting.ParseSwitch[seawall.Switch](text)
-}
-
-// checkText refuses text in which decoding had to replace bytes. That is harmless only in a comment.
-func checkText(text string) error {
-	if strings.ContainsRune(text, utf8.RuneError) {
-		return fmt.Errorf("%.60q has bytes that are not UTF-8: save the file as UTF-8", text)
-	}
-	return nil
-}
-
-// checkName holds a name to the engine's rules, which are the same for commands, bulkheads and groups.
-func checkName(name string) error {
-	if name == "" {
-		return errors.New("the name is empty")
-	}
-	_, err := seawall.Config{Group: name}.Resolve()
-	if bad, ok := errors.AsType[*seawall.SettingError](err); ok {
-		return errors.New("this " + bad.Problem)
-	}
-	return checkText(name)
 }

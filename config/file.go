@@ -4,17 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/config/internal/hystrix"
+	"github.com/seawall-go/seawall/config/internal/source"
 	"github.com/seawall-go/seawall/internal/filewatch"
 	"github.com/seawall-go/seawall/internal/limit"
 )
-
-const onlyComments = "the file is empty, or has only comments"
 
 // Options say how to read a file. Nil is fine.
 type Options struct {
@@ -26,6 +24,10 @@ type Options struct {
 	Prepare func(*File) (commit func(), err error)
 }
 
+// A Problem is an error or a warning about a file. An error from this package may join several. Its fields are
+// File, Line (from 1, or 0 if it is about the whole file) and Message.
+type Problem = source.Problem
+
 // A File is one version of a config file. It is safe for concurrent use.
 type File struct {
 	// Warnings are about what was ignored, or may not mean what was intended.
@@ -34,28 +36,14 @@ type File struct {
 	Routes []Route
 
 	name   string
-	format format
+	format source.Format
 	blank  bool // it sets nothing
 	alone  bool // its profile files were left out, because one is bad
 }
 
-// A format is the settings of one kind of file, and where each came from.
-type format interface {
-	seawall.Source
-	names() names
-	// The name "" stands for any that the file does not mention. Keys are those of our YAML.
-	commandOrigin(name, key string) origin
-	bulkheadOrigin(name, key string) origin
-}
-
-// names are those that a file has entries for, each with where it first appears.
-type names struct{ commands, bulkheads, collapsers map[string]place }
-
-func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }
-
 // Commands lists the names that the file has an entry for, in order. It leaves out patterns, such as "db/*".
 func (f *File) Commands() []string {
-	return slices.DeleteFunc(sortedKeys(f.format.names().commands), func(name string) bool { return strings.HasSuffix(name, "*") })
+	return slices.DeleteFunc(source.SortedKeys(f.format.Names().Commands), func(name string) bool { return strings.HasSuffix(name, "*") })
 }
 
 // Command implements [seawall.Source].
@@ -103,12 +91,12 @@ type input struct {
 }
 
 func (in input) parse() (*File, error) {
-	r := &report{file: in.name}
+	r := &report{source.Report{File: in.name}}
 	f := r.read(in)
-	if len(r.errors) == 0 {
+	if len(r.Errors) == 0 {
 		r.check(f.format, in.code)
 	}
-	if err := r.err(); err != nil {
+	if err := r.Err(); err != nil {
 		return nil, err
 	}
 	routes := make([]string, len(f.Routes))
@@ -116,9 +104,9 @@ func (in input) parse() (*File, error) {
 		routes[i] = route.Name
 	}
 	if f.name = in.name; len(routes) > 0 {
-		r.include(&report{warnings: f.Misspelled(routes...)})
+		r.Warnings = append(r.Warnings, f.Misspelled(routes...)...)
 	}
-	f.Warnings = byLine(r.warnings)
+	f.Warnings = source.ByLine(r.Warnings)
 	return f, nil
 }
 
@@ -143,36 +131,32 @@ func (in input) parseOrAlone() (*File, error) {
 // ParseCommand reads the settings of one command, written as under a name in Seawall's YAML, with an
 // optional "version: 1" among them. It expands no ${VAR}, since such settings can come from another host.
 func ParseCommand(data []byte) (seawall.Config, error) {
-	r := &report{file: "settings"}
+	r := &report{source.Report{File: "settings"}}
 	var n native
-	if roots := r.documents(r.decode(data)); roots != nil {
+	if roots := r.Documents(r.Decode(data)); roots != nil {
 		n.defaults = r.readCommand(r.document(roots))
 	}
-	if len(r.errors) == 0 {
+	if len(r.Errors) == 0 {
 		r.check(&n, nil)
 	}
-	if err := r.err(); err != nil {
+	if err := r.Err(); err != nil {
 		return seawall.Config{}, err
 	}
-	return n.defaults.settings, nil
+	return n.defaults.Settings, nil
 }
 
-func isProperties(name string) bool { return strings.EqualFold(filepath.Ext(name), ".properties") }
-
 func (r *report) read(in input) *File {
-	var beside *folder
-	if in.beside != nil {
-		beside = &folder{main: in.name, read: in.beside}
+	text, spring := r.Decode(in.data), hystrix.Options{Profiles: in.profiles, ReadBeside: in.beside}
+	if source.IsProperties(r.File) {
+		format, blank := hystrix.ReadProperties(&r.Report, text, spring)
+		return &File{format: format, blank: blank}
 	}
-	text := r.decode(in.data)
-	if isProperties(r.file) {
-		return r.readHystrix(r.readProperties(text), in.profiles, beside)
-	}
-	switch roots := r.documents(text); {
+	switch roots := r.Documents(text); {
 	case roots == nil:
 		return nil
-	case isSpring(r.file, roots):
-		return r.readHystrix(r.flatten(roots), in.profiles, beside)
+	case source.IsSpring(r.File, roots):
+		format, blank := hystrix.ReadSpring(&r.Report, roots, spring)
+		return &File{format: format, blank: blank}
 	case strings.Contains(text, "${"):
 		v := newVariables(roots[0])
 		defer v.report(r)

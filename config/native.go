@@ -10,30 +10,26 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/config/internal/hystrix"
+	"github.com/seawall-go/seawall/config/internal/source"
 	"github.com/seawall-go/seawall/internal/suggest"
 )
 
-var sectionKeys = []string{"version", "defaults", "commands", "bulkheads", "routes"}
-
-// A layer is what a file says about one thing.
-type layer[T any] struct {
-	settings T
-	start    place
-	places   map[string]place // by key
-}
+// A report reads a file in Seawall's own format, and gathers its problems.
+type report struct{ source.Report }
 
 // native is a file in Seawall's own format.
 type native struct {
-	defaults  layer[seawall.Config]
-	commands  map[string]*layer[seawall.Config]
-	bulkheads map[string]*layer[seawall.BulkheadConfig]
+	defaults  source.Layer[seawall.Config]
+	commands  map[string]*source.Layer[seawall.Config]
+	bulkheads map[string]*source.Layer[seawall.BulkheadConfig]
 	// prefixes has the entries whose names end in "*", without it, and prefixLengths their distinct lengths in order.
-	prefixes      map[string]*layer[seawall.Config]
+	prefixes      map[string]*source.Layer[seawall.Config]
 	prefixLengths []int
 }
 
 // entries returns those that apply to a command, with the lowest precedence first.
-func (n *native) entries(name string) (layers []*layer[seawall.Config]) {
+func (n *native) entries(name string) (layers []*source.Layer[seawall.Config]) {
 	for _, length := range n.prefixLengths {
 		if name == "" || length > len(name) {
 			break
@@ -49,56 +45,48 @@ func (n *native) entries(name string) (layers []*layer[seawall.Config]) {
 }
 
 func (n *native) Command(name string, defaults, own seawall.Config) seawall.Config {
-	cfg := own.Over(n.defaults.settings.Over(defaults))
+	cfg := own.Over(n.defaults.Settings.Over(defaults))
 	for _, l := range n.entries(name) {
-		cfg = l.settings.Over(cfg)
+		cfg = l.Settings.Over(cfg)
 	}
 	return cfg
 }
 
 func (n *native) Bulkhead(name string, own seawall.BulkheadConfig) seawall.BulkheadConfig {
 	if l := n.bulkheads[name]; l != nil {
-		return l.settings.Over(own)
+		return l.Settings.Over(own)
 	}
 	return own
 }
 
-func (n *native) names() names {
-	return names{commands: starts(n.commands), bulkheads: starts(n.bulkheads)}
+func (n *native) Names() source.Names {
+	return source.Names{Commands: source.Starts(n.commands), Bulkheads: source.Starts(n.bulkheads)}
 }
 
-func starts[T any](layers map[string]*layer[T]) map[string]place {
-	places := make(map[string]place, len(layers))
-	for name, l := range layers {
-		places[name] = l.start
-	}
-	return places
-}
-
-func (n *native) commandOrigin(name, key string) origin {
-	where := n.defaults.places[key]
+func (n *native) CommandOrigin(name, key string) source.Origin {
+	where := n.defaults.Places[key]
 	for _, l := range n.entries(name) {
-		where = cmp.Or(l.places[key], where)
+		where = cmp.Or(l.Places[key], where)
 	}
-	return at(where.line)
+	return at(where.Line)
 }
 
-func (n *native) bulkheadOrigin(name, key string) origin {
+func (n *native) BulkheadOrigin(name, key string) source.Origin {
 	if l := n.bulkheads[name]; l != nil {
-		return at(l.places[key].line)
+		return at(l.Places[key].Line)
 	}
 	return at(0)
 }
 
 func (r *report) readNative(roots []*yaml.Node) *File {
 	n := &native{
-		commands: map[string]*layer[seawall.Config]{}, prefixes: map[string]*layer[seawall.Config]{},
-		bulkheads: map[string]*layer[seawall.BulkheadConfig]{},
+		commands: map[string]*source.Layer[seawall.Config]{}, prefixes: map[string]*source.Layer[seawall.Config]{},
+		bulkheads: map[string]*source.Layer[seawall.BulkheadConfig]{},
 	}
 	f := &File{format: n, blank: true}
-	for _, section := range r.known(r.document(roots), sectionKeys) {
-		f.blank = f.blank && isNull(section.value)
-		switch section.key {
+	for _, section := range r.known(r.document(roots), source.SectionKeys) {
+		f.blank = f.blank && source.IsNull(section.Value)
+		switch section.Key {
 		case "defaults":
 			n.defaults = r.readCommand(r.mapping(section))
 		case "commands":
@@ -108,30 +96,30 @@ func (r *report) readNative(roots []*yaml.Node) *File {
 		case "bulkheads":
 			for _, p := range r.named(section) {
 				l := readLayer(r, r.mapping(p), bulkheadFields)
-				l.start.line, n.bulkheads[p.key] = p.line, &l
+				l.Start.Line, n.bulkheads[p.Key] = p.Line, &l
 			}
 		case "routes":
 			f.Routes = r.readRoutes(section)
 		}
 	}
-	n.prefixLengths = unique(n.prefixLengths)
+	n.prefixLengths = source.Unique(n.prefixLengths)
 	return f
 }
 
 // innerStar matches a "*" that is likely meant as a wildcard, and is not at the end. A router's "*path" is not one.
 var innerStar = regexp.MustCompile(`^\*.|\*\W`)
 
-func (r *report) readEntry(n *native, p pair) {
+func (r *report) readEntry(n *native, p source.Pair) {
 	l := r.readCommand(r.mapping(p))
-	l.start.line, n.commands[p.key] = p.line, &l
-	if prefix, ok := strings.CutSuffix(p.key, "*"); ok {
+	l.Start.Line, n.commands[p.Key] = p.Line, &l
+	if prefix, ok := strings.CutSuffix(p.Key, "*"); ok {
 		n.prefixes[prefix], n.prefixLengths = &l, append(n.prefixLengths, len(prefix))
 	}
-	switch word := strings.ToLower(p.key); {
+	switch word := strings.ToLower(p.Key); {
 	case word == "default" || word == "defaults":
-		r.warn(p.line, `%q is only for a command with that name: settings for every command go under "defaults", beside "commands"`, p.key)
+		r.Warn(p.Line, `%q is only for a command with that name: settings for every command go under "defaults", beside "commands"`, p.Key)
 	case innerStar.MatchString(word):
-		r.warn(p.line, `in %q, only a "*" at the end is a wildcard`, p.key)
+		r.Warn(p.Line, `in %q, only a "*" at the end is a wildcard`, p.Key)
 	}
 }
 
@@ -142,101 +130,101 @@ const shortestTimeout = 100 * time.Microsecond
 const removedKey = "learn_latency"
 
 // readCommand reads a command's settings, and warns of those with which no call could succeed.
-func (r *report) readCommand(entries []pair) layer[seawall.Config] {
-	entries = slices.DeleteFunc(entries, func(p pair) bool {
-		if p.key == removedKey {
-			r.warn(p.line, "%s is ignored: a caller that leaves is always judged by the dependency's usual latency", p.key)
+func (r *report) readCommand(entries []source.Pair) source.Layer[seawall.Config] {
+	entries = slices.DeleteFunc(entries, func(p source.Pair) bool {
+		if p.Key == removedKey {
+			r.Warn(p.Line, "%s is ignored: a caller that leaves is always judged by the dependency's usual latency", p.Key)
 		}
-		return p.key == removedKey
+		return p.Key == removedKey
 	})
 	l := readLayer(r, entries, commandFields)
-	switch cfg, where := &l.settings, l.places["timeout"]; {
+	switch cfg, where := &l.Settings, l.Places["timeout"]; {
 	case cfg.Timeout == seawall.Zero:
 		cfg.Timeout = seawall.Off
-		r.warnAt(where, "a timeout of 0 is read as off: write off to say so")
+		r.WarnAt(where, "a timeout of 0 is read as off: write off to say so")
 	case cfg.Timeout > 0 && cfg.Timeout < shortestTimeout:
-		r.warnAt(where, "nearly every call will take longer than a timeout of %v", cfg.Timeout)
+		r.WarnAt(where, "nearly every call will take longer than a timeout of %v", cfg.Timeout)
 	}
-	if l.settings.MaxConcurrent == seawall.Zero {
-		r.warnAt(l.places["max_concurrent"], "a max_concurrent of 0 refuses every call (for no limit, write off)")
+	if l.Settings.MaxConcurrent == seawall.Zero {
+		r.WarnAt(l.Places["max_concurrent"], "a max_concurrent of 0 refuses every call (for no limit, write off)")
 	}
-	if l.settings.Rate == seawall.Zero {
-		r.warnAt(l.places["rate"], "a rate of 0 refuses calls (for no limit, write off)")
+	if l.Settings.Rate == seawall.Zero {
+		r.WarnAt(l.Places["rate"], "a rate of 0 refuses calls (for no limit, write off)")
 	}
 	return l
 }
 
 // document returns the entries of a file's only document, less its version. Those of another version
 // are not worth complaining about.
-func (r *report) document(roots []*yaml.Node) []pair {
+func (r *report) document(roots []*yaml.Node) []source.Pair {
 	if len(roots) > 1 {
-		r.fail(roots[1].Line, "a second document starts here, but only Spring's files can have several")
+		r.Fail(roots[1].Line, "a second document starts here, but only Spring's files can have several")
 	}
-	if strings.HasPrefix(roots[0].Value, hystrixPrefix) {
-		r.fail(roots[0].Line, `this is not YAML: to be read as Hystrix's properties, the file's name must end in ".properties"`)
+	if strings.HasPrefix(roots[0].Value, hystrix.Prefix) {
+		r.Fail(roots[0].Line, `this is not YAML: to be read as Hystrix's properties, the file's name must end in ".properties"`)
 		return nil
 	}
-	entries := r.mapping(pair{"the file", roots[0].Line, roots[0]})
-	i := slices.IndexFunc(entries, func(p pair) bool { return p.key == "version" })
+	entries := r.mapping(source.Pair{Key: "the file", Line: roots[0].Line, Value: roots[0]})
+	i := slices.IndexFunc(entries, func(p source.Pair) bool { return p.Key == "version" })
 	if i < 0 {
 		return entries
 	}
 	if version, ok := r.scalar(entries[i]); ok && version != "1" && version != "1.0" {
-		r.fail(entries[i].line, "the version is %.20q, but this Seawall reads only version 1", version)
+		r.Fail(entries[i].Line, "the version is %.20q, but this Seawall reads only version 1", version)
 		return nil
 	}
 	return slices.Delete(entries, i, i+1)
 }
 
-func readLayer[T any](r *report, entries []pair, fields fields[T]) layer[T] {
-	l := layer[T]{places: make(map[string]place, len(entries))}
+func readLayer[T any](r *report, entries []source.Pair, fields fields[T]) source.Layer[T] {
+	l := source.Layer[T]{Places: make(map[string]source.Place, len(entries))}
 	for _, p := range r.known(entries, fields.keys) {
 		text, ok := r.scalar(p)
 		if !ok {
 			continue
 		}
-		l.places[p.key] = place{line: p.line}
-		if err := cmp.Or(checkText(text), fields.byKey[p.key].ParseLayer(&l.settings, text)); err != nil {
-			r.fail(p.line, "%s: %v", p.key, err)
+		l.Places[p.Key] = source.Place{Line: p.Line}
+		if err := cmp.Or(source.CheckText(text), fields.byKey[p.Key].ParseLayer(&l.Settings, text)); err != nil {
+			r.Fail(p.Line, "%s: %v", p.Key, err)
 		}
 	}
 	return l
 }
 
 // mapping returns the entries under p, of which there may be none.
-func (r *report) mapping(p pair) []pair {
-	if p.value.Kind != yaml.MappingNode && !isNull(p.value) {
-		r.fail(p.line, `%s must hold lines of the form "key: value", with a space after the colon`, p.key)
+func (r *report) mapping(p source.Pair) []source.Pair {
+	if p.Value.Kind != yaml.MappingNode && !source.IsNull(p.Value) {
+		r.Fail(p.Line, `%s must hold lines of the form "key: value", with a space after the colon`, p.Key)
 	}
-	entries := pairs(p.value)
+	entries := source.Pairs(p.Value)
 	first := make(map[string]int, len(entries))
 	for _, entry := range entries {
-		if line, repeated := first[entry.key]; repeated {
-			r.fail(entry.line, "%.60q is already set on line %d", entry.key, line)
+		if line, repeated := first[entry.Key]; repeated {
+			r.Fail(entry.Line, "%.60q is already set on line %d", entry.Key, line)
 		}
-		first[entry.key] = entry.line
+		first[entry.Key] = entry.Line
 	}
 	return entries
 }
 
 // named is mapping where each key is a name.
-func (r *report) named(p pair) []pair {
-	return slices.DeleteFunc(r.mapping(p), func(entry pair) bool {
-		err := checkName(entry.key)
+func (r *report) named(p source.Pair) []source.Pair {
+	return slices.DeleteFunc(r.mapping(p), func(entry source.Pair) bool {
+		err := source.CheckName(entry.Key)
 		if err != nil {
-			r.fail(entry.line, "%s: %v", p.key, err)
+			r.Fail(entry.Line, "%s: %v", p.Key, err)
 		}
 		return err != nil
 	})
 }
 
 // known returns the entries that have one of the keys, and reports the rest.
-func (r *report) known(entries []pair, keys []string) []pair {
-	return slices.DeleteFunc(entries, func(p pair) bool {
-		if slices.Contains(keys, p.key) {
+func (r *report) known(entries []source.Pair, keys []string) []source.Pair {
+	return slices.DeleteFunc(entries, func(p source.Pair) bool {
+		if slices.Contains(keys, p.Key) {
 			return false
 		}
-		r.fail(p.line, "unknown key %.60q: %v", p.key, lazy(func() string { return advise(p.key, keys) }))
+		r.Fail(p.Line, "unknown key %.60q: %v", p.Key, source.Lazy(func() string { return advise(p.Key, keys) }))
 		return true
 	})
 }
@@ -251,14 +239,14 @@ func advise(key string, keys []string) string {
 	return "the keys here are " + strings.Join(keys, ", ")
 }
 
-func (r *report) scalar(p pair) (text string, ok bool) {
+func (r *report) scalar(p source.Pair) (text string, ok bool) {
 	switch {
-	case isNull(p.value):
-		r.fail(p.line, "%s has no value", p.key)
-	case p.value.Kind != yaml.ScalarNode:
-		r.fail(p.line, "%s must be a single value (put text that has brackets or braces in quotes)", p.key)
+	case source.IsNull(p.Value):
+		r.Fail(p.Line, "%s has no value", p.Key)
+	case p.Value.Kind != yaml.ScalarNode:
+		r.Fail(p.Line, "%s must be a single value (put text that has brackets or braces in quotes)", p.Key)
 	default:
-		return p.value.Value, true
+		return p.Value.Value, true
 	}
 	return "", false
 }

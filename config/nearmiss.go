@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/config/internal/source"
 	"github.com/seawall-go/seawall/internal/filewatch"
 	"github.com/seawall-go/seawall/internal/limit"
 	"github.com/seawall-go/seawall/internal/suggest"
@@ -13,17 +14,17 @@ import (
 
 // Misspelled returns a warning for each entry that matches none of the commands, but nearly matches one.
 func (f *File) Misspelled(commands ...string) []Problem {
-	return f.newSpelling("command", f.format.names().commands).check(commands)
+	return f.newSpelling("command", f.format.Names().Commands).check(commands)
 }
 
 // A spelling compares a file's entries of one kind with the real names, as those become known.
 type spelling struct {
 	file, kind string
-	entries    map[string]place
+	entries    map[string]source.Place
 	idle       map[string]string // the entries that have matched nothing so far, each with its plain spelling
 }
 
-func (f *File) newSpelling(kind string, entries map[string]place) *spelling {
+func (f *File) newSpelling(kind string, entries map[string]source.Place) *spelling {
 	s := &spelling{f.name, kind, entries, make(map[string]string, len(entries))}
 	for entry := range entries {
 		s.idle[entry] = suggest.Plain(entry)
@@ -45,8 +46,8 @@ func (s *spelling) check(names []string) []Problem {
 	if len(without) == 0 {
 		return nil
 	}
-	r := &report{file: s.file}
-	idle := sortedKeys(s.idle)
+	r := &report{source.Report{File: s.file}}
+	idle := source.SortedKeys(s.idle)
 	for _, entry := range idle[:min(len(idle), limit.IdleEntries)] {
 		prefix, isPattern := strings.CutSuffix(entry, "*")
 		plain, meant := strings.TrimSuffix(s.idle[entry], "*"), ""
@@ -56,40 +57,21 @@ func (s *spelling) check(names []string) []Problem {
 				delete(s.idle, entry)
 				break
 			}
-			if meant == "" && (isPattern && startsNearly(n.plain, plain) || !isPattern && nearly(n.plain, plain)) {
+			if meant == "" && (isPattern && startsNearly(n.plain, plain) || !isPattern && source.Nearly(n.plain, plain)) {
 				meant = n.exact
 			}
 		}
 		if meant != "" {
-			r.warnAt(s.entries[entry], "%q matches no %s: did you mean %q?", entry, s.kind, meant)
+			r.WarnAt(s.entries[entry], "%q matches no %s: did you mean %q?", entry, s.kind, meant)
 			delete(s.idle, entry)
 		}
 	}
-	return byLine(r.warnings)
-}
-
-// nearly reports whether one slip of the fingers, at most, turns a into b. It is stricter than
-// suggest.Nearest, because an entry may rightly be for a command that does not exist yet, as "shard2"
-// beside "shard1".
-func nearly(a, b string) bool {
-	const shortest = 4
-	long := max(len(a), len(b)) >= shortest
-	for a != "" && b != "" && a[0] == b[0] {
-		a, b = a[1:], b[1:]
-	}
-	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
-		a, b = a[:len(a)-1], b[:len(b)-1]
-	}
-	if a == b {
-		return true
-	}
-	oneEdit, swapped := len(a) <= 1 && len(b) <= 1, len(a) == 2 && len(b) == 2 && a[0] == b[1] && a[1] == b[0]
-	return long && (oneEdit || swapped) && !strings.ContainsAny(a+b, "0123456789")
+	return source.ByLine(r.Warnings)
 }
 
 func startsNearly(name, prefix string) bool {
 	for n := max(len(prefix)-1, 0); n <= min(len(prefix)+1, len(name)); n++ {
-		if n > 0 && nearly(name[:n], prefix) && strings.HasSuffix(prefix, name[n-1:n]) {
+		if n > 0 && source.Nearly(name[:n], prefix) && strings.HasSuffix(prefix, name[n-1:n]) {
 			return true
 		}
 	}
@@ -112,8 +94,8 @@ type spellChecker struct {
 }
 
 func newSpellChecker(f *File, warn func([]Problem)) *spellChecker {
-	names := f.format.names()
-	return &spellChecker{File: f, warn: warn, commands: f.newSpelling("command", names.commands), bulkheads: f.newSpelling("bulkhead", names.bulkheads)}
+	names := f.format.Names()
+	return &spellChecker{File: f, warn: warn, commands: f.newSpelling("command", names.Commands), bulkheads: f.newSpelling("bulkhead", names.Bulkheads)}
 }
 
 func (c *spellChecker) Command(name string, defaults, own seawall.Config) seawall.Config {

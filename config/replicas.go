@@ -9,6 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/seawall-go/seawall/config/internal/source"
 	"github.com/seawall-go/seawall/internal/limit"
 )
 
@@ -49,14 +50,14 @@ func withoutHost(u *url.URL) string {
 }
 
 // readUpstreams reads one URL or a list. It does not split at commas, which a URL may hold.
-func (r *report) readUpstreams(p pair, route *Route) {
+func (r *report) readUpstreams(p source.Pair, route *Route) {
 	add := func(_, text string) error { return route.AddUpstream(text) }
-	if p.value.Kind != yaml.SequenceNode {
+	if p.Value.Kind != yaml.SequenceNode {
 		r.readScalar(p, add)
 		return
 	}
-	for _, item := range p.value.Content {
-		r.readScalar(pair{p.key, item.Line, target(item)}, add)
+	for _, item := range p.Value.Content {
+		r.readScalar(source.Pair{Key: p.Key, Line: item.Line, Value: source.Target(item)}, add)
 	}
 }
 

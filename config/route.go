@@ -14,6 +14,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/config/internal/source"
 	"github.com/seawall-go/seawall/internal/limit"
 )
 
@@ -70,46 +71,46 @@ type Response struct {
 	Methods []string
 }
 
-func (r *report) readRoutes(section pair) (routes []Route) {
-	if section.value.Kind != yaml.SequenceNode {
-		if !isNull(section.value) {
-			r.fail(section.line, `routes must be a list, in which each starts with "- name:"`)
+func (r *report) readRoutes(section source.Pair) (routes []Route) {
+	if section.Value.Kind != yaml.SequenceNode {
+		if !source.IsNull(section.Value) {
+			r.Fail(section.Line, `routes must be a list, in which each starts with "- name:"`)
 		}
 		return nil
 	}
 	names, matches := map[string]int{}, map[string]int{}
-	for _, item := range section.value.Content {
-		before := len(r.errors)
-		route := r.readRoute(pair{"a route", item.Line, target(item)})
+	for _, item := range section.Value.Content {
+		before := len(r.Errors)
+		route := r.readRoute(source.Pair{Key: "a route", Line: item.Line, Value: source.Target(item)})
 		match := route.Host + strings.TrimSuffix(route.Prefix, "/")
 		switch {
-		case len(r.errors) > before:
+		case len(r.Errors) > before:
 			continue
 		case route.Name == "":
-			r.fail(item.Line, "the route has no name")
+			r.Fail(item.Line, "the route has no name")
 		case route.Upstream == nil:
-			r.fail(item.Line, "route %q has no upstream", route.Name)
+			r.Fail(item.Line, "route %q has no upstream", route.Name)
 		case route.Guard == seawall.Off && (route.Fallback != nil || route.Failures != nil):
-			r.fail(item.Line, "route %q is not guarded, so it cannot have a fallback or failures", route.Name)
+			r.Fail(item.Line, "route %q is not guarded, so it cannot have a fallback or failures", route.Name)
 		case route.TLS != UpstreamTLS{} && route.Upstream.Scheme != "https":
-			r.fail(item.Line, "route %q has tls, but its upstream is not https", route.Name)
+			r.Fail(item.Line, "route %q has tls, but its upstream is not https", route.Name)
 		case (route.TLS.Cert == "") != (route.TLS.Key == ""):
-			r.fail(item.Line, "route %q needs both cert and key under tls, or neither", route.Name)
+			r.Fail(item.Line, "route %q needs both cert and key under tls, or neither", route.Name)
 		case names[route.Name] != 0:
-			r.fail(item.Line, "route %q has the same name as the one on line %d", route.Name, names[route.Name])
+			r.Fail(item.Line, "route %q has the same name as the one on line %d", route.Name, names[route.Name])
 		case matches[match] != 0:
-			r.fail(item.Line, "route %q has the same host and prefix as the one on line %d", route.Name, matches[match])
+			r.Fail(item.Line, "route %q has the same host and prefix as the one on line %d", route.Name, matches[match])
 		}
 		routes, names[route.Name], matches[match] = append(routes, route), item.Line, item.Line
 	}
 	return routes
 }
 
-func (r *report) readRoute(item pair) Route {
-	route := Route{Prefix: "/", line: item.line}
+func (r *report) readRoute(item source.Pair) Route {
+	route := Route{Prefix: "/", line: item.Line}
 	keys := []string{"name", "host", "prefix", "strip_prefix", "upstream", "fallback", "failures", "guard", "host_header", "silence", "tls"}
 	for _, p := range r.known(r.mapping(item), keys) {
-		switch p.key {
+		switch p.Key {
 		case "fallback":
 			route.Fallback = r.readResponse(p)
 		case "upstream":
@@ -129,26 +130,26 @@ func (r *report) readRoute(item pair) Route {
 }
 
 // readList calls set for each item. A single value is a list too, with commas between its items.
-func (r *report) readList(p pair, set func(key, text string) error) {
+func (r *report) readList(p source.Pair, set func(key, text string) error) {
 	each := func(key, text string) (err error) {
 		for item := range strings.SplitSeq(text, ",") {
 			err = cmp.Or(err, set(key, strings.TrimSpace(item)))
 		}
 		return err
 	}
-	if p.value.Kind != yaml.SequenceNode {
+	if p.Value.Kind != yaml.SequenceNode {
 		r.readScalar(p, each)
 		return
 	}
-	for _, item := range p.value.Content {
-		r.readScalar(pair{p.key, item.Line, target(item)}, each)
+	for _, item := range p.Value.Content {
+		r.readScalar(source.Pair{Key: p.Key, Line: item.Line, Value: source.Target(item)}, each)
 	}
 }
 
-func (r *report) readScalar(p pair, set func(key, text string) error) {
+func (r *report) readScalar(p source.Pair, set func(key, text string) error) {
 	if text, ok := r.scalar(p); ok {
-		if err := errors.Join(checkText(text), set(p.key, text)); err != nil {
-			r.fail(p.line, "%s: %v", p.key, err)
+		if err := errors.Join(source.CheckText(text), set(p.Key, text)); err != nil {
+			r.Fail(p.Line, "%s: %v", p.Key, err)
 		}
 	}
 }
@@ -156,7 +157,7 @@ func (r *report) readScalar(p pair, set func(key, text string) error) {
 func (route *Route) set(key, text string) (err error) {
 	switch key {
 	case "name":
-		route.Name, err = text, checkName(text)
+		route.Name, err = text, source.CheckName(text)
 	case "host":
 		route.Host = strings.ToLower(text)
 		if !httpguts.ValidHostHeader(text) || strings.Contains(text, "*") {
@@ -245,13 +246,13 @@ func ParseUpstream(text string) (*url.URL, error) {
 	return u, nil
 }
 
-func (r *report) readResponse(fallback pair) *Response {
-	if isNull(fallback.value) {
-		r.fail(fallback.line, "fallback has no status, headers or body")
+func (r *report) readResponse(fallback source.Pair) *Response {
+	if source.IsNull(fallback.Value) {
+		r.Fail(fallback.Line, "fallback has no status, headers or body")
 	}
 	response := &Response{Status: http.StatusOK, Headers: map[string]string{}}
 	for _, p := range r.known(r.mapping(fallback), []string{"status", "headers", "body", "methods"}) {
-		switch p.key {
+		switch p.Key {
 		case "headers":
 			for _, header := range r.mapping(p) {
 				r.readScalar(header, response.setHeader)
@@ -263,7 +264,7 @@ func (r *report) readResponse(fallback pair) *Response {
 		}
 	}
 	if response.Body != "" && (response.Status == http.StatusNoContent || response.Status == http.StatusNotModified) {
-		r.fail(fallback.line, "a response with status %d cannot have a body", response.Status)
+		r.Fail(fallback.Line, "a response with status %d cannot have a body", response.Status)
 	}
 	return response
 }

@@ -8,10 +8,11 @@ import (
 	"strings"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/config/internal/source"
 )
 
 func (f *File) explainRoute(route Route) Section {
-	from, fallback, silence, guard := at(route.line).describe(f.name), "-", "-", "on"
+	from, fallback, silence, guard := at(route.line).Describe(f.name), "-", "-", "on"
 	if r := route.Fallback; r != nil {
 		fallback = strings.Join(append([]string{fmt.Sprintf("status %d, %d bytes", r.Status, len(r.Body))}, r.Methods...), ", also ")
 	}
@@ -43,7 +44,7 @@ func describeStatuses(codes []int) string {
 	if codes == nil {
 		return "-"
 	}
-	text := fmt.Sprint(unique(slices.Clone(codes)))
+	text := fmt.Sprint(source.Unique(slices.Clone(codes)))
 	for _, class := range []string{"4xx", "5xx"} {
 		all, _ := ParseStatuses(class)
 		text = strings.Replace(text, strings.Trim(fmt.Sprint(all), "[]"), class, 1)

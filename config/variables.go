@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/seawall-go/seawall/config/internal/source"
 )
 
 // fromEnvironment is the resolver for our own format. It also takes the shell's ${NAME:-default}.
@@ -32,10 +34,10 @@ type variables struct {
 
 func newVariables(root *yaml.Node) variables {
 	v := variables{map[int]string{}, map[string]bool{}}
-	for _, section := range pairs(root) {
-		if section.key == "commands" || section.key == "bulkheads" {
-			for _, entry := range pairs(section.value) {
-				v.entries[entry.key] = true
+	for _, section := range source.Pairs(root) {
+		if section.Key == "commands" || section.Key == "bulkheads" {
+			for _, entry := range source.Pairs(section.Value) {
+				v.entries[entry.Key] = true
 			}
 		}
 	}
@@ -45,9 +47,9 @@ func newVariables(root *yaml.Node) variables {
 // expand returns a copy of n, since an alias can share a node with a fallback, which is sent to clients
 // as it is written. key and line are those of n's key.
 func (v variables) expand(n *yaml.Node, key string, line int, inRoutes bool) *yaml.Node {
-	expanded := *target(n)
+	expanded := *source.Target(n)
 	if expanded.Kind == yaml.ScalarNode && !v.entries[expanded.Value] {
-		switch text, err := expand(expanded.Value, fromEnvironment); {
+		switch text, err := source.Expand(expanded.Value, fromEnvironment); {
 		case err != nil:
 			v.unexpanded[line] = err.Error()
 		case key == "name" && text == "" && expanded.Value != "":
@@ -62,7 +64,7 @@ func (v variables) expand(n *yaml.Node, key string, line int, inRoutes bool) *ya
 			expanded.Content[i] = v.expand(child, key, child.Line, inRoutes)
 		} else if i%2 == 1 {
 			keyNode := expanded.Content[i-1]
-			if name := target(keyNode).Value; !inRoutes || name != "fallback" {
+			if name := source.Target(keyNode).Value; !inRoutes || name != "fallback" {
 				expanded.Content[i] = v.expand(child, name, keyNode.Line, inRoutes || name == "routes")
 			}
 		}
@@ -74,11 +76,11 @@ func (v variables) expand(n *yaml.Node, key string, line int, inRoutes bool) *ya
 // report explains the values that were left as they are written. Such a value is an error only if it is
 // not valid as it stands, because "${" can be part of a name or of a URL's path.
 func (v variables) report(r *report) {
-	for _, line := range sortedKeys(v.unexpanded) {
-		if slices.ContainsFunc(r.errors, func(p Problem) bool { return p.Line == line }) {
-			r.fail(line, "%s", v.unexpanded[line])
+	for _, line := range source.SortedKeys(v.unexpanded) {
+		if slices.ContainsFunc(r.Errors, func(p Problem) bool { return p.Line == line }) {
+			r.Fail(line, "%s", v.unexpanded[line])
 		} else {
-			r.warn(line, "%s, so the value stays as it is written", v.unexpanded[line])
+			r.Warn(line, "%s, so the value stays as it is written", v.unexpanded[line])
 		}
 	}
 }

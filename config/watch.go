@@ -104,7 +104,7 @@ func (w *Watcher) prepare(files *filewatch.Files) (file *File, commit func(), er
 	switch {
 	case err != nil:
 	case file.blank && w.current != nil && !w.current.blank:
-		err = Problem{w.path, 0, "the file looks half-written: all its settings are gone (if that is meant, leave one, at its default value)"}
+		err = Problem{File: w.path, Message: "the file looks half-written: all its settings are gone (if that is meant, leave one, at its default value)"}
 	case w.options.Prepare != nil:
 		commit, err = w.options.Prepare(file)
 	}

@@ -1,9 +1,11 @@
-package config
+package hystrix
 
 import (
 	"strings"
 
 	"github.com/magiconair/properties"
+
+	"github.com/seawall-go/seawall/config/internal/source"
 )
 
 // readProperties hands the parser one entry at a time, because it keeps no line numbers, and so that a
@@ -26,8 +28,8 @@ func (r *report) readProperties(text string) []*document {
 		}
 		parsed, err := loader.LoadBytes(append(joined, trimIndent(lines[i])...))
 		if empty = false; err != nil {
-			if strings.HasPrefix(entry, hystrixPrefix) {
-				r.fail(first, "a backslash here starts no valid escape")
+			if strings.HasPrefix(entry, Prefix) {
+				r.Fail(first, "a backslash here starts no valid escape")
 			}
 			continue
 		}
@@ -36,8 +38,8 @@ func (r *report) readProperties(text string) []*document {
 			documents[len(documents)-1].set(key, value, first)
 		}
 	}
-	if empty && len(r.errors) == 0 {
-		r.fail(0, onlyComments)
+	if empty && len(r.Errors) == 0 {
+		r.Fail(0, source.OnlyComments)
 	}
 	return documents
 }

@@ -1,4 +1,4 @@
-package config
+package source
 
 import (
 	"errors"
@@ -19,8 +19,8 @@ const nodeBytes = 32
 
 // Text that is copied from a web page often has these in place of spaces.
 const (
-	noBreakSpace  = "\u00a0"
-	noBreakAdvice = "this line has a no-break space (U+00A0) where YAML needs an ordinary one"
+	NoBreakSpace  = "\u00a0"
+	NoBreakAdvice = "this line has a no-break space (U+00A0) where YAML needs an ordinary one"
 )
 
 // decodeYAML returns the root of each document that has one.
@@ -33,7 +33,7 @@ func decodeYAML(text string) (roots []*yaml.Node, err error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if root := document.Content[0]; !isNull(root) {
+		if root := document.Content[0]; !IsNull(root) {
 			roots = append(roots, root)
 		}
 	}
@@ -47,24 +47,24 @@ var bareInBrackets = regexp.MustCompile(`^[^"'#]*(?:^|\s)[\[{][^"'#]*\$\{`)
 var syntaxLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
 // syntaxError reports the parser's error, and points out any likely cause that is hard to see.
-func (r *report) syntaxError(err error, text string) {
+func (r *Report) syntaxError(err error, text string) {
 	place := append(syntaxLine.FindStringSubmatch(err.Error()), "", "")
 	at, _ := strconv.Atoi(place[1])
-	r.fail(at, "this is not valid YAML: %s", strings.TrimPrefix(err.Error(), place[0]))
+	r.Fail(at, "this is not valid YAML: %s", strings.TrimPrefix(err.Error(), place[0]))
 	for i, line := range strings.Split(text, "\n") {
 		switch content := strings.TrimLeft(line, " "); {
 		case strings.HasPrefix(content, "\t") && strings.TrimSpace(content) != "":
-			r.fail(i+1, "this line is indented with a tab, but YAML needs spaces")
-		case strings.HasPrefix(content, noBreakSpace) || strings.Contains(content, ":"+noBreakSpace):
-			r.fail(i+1, noBreakAdvice)
+			r.Fail(i+1, "this line is indented with a tab, but YAML needs spaces")
+		case strings.HasPrefix(content, NoBreakSpace) || strings.Contains(content, ":"+NoBreakSpace):
+			r.Fail(i+1, NoBreakAdvice)
 		case strings.HasPrefix(content, "//"):
-			r.fail(i+1, `a comment must start with "#", not "//"`)
+			r.Fail(i+1, `a comment must start with "#", not "//"`)
 		case bareInBrackets.MatchString(line):
-			r.fail(i+1, "between brackets or braces, a value with ${...} must be in quotes")
+			r.Fail(i+1, "between brackets or braces, a value with ${...} must be in quotes")
 		case strings.HasPrefix(line, "```"):
-			r.fail(i+1, "this line is a Markdown fence: remove it")
+			r.Fail(i+1, "this line is a Markdown fence: remove it")
 		case strings.ContainsFunc(line, func(c rune) bool { return unicode.IsControl(c) && !unicode.IsSpace(c) }):
-			r.fail(i+1, "this line has a control character, as when text has been through the wrong encoding")
+			r.Fail(i+1, "this line has a control character, as when text has been through the wrong encoding")
 		default:
 			continue
 		}
@@ -76,17 +76,17 @@ func (r *report) syntaxError(err error, text string) {
 type extent struct{ nodes, bytes, depth int }
 
 // withinLimits measures the documents without expanding them, so that later walks need no guards.
-func (r *report) withinLimits(roots []*yaml.Node) bool {
+func (r *Report) withinLimits(roots []*yaml.Node) bool {
 	_, ok := r.measure(&yaml.Node{Content: roots}, 0, map[*yaml.Node]extent{})
 	return ok
 }
 
-func (r *report) measure(n *yaml.Node, depth int, anchored map[*yaml.Node]extent) (extent, bool) {
+func (r *Report) measure(n *yaml.Node, depth int, anchored map[*yaml.Node]extent) (extent, bool) {
 	line := n.Line
-	n = target(n)
+	n = Target(n)
 	e, known := anchored[n]
 	if depth+e.depth > limit.ConfigDepth {
-		r.fail(line, "the nesting is deeper than the limit of %d levels", limit.ConfigDepth)
+		r.Fail(line, "the nesting is deeper than the limit of %d levels", limit.ConfigDepth)
 		return e, false
 	}
 	if known {
@@ -99,11 +99,11 @@ func (r *report) measure(n *yaml.Node, depth int, anchored map[*yaml.Node]extent
 			return e, false
 		}
 		if n.Kind == yaml.MappingNode && i%2 == 1 { // the key is spelled out for each value under it
-			c.bytes += int(min(int64(len(target(n.Content[i-1]).Value))*int64(c.nodes/2+1), limit.ConfigExpandedBytes))
+			c.bytes += int(min(int64(len(Target(n.Content[i-1]).Value))*int64(c.nodes/2+1), limit.ConfigExpandedBytes))
 		}
 		e = extent{e.nodes + c.nodes, e.bytes + c.bytes, max(e.depth, c.depth+1)}
 		if e.bytes > limit.ConfigExpandedBytes {
-			r.fail(child.Line, "with its keys in full and any aliases expanded, the file is over the limit of %d bytes", limit.ConfigExpandedBytes)
+			r.Fail(child.Line, "with its keys in full and any aliases expanded, the file is over the limit of %d bytes", limit.ConfigExpandedBytes)
 			return e, false
 		}
 	}
@@ -113,38 +113,39 @@ func (r *report) measure(n *yaml.Node, depth int, anchored map[*yaml.Node]extent
 	return e, true
 }
 
-// target is n or, if n is an alias, what it stands for.
-func target(n *yaml.Node) *yaml.Node {
+// Target is n or, if n is an alias, what it stands for.
+func Target(n *yaml.Node) *yaml.Node {
 	if n.Kind == yaml.AliasNode {
 		return n.Alias
 	}
 	return n
 }
 
-func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Tag == "!!null" }
+// IsNull reports whether n is an empty value.
+func IsNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Tag == "!!null" }
 
-// A pair is one entry of a mapping.
-type pair struct {
-	key   string
-	line  int
-	value *yaml.Node
+// A Pair is one entry of a mapping.
+type Pair struct {
+	Key   string
+	Line  int
+	Value *yaml.Node
 }
 
-// pairs lists a mapping's own entries, and then those that "<<" merges in and that it does not replace.
-func pairs(mapping *yaml.Node) []pair {
+// Pairs lists a mapping's own entries, and then those that "<<" merges in and that it does not replace.
+func Pairs(mapping *yaml.Node) []Pair {
 	if mapping.Kind != yaml.MappingNode {
 		return nil
 	}
-	list := make([]pair, 0, len(mapping.Content)/2)
+	list := make([]Pair, 0, len(mapping.Content)/2)
 	var merged []*yaml.Node
 	for entry := range slices.Chunk(mapping.Content, 2) {
-		switch key, value := target(entry[0]), target(entry[1]); {
+		switch key, value := Target(entry[0]), Target(entry[1]); {
 		case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
 			merged = append(merged, value.Content...)
 		case key.Tag == "!!merge" && value.Kind == yaml.MappingNode:
 			merged = append(merged, value)
 		default:
-			list = append(list, pair{key.Value, entry[0].Line, value})
+			list = append(list, Pair{key.Value, entry[0].Line, value})
 		}
 	}
 	if merged == nil {
@@ -152,12 +153,12 @@ func pairs(mapping *yaml.Node) []pair {
 	}
 	taken := map[string]bool{}
 	for _, p := range list {
-		taken[p.key] = true
+		taken[p.Key] = true
 	}
 	for _, source := range merged {
-		for _, p := range pairs(target(source)) {
-			if !taken[p.key] {
-				list, taken[p.key] = append(list, p), true
+		for _, p := range Pairs(Target(source)) {
+			if !taken[p.Key] {
+				list, taken[p.Key] = append(list, p), true
 			}
 		}
 	}

@@ -1,4 +1,4 @@
-package config
+package hystrix
 
 // A knownProperty is the part of a key that follows the name of a command, pool or collapser.
 type knownProperty struct {

@@ -1,4 +1,4 @@
-package config
+package hystrix
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/seawall-go/seawall/config/internal/source"
 	"github.com/seawall-go/seawall/internal/suggest"
 )
 
@@ -53,7 +54,7 @@ func (s *scope) property(key string) (property, bool) {
 	return exact, found
 }
 
-func (s *scope) expand(text string) (string, error) { return expand(text, s.resolve) }
+func (s *scope) expand(text string) (string, error) { return source.Expand(text, s.resolve) }
 
 // resolve asks the environment and then the documents. A variable can have the key's own name or, for
 // "app.read-timeout", be APP_READ_TIMEOUT or APP_READTIMEOUT.

@@ -1,4 +1,4 @@
-package config
+package hystrix
 
 import (
 	"cmp"
@@ -68,12 +68,12 @@ func (r *report) choose(main []*document, chosen []string, folder *folder) (appl
 		applying = append(applying, d)
 		p.activate(d.spring()[includeKey])
 		if late := d.spring()[activeKey]; byDefault && late.value != "" && (d.file != "" || d.condition().value != "") {
-			r.warnAt(late.place(), "spring.profiles.active is ignored in a profile's own file or document")
+			r.WarnAt(late.place(), "spring.profiles.active is ignored in a profile's own file or document")
 		}
 	}
 	for _, name := range chosen {
 		if !p.asked[name] && p.byProfile[name] == nil && p.group(name).value == "" && !strings.Contains(name, ",") {
-			r.warn(0, "no document is for the profile %q", name)
+			r.Warn(0, "no document is for the profile %q", name)
 		}
 	}
 	return p.inOrder(applying), skipped
@@ -136,7 +136,7 @@ func splitList(text string) (items []string) {
 func (p *profiles) activate(list property) {
 	text, err := p.values.expand(list.value)
 	if err != nil {
-		p.warnAt(list.place(), "this chooses no profile: %v", err)
+		p.WarnAt(list.place(), "this chooses no profile: %v", err)
 		return
 	}
 	for _, name := range splitList(text) {
@@ -184,7 +184,7 @@ func (p *profiles) inOrder(documents []*document) []*document {
 func (p *profiles) applies(d *document) bool {
 	if platform := d.spring()[platformKey]; platform.value != "" {
 		if d.hasHystrix() {
-			p.warnAt(platform.place(), "this document is skipped, because Seawall does not detect cloud platforms")
+			p.WarnAt(platform.place(), "this document is skipped, because Seawall does not detect cloud platforms")
 		}
 		return false
 	}
@@ -194,7 +194,7 @@ func (p *profiles) applies(d *document) bool {
 	}
 	holds, err := p.anyHolds(list.value)
 	if err != nil && d.hasHystrix() {
-		p.failAt(list.place(), "%v", err)
+		p.FailAt(list.place(), "%v", err)
 	}
 	return holds
 }

@@ -1,4 +1,6 @@
-package config
+// Package hystrix reads the settings of Java services: Hystrix's properties, in a .properties file or in
+// Spring's YAML with its profiles, and what a Zuul gateway adds to them.
+package hystrix
 
 import (
 	"cmp"
@@ -8,19 +10,20 @@ import (
 	"time"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/config/internal/source"
 )
 
-// hystrix is a file of Hystrix's properties. Its layers are kept in Hystrix's terms until they have been
+// Settings is a file of Hystrix's properties. Its layers are kept in Hystrix's terms until they have been
 // stacked, because several properties that inherit separately can make one of our settings.
-type hystrix struct {
+type Settings struct {
 	commands, pools, collapsers family
 	zuul                        *zuul // nil unless the file is a gateway's
 }
 
 // A family is the layers under one prefix, such as "hystrix.command.".
 type family struct {
-	defaults layer[terms]
-	named    map[string]*layer[terms]
+	defaults source.Layer[terms]
+	named    map[string]*source.Layer[terms]
 }
 
 // terms is one layer. Zero inherits, as in a Config.
@@ -69,9 +72,9 @@ func overCollapser(t, base terms) terms {
 
 // stack puts the layer for name over own, over the family's defaults, over base.
 func (f *family) stack(name string, base, own terms, over func(t, base terms) terms) terms {
-	t := over(own, over(f.defaults.settings, base))
+	t := over(own, over(f.defaults.Settings, base))
 	if l := f.named[name]; l != nil {
-		return over(l.settings, t)
+		return over(l.Settings, t)
 	}
 	return t
 }
@@ -106,14 +109,14 @@ func onIf(on bool) seawall.Switch {
 	return seawall.Off
 }
 
-func (h *hystrix) Command(name string, defaults, own seawall.Config) seawall.Config {
+func (h *Settings) Command(name string, defaults, own seawall.Config) seawall.Config {
 	inCode := inTerms(own)
 	if l := h.commands.named[name]; l != nil && own.Role == seawall.Server {
 		// A server has its timeout and circuit off until its own keys ask, and one such key is enough.
-		if l.settings.Timeout != 0 {
+		if l.Settings.Timeout != 0 {
 			inCode.timed = 0
 		}
-		if l.settings.forceOpen == seawall.On {
+		if l.Settings.forceOpen == seawall.On {
 			inCode.breaker = 0
 		}
 	}
@@ -152,7 +155,7 @@ func (h *hystrix) Command(name string, defaults, own seawall.Config) seawall.Con
 	return cfg
 }
 
-func (h *hystrix) Bulkhead(name string, own seawall.BulkheadConfig) seawall.BulkheadConfig {
+func (h *Settings) Bulkhead(name string, own seawall.BulkheadConfig) seawall.BulkheadConfig {
 	t := h.pools.stack(name, hystrixDefaults(), terms{
 		coreSize: own.MaxConcurrent, maximumSize: own.MaxConcurrent, queueSize: own.Queue, queueThreshold: own.Queue,
 	}, overPool)
@@ -177,56 +180,56 @@ func compareLimits(a, b int) int {
 	return cmp.Compare(rank(a), rank(b))
 }
 
-func (h *hystrix) names() names {
+func (h *Settings) Names() source.Names {
 	commands := h.zuul.services()
-	maps.Copy(commands, starts(h.commands.named))
-	return names{commands, starts(h.pools.named), starts(h.collapsers.named)}
+	maps.Copy(commands, source.Starts(h.commands.named))
+	return source.Names{Commands: commands, Bulkheads: source.Starts(h.pools.named), Collapsers: source.Starts(h.collapsers.named)}
 }
 
-func (h *hystrix) commandOrigin(name, key string) origin {
+func (h *Settings) CommandOrigin(name, key string) source.Origin {
 	o := h.commands.origin(name, key, commandProperties)
 	switch key {
 	case "batch_size", "batch_delay":
 		return h.collapsers.origin(name, key, collapserProperties)
 	case "count_local":
-		return origin{note: "Hystrix's rule"}
+		return source.Origin{Note: "Hystrix's rule"}
 	case "max_concurrent", "bulkhead":
 		switch threaded := h.Command(name, seawall.Config{}, seawall.Config{}).Isolation == seawall.Goroutine; {
 		case threaded && key == "max_concurrent":
-			return origin{note: "THREAD isolation is limited by the bulkhead"}
+			return source.Origin{Note: "THREAD isolation is limited by the bulkhead"}
 		case !threaded && key == "bulkhead":
-			return origin{note: "SEMAPHORE isolation has no pool"}
+			return source.Origin{Note: "SEMAPHORE isolation has no pool"}
 		case key == "bulkhead":
-			o.note = "Hystrix default: the command's group if it has one, else its name"
+			o.Note = "Hystrix default: the command's group if it has one, else its name"
 		}
 	}
 	_, origins := h.zuul.layer(name)
 	named := family{named: h.commands.named}
-	if gateway, ok := origins[key]; ok && len(named.origin(name, key, commandProperties).places) == 0 {
+	if gateway, ok := origins[key]; ok && len(named.origin(name, key, commandProperties).Places) == 0 {
 		if key == "timeout" { // execution.timeout.enabled still has its say
-			gateway.places = append(gateway.places, o.places...)
+			gateway.Places = append(gateway.Places, o.Places...)
 		}
 		return gateway
 	}
 	return o
 }
 
-func (h *hystrix) bulkheadOrigin(name, key string) origin {
+func (h *Settings) BulkheadOrigin(name, key string) source.Origin {
 	return h.pools.origin(name, key, poolProperties)
 }
 
 // origin finds the line in force for each property that has a say in key.
-func (f *family) origin(name, key string, table []knownProperty) origin {
-	note, places := builtIn, []place(nil)
+func (f *family) origin(name, key string, table []knownProperty) source.Origin {
+	note, places := source.BuiltIn, []source.Place(nil)
 	for _, known := range table {
 		if known.key != key {
 			continue
 		}
-		where := f.defaults.places[known.name]
+		where := f.defaults.Places[known.name]
 		if l := f.named[name]; l != nil {
-			where = cmp.Or(l.places[known.name], where)
+			where = cmp.Or(l.Places[known.name], where)
 		}
 		note, places = "Hystrix default", append(places, where)
 	}
-	return originOf(note, places...)
+	return source.OriginOf(note, places...)
 }

@@ -1,4 +1,4 @@
-package config
+package source
 
 import (
 	"errors"
@@ -8,13 +8,13 @@ import (
 	"github.com/seawall-go/seawall/internal/limit"
 )
 
-// A resolver says what a placeholder stands for, given its name and its default, which is nil if it has
+// A Resolver says what a placeholder stands for, given its name and its default, which is nil if it has
 // none. Unless the value is final, it can hold more placeholders.
-type resolver func(name string, byDefault *string) (value string, final bool, err error)
+type Resolver func(name string, byDefault *string) (value string, final bool, err error)
 
-// expand replaces each ${name} and ${name:default} in text. Its errors quote no more than a name, since
+// Expand replaces each ${name} and ${name:default} in text. Its errors quote no more than a name, since
 // text may hold a password.
-func expand(text string, resolve resolver) (string, error) {
+func Expand(text string, resolve Resolver) (string, error) {
 	done := 0 // bytes of text that are final
 	for range limit.Placeholders + 1 {
 		first := strings.Index(text[done:], "${")

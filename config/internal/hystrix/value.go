@@ -1,4 +1,4 @@
-package config
+package hystrix
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/config/internal/source"
 	"github.com/seawall-go/seawall/internal/setting"
 )
 
@@ -24,7 +25,7 @@ func (t *terms) set(known *knownProperty, text string) (err error) {
 	var n int64
 	switch to := known.field(t).(type) {
 	case *string:
-		*to, err = text, checkName(text)
+		*to, err = text, source.CheckName(text)
 	case *seawall.Switch:
 		*to, err = parseFlag(text)
 	case *seawall.Isolation:
@@ -50,7 +51,7 @@ func parseFlag(text string) (seawall.Switch, error) {
 	case "f", "n":
 		return seawall.Off, nil
 	default:
-		return parseSwitch(text)
+		return setting.ParseSwitch[seawall.Switch](text)
 	}
 }
 

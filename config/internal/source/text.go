@@ -1,9 +1,10 @@
-package config
+package source
 
 import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -15,10 +16,10 @@ import (
 	"github.com/seawall-go/seawall/internal/limit"
 )
 
-// decode returns data as text, or "" after an error.
-func (r *report) decode(data []byte) string {
+// Decode returns data as text, or "" after an error.
+func (r *Report) Decode(data []byte) string {
 	if len(data) > limit.ConfigBytes {
-		r.fail(0, "the file is over the limit of %d bytes", limit.ConfigBytes)
+		r.Fail(0, "the file is over the limit of %d bytes", limit.ConfigBytes)
 		return ""
 	}
 	text, _, err := transform.String(unicode.BOMOverride(unicode.UTF8.NewDecoder()), string(data))
@@ -29,7 +30,7 @@ func (r *report) decode(data []byte) string {
 		err = fmt.Errorf("the file is over the limit of %d lines and items", limit.ConfigItems)
 	}
 	if err != nil {
-		r.fail(0, "%v", err)
+		r.Fail(0, "%v", err)
 		return ""
 	}
 	return text
@@ -44,8 +45,8 @@ func countItems(text string) int {
 	return n
 }
 
-// documents returns the roots of the YAML in text, or nil after an error.
-func (r *report) documents(text string) []*yaml.Node {
+// Documents returns the roots of the YAML in text, or nil after an error.
+func (r *Report) Documents(text string) []*yaml.Node {
 	roots, err := decodeYAML(text)
 	if err != nil && json.Valid([]byte(text)) {
 		text = jsonAsYAML(text)
@@ -56,16 +57,16 @@ func (r *report) documents(text string) []*yaml.Node {
 		roots, err = decodeYAML(text)
 	}
 	if err != nil && mavenToken.MatchString(text) {
-		if built, builtErr := decodeYAML(withoutMavenTokens(text)); builtErr != nil || isSpring(r.file, built) {
+		if built, builtErr := decodeYAML(withoutMavenTokens(text)); builtErr != nil || IsSpring(r.File, built) {
 			roots, err = built, builtErr
 		}
 	}
 	switch {
-	case len(r.errors) > 0:
+	case len(r.Errors) > 0:
 	case err != nil:
 		r.syntaxError(err, text)
 	case len(roots) == 0:
-		r.fail(0, onlyComments)
+		r.Fail(0, OnlyComments)
 	case r.withinLimits(roots):
 		return roots
 	}
@@ -83,3 +84,9 @@ func jsonAsYAML(text string) string {
 		return strconv.Quote(s)
 	})
 }
+
+// OnlyComments is the error of a file that says nothing.
+const OnlyComments = "the file is empty, or has only comments"
+
+// IsProperties reports whether a file's name is that of Java's properties.
+func IsProperties(name string) bool { return strings.EqualFold(filepath.Ext(name), ".properties") }

@@ -1,4 +1,4 @@
-package config
+package hystrix
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/config/internal/source"
 	"github.com/seawall-go/seawall/internal/limit"
 )
 
@@ -31,7 +32,7 @@ type zuul struct {
 // A sourced is a value and where it is set, which is nowhere for a default.
 type sourced[T any] struct {
 	value T
-	place place
+	place source.Place
 }
 
 var (
@@ -46,7 +47,7 @@ func isZuulKey(key string) bool {
 }
 
 // readZuul returns nil unless some key is Zuul's. h has the file's Hystrix properties.
-func (r *report) readZuul(values *scope, h *hystrix) *zuul {
+func (r *report) readZuul(values *scope, h *Settings) *zuul {
 	isGateway := false
 	for key := range values.exact {
 		isGateway = isGateway || strings.HasPrefix(key, "zuul.")
@@ -60,25 +61,25 @@ func (r *report) readZuul(values *scope, h *hystrix) *zuul {
 		ribbon: map[string]map[string]sourced[int]{"": {
 			"ReadTimeout": {value: 1000}, "ConnectTimeout": {value: 1000}, "MaxAutoRetries": {value: 0}, "MaxAutoRetriesNextServer": {value: 1},
 		}},
-		ribbonTimes: h.commands.defaults.settings.Timeout <= 0,
+		ribbonTimes: h.commands.defaults.Settings.Timeout <= 0,
 	}
 	relaxed := func(key string) property { p, _ := values.property(key); return p }
 	count := func(text string) (int, error) { n, err := parseNatural(text); return int(n), err }
-	name := func(text string) (string, error) { return text, checkName(text) }
+	name := func(text string) (string, error) { return text, source.CheckName(text) }
 
 	z.strategy = readOr(r, values, relaxed("zuul.ribbon-isolation-strategy"), parseStrategy, z.strategy)
 	z.separatePools = readOr(r, values, relaxed("zuul.thread-pool.use-separate-thread-pools"), parseFlag, z.separatePools)
 	z.poolPrefix = readOr(r, values, relaxed("zuul.thread-pool.thread-pool-key-prefix"), name, z.poolPrefix)
 	z.semaphores[""] = readOr(r, values, relaxed("zuul.semaphore.max-semaphores"), count, z.semaphores[""])
-	for _, key := range sortedKeys(values.exact) {
+	for _, key := range source.SortedKeys(values.exact) {
 		p := values.exact[key]
-		if m := zuulSemaphoreKey.FindStringSubmatch(key); m != nil && checkName(m[1]) == nil {
+		if m := zuulSemaphoreKey.FindStringSubmatch(key); m != nil && source.CheckName(m[1]) == nil {
 			z.semaphores[m[1]] = readOr(r, values, p, count, z.semaphores[""])
-		} else if m := ribbonKey.FindStringSubmatch(key); m != nil && z.ribbonTimes && (m[1] == "" || checkName(m[1]) == nil) {
+		} else if m := ribbonKey.FindStringSubmatch(key); m != nil && z.ribbonTimes && (m[1] == "" || source.CheckName(m[1]) == nil) {
 			if z.ribbon[m[1]] == nil {
 				z.ribbon[m[1]] = map[string]sourced[int]{}
 			}
-			if v := readOr(r, values, p, count, sourced[int]{}); v.place.line != 0 {
+			if v := readOr(r, values, p, count, sourced[int]{}); v.place.Line != 0 {
 				z.ribbon[m[1]][m[2]] = v
 			}
 		}
@@ -98,30 +99,30 @@ func readOr[T any](r *report, values *scope, p property, parse func(string) (T, 
 		value, err = parse(text)
 	}
 	if err != nil {
-		r.warnAt(p.place(), "%.300s is ignored: %v", p.key, err)
+		r.WarnAt(p.place(), "%.300s is ignored: %v", p.key, err)
 		return otherwise
 	}
 	return sourced[T]{value, p.place()}
 }
 
-func (r *report) warnOfZuul(z *zuul, defaults *layer[terms]) {
-	if at, ok := defaults.places[strategyProperty]; ok && defaults.settings.Isolation != z.strategy.value {
-		r.warnAt(at, "Zuul's routes do not follow this default strategy, but zuul.ribbonIsolationStrategy")
+func (r *report) warnOfZuul(z *zuul, defaults *source.Layer[terms]) {
+	if at, ok := defaults.Places[strategyProperty]; ok && defaults.Settings.Isolation != z.strategy.value {
+		r.WarnAt(at, "Zuul's routes do not follow this default strategy, but zuul.ribbonIsolationStrategy")
 	}
-	if at, ok := defaults.places[semaphoreProperty]; ok && z.strategy.value == seawall.Inline && defaults.settings.MaxConcurrent != z.semaphores[""].value {
-		r.warnAt(at, "Zuul's routes do not follow this default limit, but zuul.semaphore.max-semaphores")
+	if at, ok := defaults.Places[semaphoreProperty]; ok && z.strategy.value == seawall.Inline && defaults.Settings.MaxConcurrent != z.semaphores[""].value {
+		r.WarnAt(at, "Zuul's routes do not follow this default limit, but zuul.semaphore.max-semaphores")
 	}
 }
 
 // layer returns what Zuul sets for a command, and the origin of each setting. A name with a "#" is a Feign
 // client's method, not a service.
-func (z *zuul) layer(name string) (cfg seawall.Config, origins map[string]origin) {
+func (z *zuul) layer(name string) (cfg seawall.Config, origins map[string]source.Origin) {
 	if z == nil || strings.Contains(name, "#") {
 		return cfg, nil
 	}
-	from := func(places ...place) origin { return originOf("Zuul's default", places...) }
+	from := func(places ...source.Place) source.Origin { return source.OriginOf("Zuul's default", places...) }
 	cfg.Isolation, cfg.Bulkhead = z.strategy.value, zuulPool
-	origins = map[string]origin{"isolation": from(z.strategy.place), "bulkhead": from()}
+	origins = map[string]source.Origin{"isolation": from(z.strategy.place), "bulkhead": from()}
 	if cfg.Isolation == seawall.Inline {
 		semaphores := cmp.Or(z.semaphores[name], z.semaphores[""])
 		cfg.MaxConcurrent, origins["max_concurrent"] = int(literal(int64(semaphores.value))), from(semaphores.place)
@@ -129,7 +130,7 @@ func (z *zuul) layer(name string) (cfg seawall.Config, origins map[string]origin
 		cfg.Bulkhead, origins["bulkhead"] = z.poolPrefix.value+name, from(z.separatePools.place, z.poolPrefix.place)
 	}
 	if z.ribbonTimes {
-		var places []place
+		var places []source.Place
 		ribbon := func(property string) float64 {
 			v := cmp.Or(z.ribbon[name][property], z.ribbon[""][property])
 			places = append(places, v.place)
@@ -142,8 +143,8 @@ func (z *zuul) layer(name string) (cfg seawall.Config, origins map[string]origin
 }
 
 // services lists those that have settings of their own.
-func (z *zuul) services() map[string]place {
-	services := map[string]place{}
+func (z *zuul) services() map[string]source.Place {
+	services := map[string]source.Place{}
 	if z == nil {
 		return services
 	}
@@ -151,7 +152,7 @@ func (z *zuul) services() map[string]place {
 		services[name] = semaphores.place
 	}
 	for name, properties := range z.ribbon {
-		for _, property := range sortedKeys(properties) {
+		for _, property := range source.SortedKeys(properties) {
 			services[name] = properties[property].place
 		}
 	}

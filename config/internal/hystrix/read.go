@@ -1,16 +1,20 @@
-package config
+package hystrix
 
 import (
 	"fmt"
 	"regexp"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/config/internal/source"
 	"github.com/seawall-go/seawall/internal/limit"
 	"github.com/seawall-go/seawall/internal/suggest"
 )
 
-const hystrixPrefix = "hystrix."
+// Prefix starts each of Hystrix's keys.
+const Prefix = "hystrix."
 
 // A kind is one of the three things that Hystrix configures.
 type kind struct {
@@ -19,19 +23,49 @@ type kind struct {
 	family *family
 }
 
-func (r *report) readHystrix(main []*document, profiles []string, folder *folder) *File {
-	h := new(hystrix)
+// Options say which of a Spring project's documents and files apply.
+type Options struct {
+	// Profiles are those to choose. With none, the environment or the file chooses.
+	Profiles []string
+	// ReadBeside reads another file, or is nil if none may be read. It returns no data and no error for a
+	// file that does not exist.
+	ReadBeside func(path string) ([]byte, error)
+}
+
+// A report reads one file, and gathers its problems.
+type report struct{ *source.Report }
+
+func newReport(file string) *report { return &report{&source.Report{File: file}} }
+
+// ReadProperties reads the text of a .properties file. blank says that it sets nothing.
+func ReadProperties(problems *source.Report, text string, options Options) (_ *Settings, blank bool) {
+	r := &report{problems}
+	return r.read(r.readProperties(text), options)
+}
+
+// ReadSpring is ReadProperties for the documents of a YAML file.
+func ReadSpring(problems *source.Report, roots []*yaml.Node, options Options) (_ *Settings, blank bool) {
+	r := &report{problems}
+	return r.read(r.flatten(roots), options)
+}
+
+func (r *report) read(main []*document, options Options) (_ *Settings, blank bool) {
+	var beside *folder
+	if options.ReadBeside != nil {
+		beside = &folder{main: r.File, read: options.ReadBeside}
+	}
+	h := new(Settings)
 	kinds := []kind{
 		{"hystrix.command", commandProperties, &h.commands},
 		{"hystrix.threadpool", poolProperties, &h.pools},
 		{"hystrix.collapser", collapserProperties, &h.collapsers},
 	}
-	documents, skipped := r.choose(main, profiles, folder)
+	documents, skipped := r.choose(main, options.Profiles, beside)
 	values, found := newScope(documents), false
 	setLater := map[string]bool{} // the keys whose value in force has beaten one further down its file
 	for _, d := range documents {
 		for _, p := range d.properties {
-			if !strings.EqualFold(p.key[:min(len(p.key), len(hystrixPrefix))], hystrixPrefix) {
+			if !strings.EqualFold(p.key[:min(len(p.key), len(Prefix))], Prefix) {
 				continue
 			}
 			found = true
@@ -39,27 +73,27 @@ func (r *report) readHystrix(main []*document, profiles []string, folder *folder
 			case last == p:
 				r.readProperty(kinds, p, values, setLater[p.key])
 			case last.document == d && last.value != p.value:
-				r.warnAt(p.place(), "%.300s is ignored, because line %d sets it again", p.key, last.line)
+				r.WarnAt(p.place(), "%.300s is ignored, because line %d sets it again", p.key, last.line)
 			case last.document.file == d.file && last.line < p.line:
 				setLater[p.key] = true
 			}
 		}
 	}
 	if h.zuul = r.readZuul(values, h); !found && h.zuul == nil {
-		r.warnOfNoHystrix(skipped, folder)
+		r.warnOfNoHystrix(skipped, beside)
 	}
-	r.warnOfUnfollowed(values, folder, kinds)
-	return &File{format: h, blank: !found && h.zuul == nil}
+	r.warnOfUnfollowed(values, beside, kinds)
+	return h, !found && h.zuul == nil
 }
 
 // readProperty makes a bad value an error. But if it is in force only by one of Spring's less obvious rules,
 // the file has always opened, so the value is ignored with a warning, as Hystrix ignores it.
 func (r *report) readProperty(kinds []kind, p property, values *scope, reordered bool) {
-	ignore := func(why any) { r.warnAt(p.place(), "%.300s is ignored: %v", p.key, why) }
+	ignore := func(why any) { r.WarnAt(p.place(), "%.300s is ignored: %v", p.key, why) }
 	k, name, known := match(kinds, p.key)
 	switch {
 	case known == nil:
-		r.warnAt(p.place(), "%.300q is ignored: %v", p.key, lazy(func() string { return adviseHystrix(kinds, p) }))
+		r.WarnAt(p.place(), "%.300q is ignored: %v", p.key, source.Lazy(func() string { return adviseHystrix(kinds, p) }))
 		return
 	case known.ignored != "":
 		ignore(known.ignored)
@@ -84,26 +118,26 @@ func (r *report) readProperty(kinds []kind, p property, values *scope, reordered
 	case reordered || values.respelled > respelled:
 		ignore(err)
 	default:
-		r.failAt(p.place(), "%.300s: %v", p.key, err)
+		r.FailAt(p.place(), "%.300s: %v", p.key, err)
 	}
 }
 
 // warnOfValue warns of a property that has been set, but may not do what its author meant.
-func (r *report) warnOfValue(p property, name string, known *knownProperty, text string, l *layer[terms]) {
+func (r *report) warnOfValue(p property, name string, known *knownProperty, text string, l *source.Layer[terms]) {
 	text = strings.TrimSpace(text)
 	switch bare := unquote(text); {
-	case known.name == strategyProperty && bare != "SEMAPHORE" && l.settings.Isolation == seawall.Inline:
-		l.settings.Isolation = seawall.Goroutine
-		r.warnAt(p.place(), "%.300s is THREAD: Hystrix knows SEMAPHORE only in capitals, and not %q", p.key, bare)
+	case known.name == strategyProperty && bare != "SEMAPHORE" && l.Settings.Isolation == seawall.Inline:
+		l.Settings.Isolation = seawall.Goroutine
+		r.WarnAt(p.place(), "%.300s is THREAD: Hystrix knows SEMAPHORE only in capitals, and not %q", p.key, bare)
 	case bare != text:
-		r.warnAt(p.place(), "%.300s is read without its quotes, but Hystrix would not remove them", p.key)
+		r.WarnAt(p.place(), "%.300s is read without its quotes, but Hystrix would not remove them", p.key)
 	}
-	if interval := &l.settings.SnapshotInterval; *interval != 0 && *interval < limit.MinInterval {
+	if interval := &l.Settings.SnapshotInterval; *interval != 0 && *interval < limit.MinInterval {
 		*interval = limit.MinInterval
-		r.warnAt(p.place(), "%.300s is raised to %v: a circuit opens without waiting for a snapshot", p.key, *interval)
+		r.WarnAt(p.place(), "%.300s is raised to %v: a circuit opens without waiting for a snapshot", p.key, *interval)
 	}
-	if l.start == p.place() && name != "default" && (nearly(suggest.Plain(name), "default") || strings.Contains(name, "*")) {
-		r.warnAt(p.place(), `%q is only for something with exactly that name: Hystrix has no wildcards, and its name for all is "default"`, name)
+	if l.Start == p.place() && name != "default" && (source.Nearly(suggest.Plain(name), "default") || strings.Contains(name, "*")) {
+		r.WarnAt(p.place(), `%q is only for something with exactly that name: Hystrix has no wildcards, and its name for all is "default"`, name)
 	}
 }
 
@@ -137,7 +171,7 @@ func adviseHystrix(kinds []kind, p property) string {
 	const longest = 8 // parts of a key that a property could take up
 	parts := strings.Split(p.key[:min(len(p.key), 2*limit.NameBytes)], ".")
 	for _, k := range kinds {
-		if suggest.Nearest(parts[1], []string{k.prefix[len(hystrixPrefix):]}) == "" {
+		if suggest.Nearest(parts[1], []string{k.prefix[len(Prefix):]}) == "" {
 			continue
 		}
 		meant, least := "", 4
@@ -178,7 +212,7 @@ func (k kind) onlyEndingIn(word string) (name string) {
 }
 
 // layer returns nil for a name that has none.
-func (f *family) layer(name string) *layer[terms] {
+func (f *family) layer(name string) *source.Layer[terms] {
 	if name == "default" {
 		return &f.defaults
 	}
@@ -186,25 +220,25 @@ func (f *family) layer(name string) *layer[terms] {
 }
 
 // set leaves the settings as they are if text is bad.
-func (f *family) set(name string, known *knownProperty, text string, where place) error {
+func (f *family) set(name string, known *knownProperty, text string, where source.Place) error {
 	l := f.layer(name)
 	if l == nil {
-		if err := checkName(name); err != nil {
+		if err := source.CheckName(name); err != nil {
 			return err
 		}
-		if l = (&layer[terms]{start: where}); f.named == nil {
-			f.named = map[string]*layer[terms]{}
+		if l = (&source.Layer[terms]{Start: where}); f.named == nil {
+			f.named = map[string]*source.Layer[terms]{}
 		}
 		f.named[name] = l
 	}
-	before := l.settings
-	if err := l.settings.set(known, text); err != nil {
-		l.settings = before
+	before := l.Settings
+	if err := l.Settings.set(known, text); err != nil {
+		l.Settings = before
 		return err
 	}
-	if l.places == nil {
-		l.places = map[string]place{}
+	if l.Places == nil {
+		l.Places = map[string]source.Place{}
 	}
-	l.places[known.name] = where
+	l.Places[known.name] = where
 	return nil
 }

@@ -1,4 +1,4 @@
-package config
+package hystrix
 
 import (
 	"iter"
@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/seawall-go/seawall/config/internal/source"
 	"github.com/seawall-go/seawall/internal/suggest"
 )
 
@@ -54,7 +55,7 @@ func squash(key string) string { return strings.ReplaceAll(suggest.Plain(key), "
 func outsideSettingsIn(properties iter.Seq[property], values *scope) map[outsideSetting]property {
 	found, disabled := map[outsideSetting]property{}, map[outsideSetting]bool{}
 	for p := range properties {
-		if strings.HasPrefix(p.key, hystrixPrefix) {
+		if strings.HasPrefix(p.key, Prefix) {
 			continue
 		}
 		key := squash(p.key)
@@ -85,12 +86,12 @@ func outsideSettingsIn(properties iter.Seq[property], values *scope) map[outside
 // Java, and does not here. It runs after the placeholders have been resolved.
 func (r *report) warnOfUnfollowed(values *scope, folder *folder, kinds []kind) {
 	for s, p := range outsideSettingsIn(allProperties(values.documents), values) {
-		r.warnAt(p.place(), "%.300s is not followed: %s", p.key, s.effect)
+		r.WarnAt(p.place(), "%.300s is not followed: %s", p.key, s.effect)
 	}
 
 	for _, path := range folder.unread() {
-		if key := keyThatMatters(folder.documents(&report{file: path}), values); key != "" {
-			r.warn(0, "%s is not read, but Spring would read it too, and it sets %.300s", path, key)
+		if key := keyThatMatters(folder.documents(newReport(path)), values); key != "" {
+			r.Warn(0, "%s is not read, but Spring would read it too, and it sets %.300s", path, key)
 		}
 	}
 
@@ -102,11 +103,11 @@ func (r *report) warnOfUnfollowed(values *scope, folder *folder, kinds []kind) {
 		}
 		environment = append(environment, property{key: name, value: value})
 		if key := squash(name); isZuulKey(key) || slices.ContainsFunc(kinds, func(k kind) bool { return k.hasSquashed(key) }) {
-			r.warn(0, "the environment variable %.300s is not followed: only a placeholder reads the environment", name)
+			r.Warn(0, "the environment variable %.300s is not followed: only a placeholder reads the environment", name)
 		}
 	}
 	for s, p := range outsideSettingsIn(slices.Values(environment), values) {
-		r.warn(0, "the environment variable %.300s is not followed: %s", p.key, s.effect)
+		r.Warn(0, "the environment variable %.300s is not followed: %s", p.key, s.effect)
 	}
 }
 
@@ -116,7 +117,7 @@ func keyThatMatters(documents []*document, values *scope) string {
 	outside := outsideSettingsIn(properties, values)
 	for p := range properties {
 		key := suggest.Plain(p.key)
-		if strings.HasPrefix(key, hystrixPrefix) || strings.HasPrefix(key, "spring.profiles.") || isZuulKey(squash(key)) || values.asked[key] {
+		if strings.HasPrefix(key, Prefix) || strings.HasPrefix(key, "spring.profiles.") || isZuulKey(squash(key)) || values.asked[key] {
 			return p.key
 		}
 		for _, found := range outside {
@@ -142,9 +143,9 @@ func (r *report) warnOfNoHystrix(skipped []*document, folder *folder) {
 		}
 	}
 	const message = "no hystrix.* key applies, so every command gets Hystrix's defaults"
-	if inactive = unique(inactive); len(inactive) == 0 {
-		r.warn(0, message)
+	if inactive = source.Unique(inactive); len(inactive) == 0 {
+		r.Warn(0, message)
 		return
 	}
-	r.warn(0, message+"; there are some under these profiles, which are not active: %.60q", inactive[:min(len(inactive), 10)])
+	r.Warn(0, message+"; there are some under these profiles, which are not active: %.60q", inactive[:min(len(inactive), 10)])
 }

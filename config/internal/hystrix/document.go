@@ -1,10 +1,11 @@
-package config
+package hystrix
 
 import (
 	"iter"
 	"slices"
 	"strings"
 
+	"github.com/seawall-go/seawall/config/internal/source"
 	"github.com/seawall-go/seawall/internal/suggest"
 )
 
@@ -26,11 +27,11 @@ type property struct {
 	document   *document
 }
 
-func (p property) place() place {
+func (p property) place() source.Place {
 	if p.document == nil { // it is from a flag or the environment
-		return place{}
+		return source.Place{}
 	}
-	return place{p.document.file, p.line}
+	return source.Place{File: p.document.file, Line: p.line}
 }
 
 // A document is a part of such a configuration that profiles switch on or off as one.
@@ -78,7 +79,7 @@ func (d *document) condition() property {
 }
 
 func (d *document) hasHystrix() bool {
-	return slices.ContainsFunc(d.properties, func(p property) bool { return strings.HasPrefix(p.key, hystrixPrefix) })
+	return slices.ContainsFunc(d.properties, func(p property) bool { return strings.HasPrefix(p.key, Prefix) })
 }
 
 func allProperties(documents []*document) iter.Seq[property] {

@@ -1,4 +1,4 @@
-package config
+package hystrix
 
 import (
 	"os"
@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/seawall-go/seawall/config/internal/source"
 	"github.com/seawall-go/seawall/internal/limit"
 )
 
@@ -30,41 +31,41 @@ func (f *folder) profile(r *report, name string) (documents []*document) {
 		return nil
 	}
 	if f.profiles++; f.profiles > limit.ProfileFiles {
-		r.warn(0, "only the first %d profiles have their own files read", limit.ProfileFiles)
+		r.Warn(0, "only the first %d profiles have their own files read", limit.ProfileFiles)
 		return nil
 	}
 	for _, extension := range extensions {
-		own := &report{file: f.stem() + "-" + name + extension}
+		own := newReport(f.stem() + "-" + name + extension)
 		for _, d := range f.documents(own) {
 			d.profile, documents = name, append(documents, d)
 		}
-		r.include(own)
+		r.Include(own.Report)
 	}
 	return documents
 }
 
 // documents reads r's file, which may be missing or have only comments.
 func (f *folder) documents(r *report) []*document {
-	data, err := f.read(r.file)
+	data, err := f.read(r.File)
 	switch f.bytes += len(data); {
 	case err != nil:
-		r.fail(0, "%s", strings.TrimPrefix(err.Error(), r.file+": "))
+		r.Fail(0, "%s", strings.TrimPrefix(err.Error(), r.File+": "))
 		return nil
 	case len(data) == 0:
 		return nil
 	case f.bytes > limit.ConfigBytes:
-		r.fail(0, "the files beside %s are together over the limit of %d bytes", filepath.Base(f.main), limit.ConfigBytes)
+		r.Fail(0, "the files beside %s are together over the limit of %d bytes", filepath.Base(f.main), limit.ConfigBytes)
 		return nil
 	}
 	var documents []*document
-	if text := r.decode(data); isProperties(r.file) {
+	if text := r.Decode(data); source.IsProperties(r.File) {
 		documents = r.readProperties(text)
 	} else {
-		documents = r.flatten(r.documents(text))
+		documents = r.flatten(r.Documents(text))
 	}
-	r.errors = slices.DeleteFunc(r.errors, func(p Problem) bool { return p.Message == onlyComments })
+	r.Errors = slices.DeleteFunc(r.Errors, func(p source.Problem) bool { return p.Message == source.OnlyComments })
 	for _, d := range documents {
-		d.file = r.file
+		d.file = r.File
 	}
 	return documents
 }
@@ -79,7 +80,7 @@ func (f *folder) unread() (paths []string) {
 	if base, _, _ := strings.Cut(name, "-"); base == "application" || base == "bootstrap" {
 		stems = append(stems, dir+"application", dir+"bootstrap", filepath.Join(dir, "config", "application"))
 	}
-	for _, stem := range unique(stems) {
+	for _, stem := range source.Unique(stems) {
 		for _, extension := range extensions {
 			if path := stem + extension; path != f.main {
 				paths = append(paths, path)
@@ -104,7 +105,7 @@ func (f *folder) profilesWithHystrix() (names []string) {
 		if f.profiles++; f.profiles > limit.ProfileFiles {
 			break
 		}
-		if slices.ContainsFunc(f.documents(&report{file: dir + entry.Name()}), (*document).hasHystrix) {
+		if slices.ContainsFunc(f.documents(newReport(dir+entry.Name())), (*document).hasHystrix) {
 			names = append(names, strings.TrimSuffix(name, filepath.Ext(name)))
 		}
 	}
