@@ -34,16 +34,16 @@ type Controls struct {
 // HandlerWithControls is [Handler] with the controls, which the page then shows. Beside the page it serves:
 //
 //	GET    overrides
-//	PUT    overrides/NAME?for=10m&note=TEXT   with one command's YAML as the body
-//	DELETE overrides/NAME
+//	PUT    overrides/NAME?for=10m&note=TEXT   sets the settings in the body, which is one command's YAML
+//	DELETE overrides/NAME?setting=KEY         lifts those settings or, with no query, all
 //
 // It refuses such requests from a page of another origin. docs/dashboard.md describes them.
 func HandlerWithControls(source feed.Source, controls Controls) http.Handler {
-	page, api := Handler(source), &overridesAPI{source: source, store: controls.Store, log: controls.Logger}
+	page, api := Handler(source), &overridesAPI{source: source, store: controls.Store, fleet: controls.Store != nil, log: controls.Logger}
 	if eng, ok := source.(*seawall.Engine); ok {
 		api.log = cmp.Or(api.log, eng.Logger())
 		if api.store == nil {
-			api.store = &engineStore{eng: eng}
+			api.store = engineStore{eng}
 		}
 	}
 	api.log = cmp.Or(api.log, slog.Default())
@@ -61,7 +61,7 @@ func HandlerWithControls(source feed.Source, controls Controls) http.Handler {
 			}
 			api.serve(w, r, name)
 		case enabled && path.Base(r.URL.Path) == "controls.json":
-			reply(w, map[string]bool{"enabled": true, "token": controls.Token != "", "fleet": controls.Store != nil}, nil)
+			reply(w, map[string]bool{"enabled": true, "token": controls.Token != "", "fleet": api.fleet}, nil)
 		default:
 			page.ServeHTTP(w, r)
 		}

@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -9,12 +10,14 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/config"
 	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/internal/limit"
+	"github.com/seawall-go/seawall/internal/setting"
 	"github.com/seawall-go/seawall/internal/suggest"
 )
 
@@ -28,6 +31,7 @@ const (
 type overridesAPI struct {
 	source feed.Source
 	store  OverrideStore
+	fleet  bool // the store is a fleet's
 	log    *slog.Logger
 }
 
@@ -44,7 +48,7 @@ func (a *overridesAPI) serve(w http.ResponseWriter, r *http.Request, name string
 	case name != "" && r.Method == http.MethodPut:
 		result, err = a.put(ctx, w, r, name)
 	case name != "" && r.Method == http.MethodDelete:
-		result, err = a.lift(ctx, name)
+		result, err = a.lift(ctx, r, name)
 	default:
 		if w.Header().Set("Allow", "PUT, DELETE"); name == "" {
 			w.Header().Set("Allow", "GET, HEAD")
@@ -68,54 +72,84 @@ func (a *overridesAPI) list(ctx context.Context) ([]feed.Override, error) {
 }
 
 func (a *overridesAPI) put(ctx context.Context, w http.ResponseWriter, r *http.Request, name string) (any, error) {
-	o := seawall.Override{Command: name, Set: time.Now()}
-	anyway, err := readOverrideQuery(r.URL.RawQuery, &o)
+	o := seawall.Override{Command: name, Set: time.Now(), Fleet: a.fleet}
+	query, err := readQuery(r, "for", "note", "replace", "anyway")
 	if err != nil {
 		return nil, err
 	}
+	if o.Note = query.Get("note"); query.Has("for") {
+		d, err := setting.ParseLifetime(query.Get("for"))
+		if err != nil {
+			return nil, refuse(http.StatusBadRequest, "for: %v", err)
+		}
+		o.Expires = o.Set.Add(d)
+	}
+	anyway, err1 := strconv.ParseBool(cmp.Or(query.Get("anyway"), "false"))
+	replace, err2 := strconv.ParseBool(cmp.Or(query.Get("replace"), "false"))
+	if err1 != nil || err2 != nil {
+		return nil, refuse(http.StatusBadRequest, "anyway and replace must be true or false")
+	}
 	if o.Config, err = readOverrideBody(w, r); err != nil {
 		return nil, err
+	}
+	if err := o.Validate(); err != nil {
+		return nil, refuse(http.StatusBadRequest, "%v", err)
 	}
 	names := a.names()
 	if !anyway && !hasName(names, name) {
 		return nil, question("no command is named", name, names, " To set it for one that may come later, add anyway=true.")
 	}
-	err = a.store.Update(ctx, name, func(stored *seawall.Override) error {
-		o.Fleet = stored.Fleet
-		*stored = o
-		return nil
+	err = a.store.Update(ctx, name, func(all seawall.Overrides) seawall.Overrides {
+		if replace {
+			all = nil
+		}
+		return all.With(o)
 	})
 	record := feed.OverrideOf(o)
 	record.Unmatched = !hasName(names, name)
 	return record, err
 }
 
-// lift returns the override that it lifted, or nil if the command had none.
-func (a *overridesAPI) lift(ctx context.Context, name string) (any, error) {
-	var lifted feed.Override
-	err := a.store.Update(ctx, name, func(stored *seawall.Override) error {
-		lifted = feed.OverrideOf(*stored)
-		stored.Config = seawall.Config{}
-		return nil
-	})
-	if err != nil || lifted.Set != 0 {
-		return lifted, err
-	}
-	overrides, err := a.store.Overrides(ctx)
+// lift returns the settings that it lifted, or nil if there were none.
+func (a *overridesAPI) lift(ctx context.Context, r *http.Request, name string) (any, error) {
+	query, err := readQuery(r, "setting")
 	if err != nil {
 		return nil, err
 	}
-	var overridden []string
-	for _, o := range overrides {
-		if o.Command == name && o.Fleet {
-			return nil, refuse(http.StatusConflict, "the override of %.60q is the whole fleet's: lift it there, or set a local one over it", name)
+	keys := query["setting"]
+	for _, key := range keys {
+		if !slices.ContainsFunc(setting.Fields[seawall.Config](), func(f setting.Field[seawall.Config]) bool { return f.Key == key }) {
+			return nil, refuse(http.StatusBadRequest, "there is no setting %.60q", key)
 		}
-		overridden = append(overridden, o.Command)
 	}
-	if names := a.names(); !hasName(names, name) {
-		return nil, question("no command or override is named", name, append(overridden, names...), "")
+	var lifted seawall.Override
+	err = a.store.Update(ctx, name, func(all seawall.Overrides) (kept seawall.Overrides) {
+		kept, lifted = all.Lift(keys...)
+		return kept
+	})
+	if err != nil || lifted.Command != "" {
+		return feed.OverrideOf(lifted), err
 	}
-	return nil, nil
+	return nil, a.whyNothingLifted(ctx, name, keys)
+}
+
+// whyNothingLifted is nil unless the operator probably meant something else.
+func (a *overridesAPI) whyNothingLifted(ctx context.Context, name string, keys []string) error {
+	overrides, err := a.store.Overrides(ctx)
+	if err != nil {
+		return err
+	}
+	known := a.names()
+	for _, o := range overrides {
+		if _, meant := (seawall.Overrides{o}).Lift(keys...); meant.Command == name && o.Fleet {
+			return refuse(http.StatusConflict, "the override of %.60q is the whole fleet's: lift it there, or set a local one over it", name)
+		}
+		known = append(known, o.Command)
+	}
+	if !slices.Contains(known, name) {
+		return question("no command or override is named", name, known, "")
+	}
+	return nil
 }
 
 // names lists the source's commands, in order.
@@ -149,31 +183,18 @@ func question(what, name string, known []string, advice string) *refusal {
 	return r
 }
 
-// readOverrideQuery refuses what it does not know, or a misspelled "for" would set an override for ever.
-func readOverrideQuery(rawQuery string, o *seawall.Override) (anyway bool, _ error) {
-	query, err := url.ParseQuery(rawQuery)
+// readQuery refuses what it does not know, or a misspelled "for" would set an override for ever.
+func readQuery(r *http.Request, known ...string) (url.Values, error) {
+	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
-		return false, refuse(http.StatusBadRequest, "the query is not percent-encoded")
+		return nil, refuse(http.StatusBadRequest, "the query is not percent-encoded")
 	}
 	for key := range query {
-		switch value := query.Get(key); key {
-		case "note":
-			o.Note = value
-		case "anyway":
-			if anyway, err = strconv.ParseBool(value); err != nil {
-				return false, refuse(http.StatusBadRequest, "anyway must be true or false")
-			}
-		case "for":
-			d, err := time.ParseDuration(value)
-			if err != nil || d <= 0 || d > limit.MaxDuration {
-				return false, refuse(http.StatusBadRequest, "for must be a duration with a unit, such as 90s, 10m or 24h, of at most a year")
-			}
-			o.Expires = o.Set.Add(d)
-		default:
-			return false, refuse(http.StatusBadRequest, "the query can have only for, note and anyway")
+		if !slices.Contains(known, key) {
+			return nil, refuse(http.StatusBadRequest, "the query can have only %s", strings.Join(known, ", "))
 		}
 	}
-	return anyway, nil
+	return query, nil
 }
 
 func readOverrideBody(w http.ResponseWriter, r *http.Request) (cfg seawall.Config, _ error) {

@@ -3,7 +3,6 @@ package dashboard
 import (
 	"context"
 	"net/http"
-	"sync"
 
 	"github.com/seawall-go/seawall"
 )
@@ -12,35 +11,19 @@ import (
 type OverrideStore interface {
 	// Overrides lists those in force, in order of name.
 	Overrides(ctx context.Context) ([]seawall.Override, error)
-	// Update stores what edit makes of a command's override. If there is none, edit gets one with a zero
-	// Config, and if it leaves a zero Config the override is lifted. It may be called again after a
-	// conflict. An error from it changes nothing, and is returned.
-	Update(ctx context.Context, command string, edit func(*seawall.Override) error) error
+	// Update stores what edit makes of a command's overrides, in one step. It may call edit again after a conflict.
+	Update(ctx context.Context, command string, edit func(seawall.Overrides) seawall.Overrides) error
 }
 
 // An engineStore lists all of an engine's overrides, and edits its local ones.
-type engineStore struct {
-	eng *seawall.Engine
-	mu  sync.Mutex
-}
+type engineStore struct{ eng *seawall.Engine }
 
-func (s *engineStore) Overrides(context.Context) ([]seawall.Override, error) {
+func (s engineStore) Overrides(context.Context) ([]seawall.Override, error) {
 	return s.eng.Overrides(), nil
 }
 
-func (s *engineStore) Update(_ context.Context, command string, edit func(*seawall.Override) error) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	local := seawall.Override{Command: command}
-	for _, o := range s.eng.Overrides() {
-		if o.Command == command && !o.Fleet {
-			local = o
-		}
-	}
-	if err := edit(&local); err != nil {
-		return err
-	}
-	if err := s.eng.SetOverride(local); err != nil {
+func (s engineStore) Update(_ context.Context, command string, edit func(seawall.Overrides) seawall.Overrides) error {
+	if err := s.eng.UpdateOverrides(command, false, edit); err != nil {
 		return refuse(http.StatusBadRequest, "%v", err)
 	}
 	return nil

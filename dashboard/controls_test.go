@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -82,6 +83,26 @@ func TestAnOverrideSetOverHTTPShowsAndExpires(t *testing.T) {
 	})
 }
 
+func TestARequestChangesOnlyTheSettingsThatItNames(t *testing.T) {
+	withConsole(t, dashboard.Controls{Token: controlsToken}, func(t *testing.T, c console) {
+		var writers sync.WaitGroup
+		for query, body := range map[string]string{"for=1+min&note=a": "mode: forced_open", "for=1d&note=b": "timeout: 2s", "note=c": "attempts: 2\nprobes: 3"} {
+			writers.Go(func() { assert.Equal(t, http.StatusOK, c.send("PUT", "overrides/payments?"+query, body).Code) })
+		}
+		writers.Wait()
+		assert.Contains(t, c.send("DELETE", "overrides/payments?setting=probes", "").Body.String(), `"settings":{"probes":"3"}`)
+		now := time.Now().UnixMilli()
+		assert.ElementsMatch(t, []feed.Override{
+			{Command: "payments", Settings: map[string]string{"mode": "forced_open"}, Note: "a", Set: now, Expires: now + 60_000},
+			{Command: "payments", Settings: map[string]string{"timeout": "2s"}, Note: "b", Set: now, Expires: now + 86_400_000},
+			{Command: "payments", Settings: map[string]string{"attempts": "2"}, Note: "c", Set: now},
+		}, c.list(t))
+
+		c.send("PUT", "overrides/payments?replace=true", "mode: disabled")
+		assert.Len(t, c.list(t), 1)
+	})
+}
+
 func TestOnlyTheAuthorizedMayUseTheControls(t *testing.T) {
 	admin := func(r *http.Request) bool { return r.Header.Get("Cookie") == "role=admin" }
 	token := dashboard.Controls{Token: controlsToken}
@@ -133,8 +154,8 @@ func TestABadRequestToTheControlsSaysWhyAndChangesNothing(t *testing.T) {
 			{"PUT", "/payments?for=", open, 400, "with a unit"},
 			{"PUT", "/payments?for=-1m", open, 400, "with a unit"},
 			{"PUT", "/payments?for=1m;note=x", open, 400, "percent-encoded"},
-			{"PUT", "/payments?ttl=10m", open, 400, "only for, note and anyway"},
-			{"PUT", "/payments?token=" + controlsToken, open, 400, "only for, note and anyway"},
+			{"PUT", "/payments?ttl=10m", open, 400, "only for, note, replace, anyway"},
+			{"PUT", "/payments?token=" + controlsToken, open, 400, "only for, note, replace, anyway"},
 			{"PUT", "/payments?note=a%0Ab", open, 400, "one line"},
 			{"PUT", "/payments", "", 400, "DELETE lifts"},
 			{"PUT", "/payments", "version: 1", 400, "DELETE lifts"},
@@ -142,6 +163,8 @@ func TestABadRequestToTheControlsSaysWhyAndChangesNothing(t *testing.T) {
 			{"PUT", "/payments", "bulkhead: nonesuch", 400, "nonesuch"},
 			{"PUT", "/payments", open + strings.Repeat(" ", limit.OverrideBytes), 413, "over the limit"},
 			{"PUT", "/a%0Ab?anyway=true", open, 400, "control character"},
+			{"DELETE", "/payments?settings=mode", "", 400, "only setting"},
+			{"DELETE", "/payments?setting=", "", 400, "no setting"},
 			{"POST", "/payments", open, 405, "PUT overrides/NAME"},
 			{"DELETE", "", "", 405, "DELETE overrides/NAME"},
 		} {
@@ -187,7 +210,7 @@ func (brokenStore) Overrides(context.Context) ([]seawall.Override, error) {
 	return nil, errors.New("no leader")
 }
 
-func (brokenStore) Update(context.Context, string, func(*seawall.Override) error) error {
+func (brokenStore) Update(context.Context, string, func(seawall.Overrides) seawall.Overrides) error {
 	return errors.New("no leader")
 }
 

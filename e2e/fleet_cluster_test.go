@@ -288,11 +288,7 @@ func TestTheFirstReleasesBucketOpensWholeAndNoConcurrentChangeIsLost(t *testing.
 	assert.Equal(t, want, c.instances[0].Overrides()[2].Config)
 
 	// A change keeps the other settings, and gives the bucket its three copies.
-	unforce := func() {
-		_, err := natsfleet.Force(ctx, connectNATS(t, c.url("operator")), "shipping", 0)
-		require.NoError(t, err)
-	}
-	c.step("lift", unforce, "api.internal:443=disabled", "inventory=auto", "orders=", "payments=forced_open", "shipping=")
+	c.step("lift", func() { c.operate("override", "lift", "shipping", "mode") }, "api.internal:443=disabled", "inventory=auto", "orders=", "payments=forced_open", "shipping=")
 	assert.Equal(t, want, c.instances[0].Overrides()[4].Config)
 	c.awaitCopies()
 
@@ -302,7 +298,10 @@ func TestTheFirstReleasesBucketOpensWholeAndNoConcurrentChangeIsLost(t *testing.
 	writers.SetLimit(20)
 	for range 100 {
 		writers.Go(func() error {
-			return store.Update(ctx, "shipping", func(o *seawall.Override) error { o.Config.MinCalls++; return nil })
+			return store.Update(ctx, "shipping", func(all seawall.Overrides) seawall.Overrides {
+				all[0].Config.MinCalls++
+				return all
+			})
 		})
 	}
 	require.NoError(t, writers.Wait())

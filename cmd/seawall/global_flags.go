@@ -11,6 +11,9 @@ import (
 	"github.com/spf13/pflag"
 )
 
+// variableAnnotation marks a flag that was set from the environment.
+const variableAnnotation = "variable"
+
 // addGlobalFlags gives every command under root the flags for its log, and lets variables set all its flags.
 func addGlobalFlags(root *cobra.Command) {
 	root.PersistentFlags().String("log-format", "text", "`format` of the log: text or json")
@@ -35,6 +38,7 @@ func setFromEnvironment(flags *pflag.FlagSet) (err error) {
 		if flag.Changed || values[0] == "" || flag.Name == "help" || flag.Name == "version" {
 			return
 		}
+		_ = flags.SetAnnotation(flag.Name, variableAnnotation, []string{name}) // the flag exists
 		if _, list := flag.Value.(pflag.SliceValue); list {
 			values = strings.FieldsFunc(values[0], func(c rune) bool { return c == ',' || unicode.IsSpace(c) })
 		}
@@ -45,6 +49,11 @@ func setFromEnvironment(flags *pflag.FlagSet) (err error) {
 		}
 	})
 	return err
+}
+
+// fromEnvironment reports whether a flag has its value from its variable.
+func fromEnvironment(cmd *cobra.Command, flag string) bool {
+	return cmd.Flag(flag).Annotations[variableAnnotation] != nil
 }
 
 func logFormat(cmd *cobra.Command) string {

@@ -3,9 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"maps"
 	"strings"
 	"time"
 
@@ -13,7 +11,7 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/feed"
-	"github.com/seawall-go/seawall/internal/limit"
+	"github.com/seawall-go/seawall/internal/setting"
 )
 
 func newOverrideCommand() *cobra.Command {
@@ -21,7 +19,8 @@ func newOverrideCommand() *cobra.Command {
 		Use:     "override",
 		Aliases: []string{"overrides"},
 		Short:   "Force a circuit or change a setting, in one process or a whole fleet",
-		Long: `An override lies on top of a command's other settings, until it expires or is lifted.
+		Long: `An override lies on top of a command's other settings, until it expires or is lifted. Each setting
+has its own expiry and note, and changing one leaves the rest alone.
 
 These commands go to the admin address of a proxy, a fleet or the demo, which must have been started with
 --admin-token-file. With --nats they go to NATS instead, and so to every instance that has joined, or will.`,
@@ -29,6 +28,7 @@ These commands go to the admin address of a proxy, a fleet or the demo, which mu
   seawall override force payments --for 10m --note "their deploy is rolling back"
   seawall override set search timeout=2s attempts=1 --admin 10.0.0.7:7979
   seawall override list --nats nats://localhost:4222
+  seawall override lift search timeout
   seawall override lift payments`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
@@ -84,22 +84,27 @@ func newOverrideSetCommand() *cobra.Command {
 func newOverrideLiftCommand() *cobra.Command {
 	var to destinationFlags
 	cmd := &cobra.Command{
-		Use:   "lift COMMAND",
-		Short: "End a command's override, with all its settings",
-		Args:  oneCommand,
+		Use:   "lift COMMAND [KEY...]",
+		Short: "End the overrides of some of a command's settings, or of all",
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return oneCommand(cmd, args)
+			}
 			return to.use(cmd, func(ctx context.Context, d destination) error {
-				result := "had no override, so nothing has changed"
-				if err := d.update(ctx, args[0], func(o *feed.Override) error {
-					if o.Set != 0 {
-						result = strings.TrimSpace("no longer has the override " + formatSettings(o.Settings))
-					}
-					o.Settings = nil
-					return nil
-				}); err != nil {
+				name, keys := args[0], args[1:]
+				lifted, err := d.lift(ctx, name, keys)
+				if err != nil {
 					return err
 				}
-				_, err := fmt.Fprintln(cmd.OutOrStdout(), printable(args[0]+" "+result))
+				result := strings.TrimSpace("no longer has the override " + formatSettings(lifted.Settings))
+				switch {
+				case lifted.Command != "":
+				case len(keys) > 0:
+					result = "had no override of " + strings.Join(keys, " or ") + ", so nothing has changed"
+				default:
+					result = "had no override, so nothing has changed"
+				}
+				_, err = fmt.Fprintln(cmd.OutOrStdout(), printable(name+" "+result))
 				return err
 			})
 		},
@@ -174,38 +179,35 @@ func addModeFlag(cmd *cobra.Command, mode *seawall.Mode) {
 
 // changeFlags are those of the commands that set an override.
 type changeFlags struct {
-	duration time.Duration
-	note     string
-	replace  bool
+	lifetime, note  string
+	replace, anyway bool
 }
 
 func (f *changeFlags) add(cmd *cobra.Command) {
-	cmd.Flags().DurationVar(&f.duration, "for", 0, "how long the override lasts, such as 10m (default: until it is lifted)")
+	cmd.Flags().StringVar(&f.lifetime, "for", "", "`DURATION` that these settings last, such as 10m or 1d (default: until they are lifted)")
 	cmd.Flags().StringVar(&f.note, "note", "", "`TEXT` that says why, for the log and the dashboard")
-	cmd.Flags().BoolVar(&f.replace, "replace", false, "drop the other settings of an override that the command already has")
+	cmd.Flags().BoolVar(&f.replace, "replace", false, "lift the command's other overrides")
+	cmd.Flags().BoolVar(&f.anyway, "anyway", false, "do not question a name that matches no command")
 }
 
-func (f *changeFlags) run(cmd *cobra.Command, to *destinationFlags, name string, settings map[string]string) error {
-	return f.apply(cmd, to, name, settings, func(o feed.Override) string {
-		return name + " now has the override " + describeOverride(o, o.Set)
-	})
-}
-
-// apply adds settings to a command's override, and prints what describe says of the result.
-func (f *changeFlags) apply(cmd *cobra.Command, to *destinationFlags, name string, settings map[string]string, describe func(feed.Override) string) error {
-	if cmd.Flags().Changed("for") && (f.duration <= 0 || f.duration > limit.MaxDuration) {
-		return errors.New("--for must be over 0s, and at most a year")
+func (f *changeFlags) run(cmd *cobra.Command, to *destinationFlags, name string, settings map[string]string) (err error) {
+	c := change{command: name, note: f.note, replace: f.replace, anyway: f.anyway}
+	c.settings, _ = json.Marshal(settings) // any strings will do
+	if cmd.Flags().Changed("for") {
+		if c.lifetime, err = setting.ParseLifetime(f.lifetime); err != nil {
+			return fmt.Errorf("--for: %w", err)
+		}
 	}
 	return to.use(cmd, func(ctx context.Context, d destination) error {
-		var result feed.Override
-		if err := d.update(ctx, name, func(o *feed.Override) error {
-			err := f.edit(o, settings)
-			result = *o
-			return err
-		}); err != nil {
+		o, err := d.set(ctx, c)
+		if err != nil {
 			return err
 		}
-		if _, err := fmt.Fprintln(cmd.OutOrStdout(), printable(describe(result))); err != nil {
+		result := name + " now has the override " + describeOverride(o, o.Set)
+		if !o.Fleet {
+			result += "; a restart also ends it"
+		}
+		if _, err := fmt.Fprintln(cmd.OutOrStdout(), printable(result)); err != nil || c.anyway {
 			return err
 		}
 		if doubt := d.doubt(ctx, name); doubt != "" {
@@ -213,26 +215,4 @@ func (f *changeFlags) apply(cmd *cobra.Command, to *destinationFlags, name strin
 		}
 		return nil
 	})
-}
-
-func (f *changeFlags) edit(o *feed.Override, settings map[string]string) error {
-	kept := map[string]string{}
-	for key, value := range o.Settings {
-		if _, changed := settings[key]; !changed && !f.replace {
-			kept[key] = value
-		}
-	}
-	if len(kept) > 0 && o.Expires == 0 && f.duration > 0 {
-		return fmt.Errorf("%s has the lasting override %s, which --for would end too: leave out --for, repeat those settings, or drop them with --replace",
-			o.Command, printable(formatSettings(kept)))
-	}
-	if f.note != "" || len(kept) == 0 {
-		o.Note = f.note
-	}
-	maps.Copy(kept, settings)
-	o.Settings, o.Set, o.Expires = kept, time.Now().UnixMilli(), 0
-	if f.duration > 0 {
-		o.Expires = o.Set + max(f.duration.Milliseconds(), 1)
-	}
-	return nil
 }

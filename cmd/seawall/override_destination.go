@@ -3,13 +3,11 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -27,32 +25,40 @@ import (
 // A destination is where the CLI reads and changes overrides.
 type destination interface {
 	list(ctx context.Context) ([]feed.Override, error)
-	// update stores what edit makes of a command's override, whose Set is 0 if there is none. With no
-	// settings left, it is lifted.
-	update(ctx context.Context, command string, edit func(*feed.Override) error) error
+	set(ctx context.Context, c change) (feed.Override, error)
+	// lift ends the settings with these keys, or with none all, and returns them. That is zero if there were none.
+	lift(ctx context.Context, command string, keys []string) (feed.Override, error)
 	// doubt says why a name may be misspelled, or returns "".
 	doubt(ctx context.Context, command string) string
+}
+
+// A change sets some of a command's settings.
+type change struct {
+	command, note   string
+	settings        []byte        // JSON, which is YAML
+	lifetime        time.Duration // 0 means until they are lifted
+	replace, anyway bool
 }
 
 // destinationFlags choose between an admin address and NATS.
 type destinationFlags struct {
 	admin, tokenFile string
-	anyway           bool
 	nats             natsServer
 }
 
 func (f *destinationFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.admin, "admin", "", "admin `ADDR` of a proxy, a fleet or the demo, or the dashboard's URL (default "+defaultAdmin+")")
 	cmd.Flags().StringVar(&f.tokenFile, "admin-token-file", "", "`FILE` with that address's token")
-	if cmd.Flag("for") != nil {
-		cmd.Flags().BoolVar(&f.anyway, "anyway", false, "do not question a name that matches no command")
-	}
 	f.nats.add(cmd, "in place of --admin, use")
 }
 
 func (f *destinationFlags) use(cmd *cobra.Command, action func(context.Context, destination) error) error {
-	if f.admin != "" && f.nats.url != "" {
-		return errors.New("--admin is for one address and --nats for a whole fleet: give one (SEAWALL_ADMIN and SEAWALL_NATS count too)")
+	switch {
+	case f.admin == "" || f.nats.url == "":
+	case fromEnvironment(cmd, "admin") == fromEnvironment(cmd, "nats"):
+		return errors.New("--admin is for one address and --nats for a whole fleet: give one, which wins over SEAWALL_ADMIN and SEAWALL_NATS")
+	case fromEnvironment(cmd, "nats"):
+		f.nats = natsServer{}
 	}
 	conn, err := f.nats.connect(slog.New(slog.DiscardHandler), nats.RetryOnFailedConnect(false))
 	if err != nil {
@@ -62,7 +68,7 @@ func (f *destinationFlags) use(cmd *cobra.Command, action func(context.Context, 
 		defer conn.Close()
 		store := natsfleet.NewStore(conn)
 		defer store.Close()
-		return action(cmd.Context(), &natsDestination{conn, store, f.anyway})
+		return action(cmd.Context(), &natsDestination{conn, store})
 	}
 
 	client, err := newAdminClient(cmp.Or(f.admin, defaultAdmin))
@@ -74,64 +80,43 @@ func (f *destinationFlags) use(cmd *cobra.Command, action func(context.Context, 
 			return err
 		}
 	}
-	err = action(cmd.Context(), &httpDestination{client, f.anyway})
+	err = action(cmd.Context(), httpDestination{client})
 	if refused, ok := errors.AsType[*adminError](err); ok {
 		refused.Text = strings.NewReplacer(`send it as "Authorization: Bearer TOKEN"`, "give its file with --admin-token-file", "anyway=true", "--anyway").Replace(refused.Text)
 	}
 	return err
 }
 
-// settingsYAML gives settings as JSON, which is YAML.
-func settingsYAML(settings map[string]string) []byte {
-	text, _ := json.Marshal(settings) // any strings will do
-	return text
-}
+type httpDestination struct{ *adminClient }
 
-type httpDestination struct {
-	*adminClient
-	anyway bool
-}
-
-func (d *httpDestination) list(ctx context.Context) (overrides []feed.Override, err error) {
+func (d httpDestination) list(ctx context.Context) (overrides []feed.Override, err error) {
 	err = d.do(ctx, http.MethodGet, "/overrides", nil, "", &overrides)
 	return overrides, err
 }
 
-func (d *httpDestination) update(ctx context.Context, command string, edit func(*feed.Override) error) error {
-	var controls struct{ Fleet bool }
-	if err := d.do(ctx, http.MethodGet, "/controls.json", nil, "", &controls); err != nil {
-		return err
+func (d httpDestination) set(ctx context.Context, c change) (o feed.Override, err error) {
+	query := url.Values{"note": {c.note}, "anyway": {fmt.Sprint(c.anyway)}}
+	if c.lifetime > 0 {
+		query.Set("for", c.lifetime.String())
 	}
-	overrides, err := d.list(ctx)
-	if err != nil {
-		return err
+	if c.replace {
+		query.Set("replace", "true")
 	}
-	o := feed.Override{Command: command}
-	if i := slices.IndexFunc(overrides, func(o feed.Override) bool { return o.Command == command && o.Fleet == controls.Fleet }); i >= 0 {
-		o = overrides[i]
-	}
-	if err := edit(&o); err != nil {
-		return err
-	}
+	err = d.do(ctx, http.MethodPut, "/overrides/"+url.PathEscape(c.command), query, string(c.settings), &o)
+	return o, err
+}
 
-	path := "/overrides/" + url.PathEscape(command)
-	if len(o.Settings) == 0 {
-		return d.do(ctx, http.MethodDelete, path, nil, "", &o)
-	}
-	query := url.Values{"note": {o.Note}, "anyway": {fmt.Sprint(d.anyway)}}
-	if o.Expires != 0 {
-		query.Set("for", fmt.Sprint(o.Expires-o.Set, "ms"))
-	}
-	return d.do(ctx, http.MethodPut, path, query, string(settingsYAML(o.Settings)), &o)
+func (d httpDestination) lift(ctx context.Context, command string, keys []string) (o feed.Override, err error) {
+	err = d.do(ctx, http.MethodDelete, "/overrides/"+url.PathEscape(command), url.Values{"setting": keys}, "", &o)
+	return o, err
 }
 
 // doubt has nothing to add, since the address itself refuses a name that it does not know.
-func (*httpDestination) doubt(context.Context, string) string { return "" }
+func (httpDestination) doubt(context.Context, string) string { return "" }
 
 type natsDestination struct {
-	conn   *nats.Conn
-	store  *natsfleet.Store
-	anyway bool
+	conn  *nats.Conn
+	store *natsfleet.Store
 }
 
 func (d *natsDestination) list(ctx context.Context) ([]feed.Override, error) {
@@ -143,27 +128,34 @@ func (d *natsDestination) list(ctx context.Context) ([]feed.Override, error) {
 	return records, err
 }
 
-func (d *natsDestination) update(ctx context.Context, command string, edit func(*feed.Override) error) error {
-	return d.store.Update(ctx, command, func(stored *seawall.Override) error {
-		o := feed.OverrideOf(*stored)
-		err := edit(&o)
-		*stored = seawall.Override{Command: command, Note: o.Note, Fleet: true}
-		if o.Expires != 0 {
-			stored.Expires = time.UnixMilli(o.Expires)
+func (d *natsDestination) set(ctx context.Context, c change) (_ feed.Override, err error) {
+	o := seawall.Override{Command: c.command, Note: c.note, Set: time.Now(), Fleet: true}
+	if c.lifetime > 0 {
+		o.Expires = o.Set.Add(c.lifetime)
+	}
+	if o.Config, err = config.ParseCommand(c.settings); err != nil {
+		return feed.Override{}, err
+	}
+	return feed.OverrideOf(o), d.store.Update(ctx, c.command, func(all seawall.Overrides) seawall.Overrides {
+		if c.replace {
+			all = nil
 		}
-		if err == nil && len(o.Settings) > 0 {
-			stored.Config, err = config.ParseCommand(settingsYAML(o.Settings))
-		}
-		return err
+		return all.With(o)
 	})
+}
+
+func (d *natsDestination) lift(ctx context.Context, command string, keys []string) (feed.Override, error) {
+	var lifted seawall.Override
+	err := d.store.Update(ctx, command, func(all seawall.Overrides) (kept seawall.Overrides) {
+		kept, lifted = all.Lift(keys...)
+		return kept
+	})
+	return feed.OverrideOf(lifted), err
 }
 
 // doubt listens for a round of the instances' reports. That comes after the change, which must not wait.
 func (d *natsDestination) doubt(ctx context.Context, command string) string {
 	const round, poll = 2500 * time.Millisecond, 50 * time.Millisecond
-	if d.anyway {
-		return ""
-	}
 	hosts := fleet.New(&fleet.Options{Logger: slog.New(slog.DiscardHandler)})
 	defer hosts.Close()
 	subscription, err := natsfleet.Subscribe(d.conn, hosts)

@@ -3,12 +3,15 @@ package natsfleet
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/internal/setting"
 )
 
 // missesBeforeLifting is how many times in a row the bucket must be missing before it is taken to be
@@ -74,11 +77,7 @@ func (f *follower) poll(ctx context.Context) error {
 // apply leaves the last good value of a key in force if its new one is wrong.
 func (f *follower) apply(now contents, ahead time.Duration) {
 	set := func(key string, e entry) {
-		o, err := decodeEntry(key, e, ahead)
-		if err == nil {
-			err = f.eng.SetOverride(o)
-		}
-		if err != nil {
+		if err := f.set(key, e, ahead); err != nil {
 			f.eng.Logger().Warn("refused the fleet's settings", "key", key, "error", err)
 		}
 	}
@@ -93,4 +92,38 @@ func (f *follower) apply(now contents, ahead time.Duration) {
 		}
 	}
 	f.applied = now
+}
+
+func (f *follower) set(key string, e entry, ahead time.Duration) error {
+	command, err := commandOf(key)
+	if err != nil {
+		return err
+	}
+	all, err := decodeEntry(command, e, ahead)
+	if err != nil {
+		return err
+	}
+	if strings.Contains(e.value, "learn_latency:") { // config.ParseCommand drops it, and gives no warnings
+		f.eng.Logger().Warn("the fleet's settings have learn_latency, which no longer exists and is ignored", "command", command)
+	}
+	update := func(edit func(seawall.Overrides) seawall.Overrides) error {
+		return f.eng.UpdateOverrides(command, true, edit)
+	}
+	if err = update(func(seawall.Overrides) seawall.Overrides { return all }); err == nil || !strings.Contains(e.value, setPrefix) {
+		return err
+	}
+	// One section that does not suit this instance must not keep a force from being set or lifted. Err tells of it.
+	stored := func(key string) bool {
+		return slices.ContainsFunc(all, func(o seawall.Override) bool { return setting.Has(o.Config, key) })
+	}
+	_ = update(func(old seawall.Overrides) seawall.Overrides {
+		for i := range old {
+			_, old[i].Config = setting.Split(old[i].Config, stored)
+		}
+		return old
+	})
+	for _, o := range all {
+		_ = update(func(old seawall.Overrides) seawall.Overrides { return old.With(o) })
+	}
+	return err
 }

@@ -1,6 +1,7 @@
 package natsfleet
 
 import (
+	"bytes"
 	"fmt"
 	"log/slog"
 	"testing"
@@ -118,6 +119,18 @@ func TestABadValueKeepsTheLastGoodSettings(t *testing.T) {
 	assert.Equal(t, breaker.Closed, pay.State())
 }
 
+func TestASettingThatAnInstanceRefusesLeavesTheOthersWorking(t *testing.T) {
+	eng := quietEngine(t)
+	pay, f := eng.MustDefine("pay", seawall.Config{}), newFollower(nil, eng)
+	unsuitable := seawall.Overrides{}.With(seawall.Override{Config: seawall.Config{Bulkhead: "unknown"}})
+	for _, mode := range []seawall.Mode{seawall.ForcedOpen, 0} {
+		value, err := encodeValue(unsuitable.With(seawall.Override{Config: seawall.Config{Mode: mode}}), 0)
+		require.NoError(t, err)
+		f.apply(holding("pay", value), 0)
+		assert.Equal(t, mode == seawall.ForcedOpen, pay.State() == breaker.ForcedOpen)
+	}
+}
+
 func TestTimeoutsThatTheFirstReleaseStoredStillApply(t *testing.T) {
 	for _, timeout := range []string{"0s", "0", "1us", "500us", "off"} {
 		eng := quietEngine(t)
@@ -130,17 +143,18 @@ func TestTimeoutsThatTheFirstReleaseStoredStillApply(t *testing.T) {
 func TestAnOverrideIsStoredWholeAndExpiresByTheServersClock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		want := seawall.Override{
-			Command: "pay", Fleet: true, Note: `"支付": #1`, Set: time.Now(), Expires: time.Now().Add(time.Minute).UTC(),
+			Command: "pay", Fleet: true, Note: `"支付": #1`, Set: time.Now().UTC(), Expires: time.Now().Add(time.Minute).UTC(),
 			Config: seawall.Config{Mode: seawall.ForcedOpen, Timeout: seawall.Off, Queue: seawall.Zero, Rate: 0.5, Group: "a: b", Cache: seawall.Off},
 		}
 		const ahead = -10 * time.Minute // the operator's clock and the instance's are both fast
-		value, err := encodeValue(want, ahead)
+		lasting := seawall.Override{Command: "pay", Fleet: true, Set: want.Set.Add(-time.Hour), Config: seawall.Config{Attempts: 2}}
+		value, err := encodeValue(seawall.Overrides{lasting, want}, ahead)
 		require.NoError(t, err)
 		assert.Contains(t, value, time.Now().Add(-9*time.Minute).UTC().Format(time.RFC3339))
 		stored := entry{value: value, written: time.Now().Add(ahead)}
 		got, err := decodeEntry("pay", stored, ahead)
 		require.NoError(t, err)
-		assert.Equal(t, want, got)
+		assert.Equal(t, seawall.Overrides{lasting, want}, got)
 
 		eng := quietEngine(t)
 		pay := eng.MustDefine("pay", seawall.Config{})
@@ -149,6 +163,22 @@ func TestAnOverrideIsStoredWholeAndExpiresByTheServersClock(t *testing.T) {
 		assert.Equal(t, breaker.ForcedOpen, pay.State())
 		time.Sleep(2 * time.Second)
 		assert.Equal(t, breaker.Closed, pay.State())
+		assert.Equal(t, []seawall.Override{lasting}, eng.Overrides())
+	})
+}
+
+func TestAValueWithNoSectionsHasOneNoteAndExpiry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log := new(bytes.Buffer)
+		eng := seawall.New(&seawall.Options{Logger: slog.New(slog.NewTextHandler(log, nil))})
+		defer eng.Close()
+		const stored = "version: 1\nlearn_latency: \"off\"\nmode: forced_open\n# seawall-note: \"why\"\ntimeout: 2s\n# seawall-expires: 2000-01-01T01:00:00Z\n"
+		newFollower(nil, eng).apply(holding("pay", stored), 0)
+		assert.Equal(t, []seawall.Override{{
+			Command: "pay", Config: seawall.Config{Mode: seawall.ForcedOpen, Timeout: 2 * time.Second}, Note: "why",
+			Set: time.Now(), Expires: time.Now().Add(time.Hour).UTC(), Fleet: true,
+		}}, eng.Overrides())
+		assert.Regexp(t, `WARN.*learn_latency`, log.String())
 	})
 }
 

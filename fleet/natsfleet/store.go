@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -40,37 +39,44 @@ func (s *Store) Overrides(ctx context.Context) (overrides []seawall.Override, _ 
 			return err
 		}
 		all, err := b.read(ctx, contents{})
+		overrides = nil
 		for key, e := range all.entries {
-			o, err := decodeEntry(key, e, b.ahead)
-			if err != nil {
-				o = seawall.Override{Command: cmp.Or(o.Command, key), Set: e.written, Fleet: true, Note: "refused: " + strings.ReplaceAll(err.Error(), "\n", "; ")}
-			}
-			if e.value != "" && !hasExpired(o) {
-				overrides = append(overrides, o)
-			}
+			overrides = append(overrides, listEntry(key, e, b.ahead)...)
 		}
 		return err
 	})
-	slices.SortFunc(overrides, func(a, b seawall.Override) int { return strings.Compare(a.Command, b.Command) })
+	slices.SortStableFunc(overrides, func(a, b seawall.Override) int { return strings.Compare(a.Command, b.Command) })
 	return overrides, err
 }
 
-// Update lets edit change a command's override, and stores the result. A zero Config lifts the override.
-// Set is zero if there was none, and is not stored. Edit runs again if someone else writes in between, and
-// its error is returned as it is.
-func (s *Store) Update(ctx context.Context, command string, edit func(*seawall.Override) error) error {
-	if err := checkOverride(seawall.Override{Command: command}); err != nil {
+// listEntry gives a wrong value as one override with no settings, so that an operator can see and lift it.
+func listEntry(key string, e entry, ahead time.Duration) (all seawall.Overrides) {
+	command, err := commandOf(key)
+	if err == nil {
+		all, err = decodeEntry(command, e, ahead)
+	}
+	if err != nil && e.value != "" {
+		note := "refused: " + strings.ReplaceAll(err.Error(), "\n", "; ")
+		return seawall.Overrides{{Command: cmp.Or(command, key), Set: e.written, Fleet: true, Note: note}}
+	}
+	return all
+}
+
+// Update stores what edit makes of a command's overrides, in one step. Edit runs again if someone else
+// writes in between.
+func (s *Store) Update(ctx context.Context, command string, edit func(seawall.Overrides) seawall.Overrides) error {
+	if err := (seawall.Override{Command: command}).Validate(); err != nil {
 		return err
 	}
-	u := &storeUpdate{link: s.link, key: Key(command), edit: edit}
+	u := &storeUpdate{link: s.link, command: command, edit: edit}
 	return retry(ctx, u.try)
 }
 
 // A storeUpdate is one call of Update, over all its tries.
 type storeUpdate struct {
-	link *link
-	key  string
-	edit func(*seawall.Override) error
+	link    *link
+	command string
+	edit    func(seawall.Overrides) seawall.Overrides
 	// unconfirmed is a value that was sent but not acknowledged, so that it may have been stored.
 	unconfirmed *string
 }
@@ -81,7 +87,7 @@ func (u *storeUpdate) try(ctx context.Context) error {
 	var ahead time.Duration
 	b, err := openBucket(ctx, conn)
 	if err == nil {
-		old, err = b.last(ctx, u.key)
+		old, err = b.last(ctx, Key(u.command))
 		ahead = b.ahead
 	}
 	if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
@@ -101,7 +107,7 @@ func (u *storeUpdate) try(ctx context.Context) error {
 		}
 		return jetstream.ErrBucketNotFound // the next try finds it
 	}
-	if err := b.put(ctx, u.key, value, old.revision); err != nil {
+	if err := b.put(ctx, Key(u.command), value, old.revision); err != nil {
 		if !errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
 			u.unconfirmed = &value
 		}
@@ -113,26 +119,14 @@ func (u *storeUpdate) try(ctx context.Context) error {
 
 // edited returns the value that is to replace old.
 func (u *storeUpdate) edited(old entry, ahead time.Duration) (string, error) {
-	o, err := decodeEntry(u.key, old, ahead)
-	if err != nil { // an operator must be able to replace or lift a wrong value
-		o = seawall.Override{Command: o.Command, Fleet: true, Set: o.Set}
-	} else if hasExpired(o) {
-		o = seawall.Override{Command: o.Command, Fleet: true}
+	all := slices.DeleteFunc(u.edit(listEntry(Key(u.command), old, ahead)), isEmpty)
+	for i := range all {
+		all[i].Command = u.command
 	}
-	if err := u.edit(&o); err != nil {
+	if err := validate(all); err != nil {
 		return "", err
 	}
-	if err := checkOverride(seawall.Override{Command: o.Command, Note: o.Note}); err != nil {
-		return "", err
-	}
-	return encodeValue(o, ahead)
-}
-
-// checkOverride refuses a name or a note that every instance would.
-func checkOverride(o seawall.Override) error {
-	eng := seawall.New(&seawall.Options{Logger: slog.New(slog.DiscardHandler)})
-	defer eng.Close()
-	return eng.SetOverride(o)
+	return encodeValue(all, ahead)
 }
 
 // retry calls try until it succeeds, fails for good, or runs out of time.
@@ -152,17 +146,15 @@ func retry(ctx context.Context, try func(context.Context) error) error {
 	}
 }
 
-// Force sets a command's mode in the [Store], until the zero Mode lifts it. The override's other settings stay.
+// Force sets a command's mode in the [Store], until the zero Mode lifts it. Other overridden settings stay.
 // It reports whether there was a mode before.
 func Force(ctx context.Context, conn *nats.Conn, command string, mode seawall.Mode) (wasForced bool, _ error) {
 	store := NewStore(conn)
 	defer store.Close()
-	err := store.Update(ctx, command, func(o *seawall.Override) error {
-		if mode != 0 {
-			o.Note, o.Expires = "", time.Time{}
-		}
-		wasForced, o.Config.Mode = o.Config.Mode != 0, mode
-		return nil
+	err := store.Update(ctx, command, func(all seawall.Overrides) seawall.Overrides {
+		kept, lifted := all.Lift("mode")
+		wasForced = lifted.Config.Mode != 0
+		return kept.With(seawall.Override{Config: seawall.Config{Mode: mode}})
 	})
 	return wasForced, err
 }

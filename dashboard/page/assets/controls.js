@@ -4,7 +4,13 @@
 /** @import { Override, Whole } from "./records.js" */
 import { Api } from "./api.js";
 import { find, patch } from "./dom.js";
-import { overrideForm, overrideList } from "./overrides.js";
+import { idOf, overrideForm, overrideList, overrideNotice } from "./overrides.js";
+
+/** How long a lifted override may stay on the page. */
+const OBEY_MS = 4000;
+
+/** @param {Element | null} element */
+const focus = (element) => element instanceof HTMLElement && element.focus({ preventScroll: true });
 
 /** @param {string} command */
 const pathOf = (command) => `overrides/${encodeURIComponent(command)}`;
@@ -16,7 +22,12 @@ export class Controls {
   /** Whether overrides set here are the fleet's. */
   #fleet = false;
   /** @type {Action | undefined} */ #action;
-  /** Those that match no command, which only the API lists. @type {Override[]} */ #unmatched = [];
+  /** What the API last listed, which has those that no command in view shows. @type {Override[] | undefined} */ #stored;
+  /** Those that are being lifted, by id. A fleet's instances take a moment to obey. @type {Set<string>} */ #lifting = new Set();
+  /** The id of the override whose button has the focus. @type {string | null} */ #focused = null;
+  /** This process's own overrides, and when it began. */
+  #last = { began: 0, own: /** @type {Override[]} */ ([]) };
+  /** Those that a restart ended. @type {Override[]} */ lost = [];
   #busy = false;
   #error = "";
   #redraw;
@@ -26,7 +37,8 @@ export class Controls {
   constructor(redraw, onChange) {
     this.#redraw = redraw;
     this.#onChange = onChange;
-    addEventListener("click", ({ target }) => target instanceof Element && this.#click(target));
+    addEventListener("click", ({ target, detail }) => target instanceof Element && this.#click(target, detail > 1));
+    addEventListener("focusin", ({ target }) => (this.#focused = target instanceof Element ? target.getAttribute("data-override") : null));
     this.#dialog.addEventListener("close", () => (this.#error = ""));
     find("#detail", HTMLDialogElement).addEventListener("submit", (event) => {
       event.preventDefault();
@@ -46,33 +58,64 @@ export class Controls {
     return this.#enabled && !!o.fleet === this.#fleet && !o.host;
   }
 
+  /** One override, with its button. @param {Override} o @param {number} now @param {boolean} named Whether to say which command it is for. */
+  notice(o, now, named) {
+    return overrideNotice(o, now, this.canLift(o) && (this.#lifting.has(idOf(o)) ? "Lifting…" : "Lift"), named);
+  }
+
   /** @param {Whole} whole */
   form(whole) {
-    const present = whole.command.overrides?.find((o) => this.canLift(o));
-    return this.#enabled && overrideForm(whole, { action: this.#action, busy: this.#busy, error: this.#error, fleet: this.#fleet, present });
+    return this.#enabled && overrideForm(whole, { action: this.#action, busy: this.#busy, error: this.#error, fleet: this.#fleet });
   }
 
   resetForm() {
     [this.#action, this.#error] = [undefined, ""];
   }
 
-  /** @param {import("./report.js").Report} report */
+  /** Runs after the rest of the page is drawn. @param {import("./report.js").Report} report */
   draw({ time, overview }) {
     find("#list-overrides", HTMLButtonElement).hidden = !this.#enabled;
-    if (!this.#dialog.open) return;
-    const unmatched = this.#unmatched.filter((o) => !o.expires || o.expires > time);
-    patch(this.#dialog, overrideList([...(overview.overrides ?? []), ...unmatched], time, (o) => this.canLift(o), this.#error));
+    const shown = overview.overrides ?? [];
+    if (time && !overview.fleet) this.#noticeRestart(overview.history.began, shown, time);
+    if (this.#dialog.open) {
+      const ids = new Set(shown.map(idOf));
+      const unseen = this.#stored?.filter((o) => (o.unmatched || this.#fleet) && !ids.has(idOf(o)) && (!o.expires || o.expires > time));
+      const all = [...shown, ...(unseen ?? []).map((o) => ({ ...o, unseen: true }))];
+      patch(this.#dialog, overrideList(all.map((o) => this.notice(o, time, true)), !!this.#stored, this.#error));
+    }
+    this.#keepFocus();
   }
 
-  /** @param {Element} target */
-  #click(target) {
+  /** @param {number} began @param {Override[]} shown @param {number} now */
+  #noticeRestart(began, shown, now) {
+    const ended = began === this.#last.began ? [] : this.#last.own.filter((o) => !o.expires || o.expires > now);
+    this.#last = { began, own: shown.filter((o) => !o.fleet) };
+    if (ended.length > 0) this.lost = ended;
+  }
+
+  /** Rows are patched in place, so when one goes the focus would be on the next one's button, or on nothing. */
+  #keepFocus() {
+    const active = document.activeElement;
+    if (!this.#focused || active?.getAttribute("data-override") === this.#focused) return;
+    const scope = active?.closest("dialog") ?? document.querySelector("dialog[open]") ?? document;
+    const same = [...scope.querySelectorAll("[data-override]")].find((button) => button.getAttribute("data-override") === this.#focused);
+    this.#focused = null;
+    focus(same ?? scope.querySelector(scope === document ? "#list-overrides" : "[data-close]"));
+  }
+
+  /** @param {Element} target @param {boolean} repeated Whether it is the second click of a double one. */
+  #click(target, repeated) {
     const action = /** @type {Action | null | undefined} */ (target.closest("[data-action]")?.getAttribute("data-action"));
-    const lift = target.closest("[data-lift]")?.getAttribute("data-lift");
+    const lift = target.closest("[data-override]")?.getAttribute("data-override");
     if (action) {
       [this.#action, this.#error] = [action === this.#action ? undefined : action, ""];
       this.#redraw();
     } else if (lift) {
-      this.#lift(lift);
+      if (!repeated && !this.#busy) this.#lift(lift); // by then another override may be under the pointer
+    } else if (target.closest("[data-dismiss-lost]")) {
+      this.lost = [];
+      focus(document.querySelector("#list-overrides"));
+      this.#redraw();
     } else if (target.closest("[data-overrides]")) {
       this.#list();
     } else if (target === this.#dialog || target.closest("#overrides :is(a, [data-close])")) {
@@ -84,28 +127,35 @@ export class Controls {
   async #submit(form) {
     const values = /** @type {Record<string, string>} */ (Object.fromEntries(new FormData(form)));
     const change = this.#action === "setting" ? { [values.key]: values.value.trim() } : { mode: this.#action };
-    const query = new URLSearchParams(Object.entries({ for: values.for.replaceAll(" ", ""), note: values.note.trim() }).filter(([, value]) => value));
-    const command = form.dataset.command ?? "";
-    /** The page lags a fleet's store by seconds, so the settings to keep are read afresh. @type {Override[] | undefined} */
-    const all = await this.#call("GET", "overrides");
-    const kept = all?.find((o) => o.command === command && this.canLift(o))?.settings;
-    if (all && (await this.#call("PUT", `${pathOf(command)}?${query}`, { ...kept, ...change }))) this.resetForm();
+    const query = new URLSearchParams(Object.entries({ for: values.for.trim(), note: values.note.trim() }).filter(([, value]) => value));
+    const button = document.querySelector(`#detail [data-action="${this.#action}"]`);
+    if (await this.#call("PUT", `${pathOf(form.dataset.command ?? "")}?${query}`, change)) {
+      this.resetForm();
+      this.#lifting.clear(); // the same settings may be back
+      focus(button); // the form is about to go
+    }
     this.#redraw();
   }
 
-  /** @param {string} command */
-  async #lift(command) {
-    if (await this.#call("DELETE", pathOf(command))) this.#unmatched = this.#unmatched.filter((o) => o.command !== command);
-    if (this.#error && !document.querySelector("dialog[open]")) this.#dialog.showModal(); // the error needs a place to show
+  /** Lifts only the settings that the row showed. @param {string} id */
+  async #lift(id) {
+    /** @type {[string, Record<string, string>]} */
+    const [command, settings] = JSON.parse(id);
+    const query = new URLSearchParams(Object.keys(settings).map((key) => ["setting", key]));
+    this.#lifting.add(id);
+    const lifted = await this.#call("DELETE", `${pathOf(command)}?${query}`);
+    if (lifted) this.#stored = this.#stored?.filter((o) => idOf(o) !== id);
+    if (lifted) setTimeout(() => this.#lifting.delete(id), OBEY_MS);
+    else this.#lifting.delete(id);
+    if (this.#error && !document.querySelector("#overrides[open], #detail[open] .controls")) this.#dialog.showModal(); // the error needs a place to show
     this.#redraw();
   }
 
   async #list() {
-    /** @type {Override[] | undefined} */
-    const all = this.#enabled ? await this.#call("GET", "overrides") : undefined;
-    this.#unmatched = all?.filter((o) => o.unmatched) ?? [];
+    this.#stored = this.#enabled ? await this.#call("GET", "overrides") : undefined;
     this.#dialog.showModal();
     this.#redraw();
+    focus(this.#dialog.querySelector("[data-close]"));
   }
 
   /** Gives the answer, or else keeps the error to show. @param {string} method @param {string} path @param {object} [body] */

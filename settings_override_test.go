@@ -101,3 +101,40 @@ func TestABadOverrideLeavesTheLastOneAndItsExpiry(t *testing.T) {
 		assert.Equal(t, seawall.Auto, r.Settings().Mode)
 	})
 }
+
+func (r rig) add(o seawall.Override) {
+	require.NoError(r.T, r.eng.UpdateOverrides(r.Name(), false, func(all seawall.Overrides) seawall.Overrides { return all.With(o) }))
+}
+
+func TestEachSettingKeepsItsOwnExpiryAndNote(t *testing.T) {
+	withCommand(t, seawall.Config{}, func(r rig) {
+		r.add(forcedFor(r.Name(), seawall.ForcedOpen, time.Minute))
+		r.add(seawall.Override{Config: seawall.Config{Timeout: 2 * time.Second, Attempts: 2}, Note: "slow disk"})
+		r.add(seawall.Override{Config: seawall.Config{Attempts: 3}, Expires: time.Now().Add(time.Hour)})
+		assert.Equal(t, 3, strings.Count(r.log.String(), "override set"))
+
+		time.Sleep(2 * time.Minute)
+		s := r.Settings()
+		assert.Equal(t, []any{seawall.Auto, 2 * time.Second, 3}, []any{s.Mode, s.Timeout, s.Attempts})
+		require.NoError(t, r.Force(seawall.Disabled))
+		require.NoError(t, r.Force(0))
+
+		time.Sleep(time.Hour)
+		left := r.eng.Overrides()
+		require.Len(t, left, 1)
+		assert.Equal(t, []any{seawall.Config{Timeout: 2 * time.Second}, "slow disk"}, []any{left[0].Config, left[0].Note})
+		assert.Regexp(t, `(?s)expired" command=c mode=forced_open note=failover.*lifted" command=c mode=disabled\n.*expired" command=c attempts=3`, r.log.String())
+	})
+}
+
+func TestAnOverrideExpiresEvenIfAnotherDependsOnIt(t *testing.T) {
+	withCommand(t, seawall.Config{Window: 10 * time.Millisecond, Buckets: 1}, func(r rig) {
+		r.add(seawall.Override{Config: seawall.Config{Window: time.Minute, Mode: seawall.ForcedOpen}, Expires: time.Now().Add(time.Second)})
+		r.add(seawall.Override{Config: seawall.Config{Buckets: 60}})
+		r.add(seawall.Override{Config: seawall.Config{Attempts: 2}})
+		time.Sleep(2 * time.Second)
+		s := r.Settings()
+		assert.Equal(t, []any{seawall.Auto, 1, 2}, []any{s.Mode, s.Buckets, s.Attempts})
+		assert.Contains(t, r.log.String(), `override lifted" command=c buckets=60`)
+	})
+}
