@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -96,8 +97,10 @@ func (a *overridesAPI) put(ctx context.Context, w http.ResponseWriter, r *http.R
 		return nil, refuse(http.StatusBadRequest, "%v", err)
 	}
 	names := a.names()
-	if !anyway && !hasName(names, name) {
-		return nil, question("no command is named", name, names, " To set it for one that may come later, add anyway=true.")
+	if !anyway {
+		if err := a.doubt(ctx, name, names); err != nil {
+			return nil, err
+		}
 	}
 	err = a.store.Update(ctx, name, func(all seawall.Overrides) seawall.Overrides {
 		if replace {
@@ -108,6 +111,29 @@ func (a *overridesAPI) put(ctx context.Context, w http.ResponseWriter, r *http.R
 	record := feed.OverrideOf(o)
 	record.Unmatched = !hasName(names, name)
 	return record, err
+}
+
+// doubt refuses an override that nothing would obey.
+func (a *overridesAPI) doubt(ctx context.Context, name string, names []string) error {
+	const advice = " To set it for one that may come later, add anyway=true."
+	if !hasName(names, name) {
+		if _, err := a.store.Overrides(ctx); err != nil { // a fleet that cannot reach NATS knows no names
+			return fmt.Errorf("the overrides of %.60q have not changed: %w", name, err)
+		}
+		return question("no command is named", name, names, advice)
+	}
+	lister, ok := a.source.(feed.HostLister)
+	if !ok {
+		return nil
+	}
+	hystrix := map[string]bool{}
+	for _, t := range feed.Sample(a.source).Targets {
+		hystrix[t.Name] = t.Kind == "hystrix" || t.Kind == "turbine"
+	}
+	if slices.ContainsFunc(lister.Hosts("", name), func(h feed.Host) bool { return !hystrix[h.Host] }) {
+		return nil
+	}
+	return refuse(http.StatusConflict, "only Hystrix hosts have %.60q, and only a Seawall instance obeys overrides.%s", name, advice)
 }
 
 // lift returns the settings that it lifted, or nil if there were none.

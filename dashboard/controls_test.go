@@ -221,6 +221,7 @@ func TestAStoreThatFailsIsNeverASuccess(t *testing.T) {
 			assert.Equal(t, http.StatusBadGateway, w.Code)
 			assert.JSONEq(t, `{"error":"no leader"}`, w.Body.String())
 		}
+		assert.Contains(t, c.send("PUT", "overrides/unheard", "mode: forced_open").Body.String(), "have not changed: no leader")
 		assert.Empty(t, c.log.String())
 	})
 }

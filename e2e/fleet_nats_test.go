@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -135,4 +136,26 @@ func TestAnAggregatorsControlsReachEveryInstanceAndTheOverrideExpires(t *testing
 	assert.Equal(t, http.StatusBadRequest, send(http.MethodPut, "/overrides/pay", "error_percent: 500"))
 	require.Equal(t, http.StatusOK, send(http.MethodPut, "/overrides/pay?for=5s", "mode: disabled"))
 	a.await(`override expired.*disabled`)
+}
+
+func TestTheBucketIsAwaitedWithoutErrorsAndMadeInAnAccountThatDemandsALimit(t *testing.T) {
+	t.Parallel()
+	address := freeAddress(t)
+	accounts := strings.Replace(natsAccounts(t), "jetstream: enabled", "jetstream: { max_bytes_required: true }", 1)
+	startNATS(t, address, "--js", "--store_dir", t.TempDir(), "--config", writeFile(t, "nats.conf", accounts))
+	eng := joinEngine(t, "instance:pw@"+address)
+	js, err := jetstream.New(connectNATS(t, "admin:pw@"+address))
+	require.NoError(t, err)
+	var asked, errors uint64
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		account, err := js.AccountInfo(t.Context())
+		require.NoError(c, err)
+		asked, errors = asked+1, account.API.Errors
+		require.GreaterOrEqual(c, account.API.Total, asked+4) // beside this test's own requests
+	}, patience, 8*poll)
+	assert.EqualValues(t, 1, errors)
+
+	_, err = natsfleet.Force(t.Context(), connectNATS(t, "operator:pw@"+address), "pay", seawall.ForcedOpen)
+	require.NoError(t, err)
+	require.Eventually(t, func() bool { return len(eng.Overrides()) == 1 }, patience, poll)
 }

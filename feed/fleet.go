@@ -55,6 +55,8 @@ type Target struct {
 	Cluster string `json:"cluster"`
 	// Kind is "seawall", "hystrix", "turbine", "nats" or "dns", or empty before the first record.
 	Kind string `json:"kind,omitempty"`
+	// Address is where a fleet's own connection to NATS goes.
+	Address string `json:"address,omitempty"`
 	// State is "connecting", "up", "down", "silent" or "duplicate".
 	State       string  `json:"state"`
 	Since       int64   `json:"since"`

@@ -37,7 +37,8 @@ func (c *connection) follow(ctx context.Context, body io.Reader, claimsFeed bool
 			c.heard(ctx)
 		}
 		return n, err
-	}))
+	}), c.fleet.large)
+	defer events.close()
 	for events.scan() {
 		switch events.found {
 		case foundEvent:

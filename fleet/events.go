@@ -12,10 +12,15 @@ import (
 // maxLineBytes is how much of one oversized line is passed over before its connection is dropped.
 const maxLineBytes = 64 * limit.FleetRecordBytes
 
+// largeFeeds has an element for each scanner that may hold large events. That bounds the memory of all together.
+type largeFeeds chan struct{}
+
 // An eventScanner reads server-sent events, without allocating. It goes on past an event that is too large.
 // Parsing with a general library took a third of an aggregator's CPU.
 type eventScanner struct {
-	lines *bufio.Scanner
+	lines   *bufio.Scanner
+	large   largeFeeds
+	isLarge bool // it has an element there
 
 	// What scan has found. It is valid until the next call.
 	found      finding
@@ -36,8 +41,8 @@ const (
 	foundOversized         // the start of an event that is too large, which is passed over
 )
 
-func newEventScanner(body io.Reader) *eventScanner {
-	s := &eventScanner{lines: bufio.NewScanner(body)}
+func newEventScanner(body io.Reader, large largeFeeds) *eventScanner {
+	s := &eventScanner{lines: bufio.NewScanner(body), large: large}
 	s.lines.Buffer(make([]byte, readBytes), limit.FleetRecordBytes)
 	s.lines.Split(s.splitLine)
 	return s
@@ -60,7 +65,7 @@ func (s *eventScanner) scan() bool {
 			s.found = foundEvent
 		case s.oversized, string(field) == "id", string(field) == "retry":
 			continue
-		case s.skipped > 0 || len(s.data)+len(value) > limit.FleetRecordBytes:
+		case s.skipped > 0 || !s.mayHold(len(s.data)+len(value)):
 			s.found, s.oversized = foundOversized, true
 		case string(field) == "event":
 			s.kind = append(s.kind[:0], value...)
@@ -79,6 +84,25 @@ func (s *eventScanner) scan() bool {
 		return true
 	}
 	return false
+}
+
+// mayHold reports whether the scanner's buffers may grow to that size. They do not shrink until close.
+func (s *eventScanner) mayHold(bytes int) bool {
+	if bytes > limit.FleetSmallRecordBytes && !s.isLarge {
+		select {
+		case s.large <- struct{}{}:
+			s.isLarge = true
+		default:
+			return false
+		}
+	}
+	return bytes <= limit.FleetRecordBytes
+}
+
+func (s *eventScanner) close() {
+	if s.isLarge {
+		<-s.large
+	}
 }
 
 func (s *eventScanner) reset() {
@@ -101,7 +125,7 @@ func (s *eventScanner) splitLine(data []byte, _ bool) (advance int, line []byte,
 			line, s.skipped = []byte(":"), 0 // so that its end is not taken for an empty line
 		}
 		return advance, line, nil
-	case len(data) < limit.FleetRecordBytes:
+	case s.mayHold(len(data) + 1):
 		return 0, nil, nil
 	case s.skipped > maxLineBytes:
 		return 0, nil, fmt.Errorf("a record has no end, and the limit is %d bytes", limit.FleetRecordBytes)

@@ -11,8 +11,10 @@ import (
 	"github.com/seawall-go/seawall/internal/limit"
 )
 
-func scanAll(body io.Reader) (found []string) {
-	for s := newEventScanner(body); s.scan(); {
+func scanAll(body io.Reader) []string { return scanRest(newEventScanner(body, make(largeFeeds, 1))) }
+
+func scanRest(s *eventScanner) (found []string) {
+	for s.scan() {
 		if s.found == foundEvent {
 			found = append(found, string(s.kind)+"="+string(s.data))
 		} else {
@@ -39,4 +41,16 @@ func TestNoPartOfAnOversizedEventIsTakenForAnother(t *testing.T) {
 	} {
 		assert.Equal(t, []string{"oversized", "=next"}, scanAll(strings.NewReader("data:"+data+"\ndata: rest\n\ndata: next\n\n")))
 	}
+}
+
+func TestOnlySoManyFeedsMayHoldLargeEvents(t *testing.T) {
+	large, data := make(largeFeeds, 1), strings.Repeat("x", 2*limit.FleetSmallRecordBytes)
+	open := func() *eventScanner {
+		return newEventScanner(strings.NewReader("data:"+data+"\n\ndata: small\n\n"), large)
+	}
+	first := open()
+	assert.Equal(t, []string{"=" + data, "=small"}, scanRest(first))
+	assert.Equal(t, []string{"oversized", "=small"}, scanRest(open()))
+	first.close()
+	assert.Equal(t, []string{"=" + data, "=small"}, scanRest(open()))
 }

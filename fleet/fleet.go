@@ -12,6 +12,7 @@ import (
 
 	"github.com/reactivex/rxgo/v2"
 
+	"github.com/seawall-go/seawall/internal/limit"
 	"github.com/seawall-go/seawall/stream/rx"
 )
 
@@ -52,6 +53,7 @@ type Fleet struct {
 	updates  chan rxgo.Item // of *update
 	workers  sync.WaitGroup
 	batches  sync.Pool // of *batch
+	large    largeFeeds
 	views    views
 	lists    targetLists
 
@@ -65,7 +67,7 @@ type Fleet struct {
 
 // New starts a fleet with no hosts, which runs until Close. The options may be nil.
 func New(options *Options) *Fleet {
-	f := &Fleet{instance: rand.Text(), updates: make(chan rxgo.Item, updateQueue)}
+	f := &Fleet{instance: rand.Text(), updates: make(chan rxgo.Item, updateQueue), large: make(largeFeeds, limit.FleetLargeFeeds)}
 	f.targets, f.publishers, f.views.byCluster = map[string]*target{}, map[string]*publisher{}, map[string]*view{}
 	f.departures, f.fileErrors = map[string]departure{}, map[string]string{}
 	f.batches.New = func() any { return new(batch) }

@@ -3,7 +3,6 @@ package fleet
 import (
 	"cmp"
 	"errors"
-	"maps"
 	"sync"
 	"time"
 
@@ -35,14 +34,6 @@ type Inbox struct {
 // A messageRoom is used again and again for the commands of a message. Growing a list for each message was most
 // of what an inbox allocated. A longer list moves out by itself.
 type messageRoom [64]feed.Command
-
-// A publisher is an instance that sends messages. It outlasts its target, so that a message which is
-// repeated after the last one is still known for a repeat.
-type publisher struct {
-	target   *target
-	sequence uint64
-	seen     time.Time
-}
 
 // Inbox opens a way in for messages, such as a subscription to NATS.
 func (f *Fleet) Inbox(name string) (*Inbox, error) {
@@ -98,6 +89,11 @@ func (in *Inbox) SetError(err error) {
 	})
 }
 
+// SetAddress shows where messages come from. It must hold no secret.
+func (in *Inbox) SetAddress(address string) {
+	in.fleet.locked(func() { in.target.Address = clip(address) })
+}
+
 // CountDropped counts messages that were thrown away because the inbox could not keep up.
 func (in *Inbox) CountDropped(n int) {
 	in.fleet.locked(func() { in.target.Skipped.Dropped += uint64(n) })
@@ -118,51 +114,4 @@ func readMessage(data []byte, room *messageRoom) (*Message, error) {
 	}
 	m.Cluster = cmp.Or(m.Cluster, DefaultCluster)
 	return m, CheckCluster(m.Cluster)
-}
-
-// publisher is the target that a message speaks for, or nil if it must be skipped. f.mu is held.
-func (f *Fleet) publisher(u *update, now time.Time) *target {
-	m, p := u.message, f.publishers[u.instance]
-	if p == nil {
-		p = new(publisher)
-	} else if m.Sequence <= p.sequence {
-		p.target.Skipped.Repeated++
-		return nil
-	}
-	if p.target == nil || p.target.removed {
-		t := f.add(m.Host, m.Cluster)
-		if t == nil && f.dropSilentPublishers(now, 0) {
-			t = f.add(m.Host, m.Cluster)
-		}
-		if t == nil {
-			u.target.Skipped.OverLimit++
-			return nil
-		}
-		p.target, f.publishers[u.instance] = t, p
-	}
-	p.sequence, p.seen = m.Sequence, now
-	return p.target
-}
-
-// sweepPublishers notices those that have stopped. f.mu is held.
-func (f *Fleet) sweepPublishers(now time.Time) {
-	for _, p := range f.publishers {
-		if now.Sub(p.seen) >= f.options.Expiry && p.target.State != stateSilent && !p.target.removed {
-			p.target.Skipped.Stalled++
-			f.setState(p.target, stateSilent, "nothing came for "+f.options.Expiry.String())
-		}
-	}
-	f.dropSilentPublishers(now, lostListing)
-}
-
-func (f *Fleet) dropSilentPublishers(now time.Time, after time.Duration) (dropped bool) {
-	maps.DeleteFunc(f.publishers, func(_ string, p *publisher) bool {
-		old := now.Sub(p.seen) >= f.options.Expiry+after
-		if old && !p.target.removed {
-			f.remove(p.target)
-			dropped = true
-		}
-		return old
-	})
-	return dropped
 }

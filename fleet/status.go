@@ -31,9 +31,10 @@ const (
 // Fleet.mu.
 type target struct {
 	feed.Target
-	host    *host  // that it last spoke for
-	hangUp  func() // ends its present connection, if it has one
-	removed bool
+	host      *host  // that it last spoke for
+	hangUp    func() // ends its present connection, if it has one
+	removed   bool
+	recovered time.Time // when it last came up after a failure
 }
 
 // add lists a target, under a name that no other has. It returns nil if there are too many. f.mu is held.
@@ -78,6 +79,7 @@ func (f *Fleet) setState(t *target, state, why string) {
 	case state != stateUp:
 		f.options.Logger.Warn("target "+state, "target", t.Name, "cluster", t.Cluster, "error", t.Error)
 	case was != stateConnecting:
+		t.recovered = time.Now()
 		f.options.Logger.Info("target up", "target", t.Name, "cluster", t.Cluster)
 	}
 }

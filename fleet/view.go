@@ -82,6 +82,8 @@ func (f *Fleet) merge(cluster string, now time.Time) *view {
 		r.TargetsError = slices.Min(slices.Collect(maps.Values(f.fileErrors)))
 	}
 
+	listed := slices.Sorted(maps.Keys(clusters)) // one with no targets keeps its totals for a while, but is not offered
+
 	m := newMerger(&f.table, now)
 	var chosen []*host
 	for _, h := range f.table.hosts {
@@ -106,7 +108,7 @@ func (f *Fleet) merge(cluster string, now time.Time) *view {
 	if _, known := clusters[cluster]; !known && cluster != "" && cluster != DefaultCluster {
 		return new(view)
 	}
-	for _, name := range slices.Sorted(maps.Keys(clusters)) {
+	for _, name := range listed {
 		r.Clusters = append(r.Clusters, feed.Cluster{Name: name, Hosts: clusters[name]})
 	}
 	m.finish(r)

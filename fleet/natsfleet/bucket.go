@@ -9,6 +9,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/seawall-go/seawall/internal/limit"
 )
 
 // NATS keeps a bucket in a stream, with a subject for each key.
@@ -22,6 +24,13 @@ const (
 
 	// clockTolerance is how far the server's clock may seem to be from ours before times are corrected.
 	clockTolerance = requestTimeout + time.Second
+)
+
+// JetStream's error codes.
+const (
+	codeUnavailable      = 10008
+	codeMaxBytesRequired = 10113
+	codeOffline          = 10118
 )
 
 var (
@@ -84,19 +93,34 @@ func createBucket(ctx context.Context, conn *nats.Conn) error {
 	if err != nil {
 		return err
 	}
-	create := func(copies int) error {
-		_, err := request(ctx, conn, func(ctx context.Context) (jetstream.KeyValue, error) {
-			return js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: Bucket, Description: description, History: keptRevisions, Replicas: copies})
-		})
-		if errors.Is(err, jetstream.ErrBucketExists) {
+	cfg := jetstream.KeyValueConfig{Bucket: Bucket, Description: description, History: keptRevisions, Replicas: replicas}
+	for {
+		_, err := request(ctx, conn, func(ctx context.Context) (jetstream.KeyValue, error) { return js.CreateKeyValue(ctx, cfg) })
+		switch {
+		case err == nil || errors.Is(err, jetstream.ErrBucketExists):
 			return nil
+		case errors.Is(err, &jetstream.APIError{ErrorCode: codeMaxBytesRequired}) && cfg.MaxBytes == 0:
+			cfg.MaxBytes = limit.BucketBytes
+		case cfg.Replicas > 1 && !isTemporary(err) && !errors.Is(err, nats.ErrPermissionViolation):
+			cfg.Replicas = 1
+		default:
+			return err
 		}
-		return err
 	}
-	if err = create(replicas); err != nil && !isTemporary(err) && !errors.Is(err, nats.ErrPermissionViolation) {
-		return create(1)
+}
+
+// bucketIsListed finds out whether the bucket exists, without the error that JetStream counts if it is asked
+// about a missing stream.
+func bucketIsListed(ctx context.Context, conn *nats.Conn) (bool, error) {
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return false, err
 	}
-	return err
+	_, err = request(ctx, conn, func(ctx context.Context) (string, error) { return js.StreamNameBySubject(ctx, keyPrefix+">") })
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // replicate gives a bucket that we made with one copy its full number, if there is now a cluster for them.
@@ -222,11 +246,10 @@ func (b *bucket) catchUp(ctx context.Context, old contents, info *jetstream.Stre
 
 // isTemporary holds for a lost race with another writer, and for what a cluster says while it elects a leader.
 func isTemporary(err error) bool {
-	const unavailable, offline = 10008, 10118 // JetStream's error codes
 	for _, target := range []error{
 		jetstream.ErrKeyRevisionMismatch, jetstream.ErrNoStreamResponse, jetstream.ErrBucketNotFound, errNoLeader,
 		context.DeadlineExceeded, nats.ErrTimeout, nats.ErrDisconnected, nats.ErrReconnectBufExceeded,
-		&jetstream.APIError{ErrorCode: unavailable}, &jetstream.APIError{ErrorCode: offline}, &nats.APIError{ErrorCode: unavailable},
+		&jetstream.APIError{ErrorCode: codeUnavailable}, &jetstream.APIError{ErrorCode: codeOffline}, &nats.APIError{ErrorCode: codeUnavailable},
 	} {
 		if errors.Is(err, target) {
 			return true

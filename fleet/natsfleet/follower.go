@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/seawall-go/seawall"
@@ -20,12 +21,13 @@ const missesBeforeLifting = 3
 
 // A follower keeps an engine's fleet overrides the same as the bucket. While it cannot read that, they stay.
 type follower struct {
-	link     *link
-	eng      *seawall.Engine
-	problems *problemLog
-	applied  contents
-	misses   int
-	tried    chan struct{} // closed once the bucket has been read, or found to be out of reach
+	link       *link
+	eng        *seawall.Engine
+	problems   *problemLog
+	applied    contents
+	misses     int
+	mayNotList bool          // NATS has denied it the list of streams
+	tried      chan struct{} // closed once the bucket has been read, or found to be out of reach
 }
 
 func newFollower(link *link, eng *seawall.Engine) *follower {
@@ -57,7 +59,7 @@ func (f *follower) poll(ctx context.Context) error {
 	if !conn.IsConnected() {
 		return nil // the connection tells of that itself
 	}
-	b, err := openBucket(ctx, conn)
+	b, err := f.open(ctx, conn)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		if f.misses++; f.misses >= missesBeforeLifting {
 			f.apply(contents{}, 0)
@@ -72,6 +74,18 @@ func (f *follower) poll(ctx context.Context) error {
 		f.apply(now, b.ahead)
 	}
 	return err
+}
+
+// open waits for a missing bucket by listing the streams, if it may.
+func (f *follower) open(ctx context.Context, conn *nats.Conn) (*bucket, error) {
+	if f.misses > 0 && !f.mayNotList {
+		listed, err := bucketIsListed(ctx, conn)
+		if err == nil && !listed {
+			return nil, jetstream.ErrStreamNotFound
+		}
+		f.mayNotList = errors.Is(err, nats.ErrPermissionViolation)
+	}
+	return openBucket(ctx, conn)
 }
 
 // apply leaves the last good value of a key in force if its new one is wrong.

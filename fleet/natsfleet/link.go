@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -42,15 +43,31 @@ func (l *link) close() {
 	}
 }
 
-// connectionError is nil while conn is connected.
-func connectionError(conn *nats.Conn) error {
-	if conn.IsConnected() {
+var errDown = errors.New("NATS is down or out of reach")
+
+// checkConnection makes a round trip, since a connection to a server that has hung seems fine for a long time.
+func checkConnection(conn *nats.Conn, timeout time.Duration) error {
+	if conn.IsConnected() && conn.FlushTimeout(timeout) == nil {
 		return nil
 	}
-	if err := conn.LastError(); err != nil {
-		return fmt.Errorf("not connected: %w", err)
+	if err := conn.LastError(); err != nil && !conn.IsConnected() {
+		return fmt.Errorf("%w at %s (%w)", errDown, addressOf(conn), err)
 	}
-	return errors.New("not connected")
+	return fmt.Errorf("%w at %s", errDown, addressOf(conn))
+}
+
+// awaitConnection allows the time that a client takes to move to another server.
+func awaitConnection(ctx context.Context, l *link) error {
+	for end := time.Now().Add(retryInterval); ; time.Sleep(retryInterval / 20) {
+		if err := checkConnection(l.current(), requestTimeout); err == nil || time.Now().After(end) || ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+// addressOf names conn's servers, without their credentials.
+func addressOf(conn *nats.Conn) string {
+	return strings.Join(slices.Sorted(slices.Values(conn.Servers())), ", ")
 }
 
 // denial is conn's last error, if that denies it a subject which contains one of parts.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -19,7 +20,8 @@ import (
 const storeTimeout = 20 * time.Second
 
 // A Store holds the overrides that every joined instance obeys, now or later. It is safe for concurrent use.
-// Its methods keep trying for up to 20 s while a cluster elects a leader.
+// Its methods keep trying for up to 20 s while a cluster elects a leader, and fail within a few seconds if
+// NATS itself is down.
 type Store struct{ link *link }
 
 // NewStore returns the store in conn's bucket. The bucket is made when the first override is set.
@@ -31,7 +33,7 @@ func (s *Store) Close() { s.link.close() }
 // Overrides lists those in force, in order of name. A value that instances refuse is listed with no
 // settings, and with a note that says why.
 func (s *Store) Overrides(ctx context.Context) (overrides []seawall.Override, _ error) {
-	err := retry(ctx, func(ctx context.Context) error {
+	err := s.retry(ctx, func(ctx context.Context) error {
 		b, err := openBucket(ctx, s.link.current())
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			return nil
@@ -69,7 +71,14 @@ func (s *Store) Update(ctx context.Context, command string, edit func(seawall.Ov
 		return err
 	}
 	u := &storeUpdate{link: s.link, command: command, edit: edit}
-	return retry(ctx, u.try)
+	switch err := s.retry(ctx, u.try); {
+	case !isTemporary(err) && !errors.Is(err, errDown):
+		return err
+	case u.unconfirmed != nil:
+		return fmt.Errorf("the change to %.60q was sent but not confirmed, so list the overrides to be sure: %w", command, err)
+	default:
+		return fmt.Errorf("the overrides of %.60q have not changed: %w", command, err)
+	}
 }
 
 // A storeUpdate is one call of Update, over all its tries.
@@ -130,10 +139,13 @@ func (u *storeUpdate) edited(old entry, ahead time.Duration) (string, error) {
 }
 
 // retry calls try until it succeeds, fails for good, or runs out of time.
-func retry(ctx context.Context, try func(context.Context) error) error {
+func (s *Store) retry(ctx context.Context, try func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	for wait := 5 * time.Millisecond; ; wait = min(2*wait, retryInterval/4) {
+		if err := awaitConnection(ctx, s.link); err != nil {
+			return err
+		}
 		err := try(ctx)
 		if !isTemporary(err) {
 			return err

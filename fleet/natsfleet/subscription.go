@@ -46,6 +46,7 @@ func Subscribe(conn *nats.Conn, f *fleet.Fleet, clusters ...string) (*Subscripti
 	if err != nil {
 		return nil, err
 	}
+	inbox.SetAddress(addressOf(conn))
 	s := &Subscription{link: &link{conn: conn}, inbox: inbox, clusters: clusters}
 	if err := s.subscribe(conn); err != nil {
 		inbox.Close()
@@ -77,16 +78,13 @@ func (s *Subscription) check() error {
 		}
 	}
 	conn := s.link.current()
-	if err := connectionError(conn); err != nil {
-		return err
-	}
-	if conn != s.conn || s.denied != nil && time.Since(s.subscribed) >= deniedRetryInterval {
+	if conn.IsConnected() && (conn != s.conn || s.denied != nil && time.Since(s.subscribed) >= deniedRetryInterval) {
 		if err := s.subscribe(conn); err != nil {
 			return err
 		}
 	}
 	// The server's denial, if there is one, comes before its answer to this.
-	if err := conn.FlushTimeout(networkTimeout); err != nil {
+	if err := checkConnection(conn, networkTimeout); err != nil {
 		return err
 	}
 	if err := denial(conn, `Subscription to "`+subjectPrefix); err != nil && !errors.Is(err, s.lastDenial) {

@@ -10,4 +10,9 @@ const (
 	FleetRecordBytes   = 1 << 20 // one event of a feed, or one message
 	FleetRecordObjects = 25_000  // JSON objects in one of those, since each may take 1 KB when decoded
 	FleetTargetsBytes  = 4 << 20
+	BucketBytes        = 16 << 20 // the overrides in NATS, if the account demands a limit
+
+	// Only FleetLargeFeeds feeds at once may send events over FleetSmallRecordBytes.
+	FleetLargeFeeds       = 100
+	FleetSmallRecordBytes = 32 << 10
 )
