@@ -2,132 +2,192 @@ package seawall
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"reflect"
 	"time"
-	"weak"
 
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/health"
-	"github.com/seawall-go/seawall/internal/bulkhead"
-	"github.com/seawall-go/seawall/internal/limit"
+	"github.com/seawall-go/seawall/stream"
 )
 
-// settings are a command's resolved settings. They never change, and a call loads them once.
-type settings struct {
-	Config
-	shared       *bulkhead.Bulkhead // nil unless Config.Bulkhead names one
-	sharedSize   BulkheadConfig
-	timed        bool // calls read the clock and take a slot, as they do unless it is a bare breaker
-	hedges       bool
-	minDeadline  time.Duration // the least that a caller must allow for a miss to be a timeout, before any success
-	unremarkable time.Duration // a latency under this is neither late nor slow
+// A zero field in a [Config] inherits its value, so these stand in for what zero might otherwise mean.
+const (
+	Off  = breaker.Off  // no timeout, no limit, no such rule
+	Zero = breaker.Zero // really zero, as in a sleep of no time
+)
+
+// Config is one layer of a command's settings. A zero field inherits from the layer below.
+type Config struct {
+	// Group gathers commands on the dashboard. Default: none.
+	Group string
+	// Policy decides when the circuit opens and how it recovers. Default: Standard.
+	Policy Policy
+	// Mode can overrule the circuit. Default: Auto.
+	Mode Mode
+	// Role changes the defaults to suit an adapter. The adapters set it. Default: none.
+	Role Role
+	// ReplicaOf names the command of the service that this command guards one replica of. Default: none.
+	ReplicaOf string
+
+	// Timeout limits each attempt, time in a queue included. Default: 1 s.
+	Timeout time.Duration
+	// Isolation says where the function runs. Default: Inline.
+	Isolation Isolation
+	// MaxConcurrent limits the command's calls in flight. Default: 1,000, or 10,000 under Adaptive.
+	MaxConcurrent int
+	// Queue is how many calls may wait for one of those slots, and how many for the Rate. Default: Off.
+	Queue int
+	// Bulkhead names a further limit, shared with other commands. Its queue replaces Queue. Default: none.
+	Bulkhead string
+
+	// Window is how far back the counts go. Default: 10 s.
+	Window time.Duration
+	// Buckets is the number of steps in which old counts leave the window. Default: 10.
+	Buckets int
+	// WindowCalls makes the circuit judge that many of the latest calls, however old, in place of
+	// those in Window. MinCalls is then at most that many. Default: Off.
+	WindowCalls int
+	// LatencyWindow is how far back the percentiles go. If this, Timeout and MaxConcurrent are all Off,
+	// calls read no clock and their concurrency is not counted. Default: 60 s.
+	LatencyWindow time.Duration
+	// LatencyBuckets is the number of steps in which old latencies leave it. Default: 6.
+	LatencyBuckets int
+	// SnapshotInterval is the time between snapshots on the feed. Trips do not wait for it. Default: 500 ms.
+	SnapshotInterval time.Duration
+
+	// MinCalls is how many calls the window must hold before a percentage can open the circuit. Default: 20.
+	MinCalls int
+	// ErrorPercent is the share of errors that opens it. Default: 50.
+	ErrorPercent int
+	// SlowCall is the latency from which a call counts as slow. Default: Off.
+	SlowCall time.Duration
+	// SlowPercent is the share of slow calls that opens the circuit. Default: 50.
+	SlowPercent int
+	// Streak is the number of errors in a row that opens it. Default: Off.
+	Streak int
+	// Trip opens it by returning true. It is asked after each error or slow call, and on ticks while the
+	// window changes. It runs on a goroutine of its own, one run at a time. Default: none.
+	Trip func(health.Snapshot) bool
+	// Classify sorts the function's errors into Success, BadRequest and Failure, or returns 0 to leave one
+	// to the built-in rules. Whichever it says, the caller gets the error. See [Answers]. Default: none.
+	Classify func(error) stream.Kind
+	// Describe gives the cause of an error as it is shown in snapshots, feeds and spans, so it must leave
+	// out anything private. An empty result means the built-in description. Default: none.
+	Describe func(error) string
+	// CountLocal makes rejections, and trouble in our own process, count as the dependency's errors, as
+	// they do in Hystrix. Default: Off.
+	CountLocal Switch
+	// LearnLatency judges a caller that leaves by how long the dependency usually takes. Without it,
+	// every missed deadline of 100 ms, or of a tenth of Timeout, is a timeout, and no cancellation is.
+	// Default: On.
+	LearnLatency Switch
+
+	// Sleep is how long an open circuit waits before a probe. Default: 5 s.
+	Sleep time.Duration
+	// MaxSleep makes the sleep double after each probe that fails, with jitter, up to this. Default: Off.
+	MaxSleep time.Duration
+	// Probes is how many probes may run at once. Default: 1.
+	Probes int
+	// ProbeSuccesses is how many must pass, with no failure, to close the circuit. Default: 1.
+	ProbeSuccesses int
+	// Ramp is the time over which a circuit that has closed goes from a tenth of calls to all. Default: Off.
+	Ramp time.Duration
+
+	// Attempts is how often a call may be tried, counting the first time. Default: 1.
+	Attempts int
+	// Backoff is the longest wait before the first retry. It doubles for each further one, and each wait
+	// is between half of it and all. Default: 50 ms.
+	Backoff time.Duration
+	// MaxBackoff is where that doubling stops. Default: 2 s.
+	MaxBackoff time.Duration
+	// RetryPercent limits retries and hedges to this share of calls, after a burst of ten. Default: 10.
+	RetryPercent int
+	// Hedge starts a second attempt beside a first that has run this long. Attempts then run on goroutines
+	// of their own, whatever Isolation says. Default: Off.
+	Hedge time.Duration
+	// HedgePercentile starts it when the first has outlasted this percentile of the command's latencies.
+	// With both, Hedge is the shortest delay. Default: Off.
+	HedgePercentile float64
+
+	// Rate limits attempts to this many a second. Default: Off.
+	Rate float64
+	// Burst is how many may start at once after a quiet time. Default: Rate, rounded up.
+	Burst int
+
+	// Fallbacks says whether fallbacks run. Default: On.
+	Fallbacks Switch
+	// MaxFallbacks limits how many run at once. Default: Off.
+	MaxFallbacks int
+	// Cache says whether [Cached] uses the request's scope. Default: On.
+	Cache Switch
+
+	// BatchSize is the number of keys at which a collapser sends a batch. Default: Off.
+	BatchSize int
+	// BatchDelay is how long after the first key it sends one in any case. Default: 10 ms.
+	BatchDelay time.Duration
+	// Collapser is its name in Hystrix's files and feed. Default: the command's name.
+	Collapser string
+
+	// zeros has a bit for each field that Resolve found to be Zero, so that resolved settings mean the
+	// same when they are used as a layer.
+	zeros uint64
 }
 
-// resolve stacks the layers for one command, and changes nothing. e.mu is held.
-func (e *Engine) resolve(source Source, name string, own *Config, override Config) (*settings, error) {
-	if err := firstError(own.checkUnits(), e.options.Defaults.checkUnits()); err != nil {
-		return nil, fmt.Errorf("seawall: %s: %w", name, err)
-	}
-	cfg, err := override.Over(source.Command(name, e.options.Defaults, withRole(source, name, *own, override))).Resolve()
-	if err != nil {
-		return nil, fmt.Errorf("seawall: %s: %w", name, err)
-	}
-	s := &settings{Config: cfg, hedges: cfg.Hedge != Off || cfg.HedgePercentile != Off, minDeadline: nearly(minBlameLatency)}
-	s.timed = cfg.Timeout != Off || cfg.LatencyWindow != Off || cfg.SlowCall != Off || cfg.Policy == Adaptive ||
-		cfg.MaxConcurrent != Off || cfg.Bulkhead != "" || cfg.Isolation == Goroutine || cfg.Rate != Off || s.hedges
-	if cfg.Timeout != Off {
-		s.minDeadline = nearly(min(minBlameLatency, cfg.Timeout/10))
-	}
-	if s.unremarkable = s.minDeadline; cfg.SlowCall != Off {
-		s.unremarkable = min(s.unremarkable, cfg.SlowCall)
-	}
-	if cfg.Bulkhead == "" {
-		return s, nil
-	}
-
-	size := source.Bulkhead(cfg.Bulkhead, e.options.Bulkheads[cfg.Bulkhead])
-	if size == (BulkheadConfig{}) {
-		return nil, fmt.Errorf("seawall: %s: bulkhead %q is in neither Options.Bulkheads nor the config file", name, cfg.Bulkhead)
-	}
-	if s.sharedSize, err = size.resolve(); err != nil {
-		return nil, fmt.Errorf("seawall: %s: bulkhead %q: %w", name, cfg.Bulkhead, err)
-	}
-	return s, nil
+// BulkheadConfig is one layer of the settings of a bulkhead that commands share by name.
+type BulkheadConfig struct {
+	// MaxConcurrent limits the calls in flight across those commands. It has no default.
+	MaxConcurrent int
+	// Queue is how many calls may wait for a slot. Default: Off.
+	Queue int
 }
 
-// queue is how many calls may wait, in the command's own bulkhead or in the one that it shares.
-func (s *settings) queue() int {
-	if s.shared != nil {
-		return s.sharedSize.Queue
+// adaptiveMaxConcurrent is only a backstop, since that policy finds the real limit.
+const adaptiveMaxConcurrent = 10_000
+
+// clientTimeout is long, since an adapter knows nothing of the calls that it guards.
+const clientTimeout = 15 * time.Second
+
+// Defaults returns the built-in settings.
+func Defaults() Config {
+	rules := breaker.DefaultRules()
+	return Config{
+		Policy: Standard, Mode: Auto,
+		Timeout: rules.Timeout, Isolation: Inline, MaxConcurrent: 1000, Queue: Off,
+		Window: rules.Window, Buckets: rules.Buckets, LatencyWindow: rules.LatencyWindow, LatencyBuckets: rules.LatencyBuckets,
+		SnapshotInterval: rules.SnapshotInterval,
+		MinCalls:         rules.MinCalls, ErrorPercent: rules.ErrorPercent, SlowCall: Off, SlowPercent: 50, Streak: Off,
+		Sleep: rules.Sleep, MaxSleep: Off, Probes: rules.Probes, ProbeSuccesses: rules.ProbeSuccesses, Ramp: Off,
+		Attempts: 1, Backoff: 50 * time.Millisecond, MaxBackoff: 2 * time.Second, RetryPercent: 10,
+		Fallbacks: On, MaxFallbacks: Off, Cache: On,
+		WindowCalls: Off, CountLocal: Off, LearnLatency: On, Hedge: Off, HedgePercentile: Off, Rate: Off, Burst: Off,
+		BatchSize: Off, BatchDelay: 10 * time.Millisecond,
 	}
-	return s.Queue
 }
 
-// sharedBulkhead returns the bulkhead of that name. It lasts as long as any command or call refers to it,
-// so its limit holds even for calls through a command that has been removed. e.mu is held.
-func (e *Engine) sharedBulkhead(name string) *bulkhead.Bulkhead {
-	if b := e.bulkheads[name].Value(); b != nil {
-		return b
-	}
-	if len(e.bulkheads) >= e.sweepBulkheadsAt {
-		maps.DeleteFunc(e.bulkheads, func(_ string, b weak.Pointer[bulkhead.Bulkhead]) bool { return b.Value() == nil })
-		e.sweepBulkheadsAt = 2 * len(e.bulkheads)
-	}
-	b := new(bulkhead.Bulkhead)
-	e.bulkheads[name] = weak.Make(b)
-	return b
-}
-
-// adopt makes s the settings of new calls. engine.mu is held.
-func (c *Command) adopt(s *settings) {
-	resize := func(b *bulkhead.Bulkhead, slots, queue int) {
-		if slots == Off {
-			slots = limit.MaxCount
+// Over returns c with each zero field taken from base.
+func (c Config) Over(base Config) Config {
+	top, under := reflect.ValueOf(&c).Elem(), reflect.ValueOf(&base).Elem()
+	for i := range top.NumField() - 1 {
+		if field, bit := top.Field(i), uint64(1)<<i; field.IsZero() && c.zeros&bit == 0 {
+			field.Set(under.Field(i))
+			c.zeros |= base.zeros & bit
 		}
-		b.Resize(slots, max(queue, 0))
 	}
-	if s.Bulkhead == "" {
-		s = reuse(&c.engine.latest.settings, s)
-		resize(c.slots, s.MaxConcurrent, s.Queue)
-	} else {
-		s.shared = c.engine.sharedBulkhead(s.Bulkhead)
-		resize(c.slots, s.MaxConcurrent, Off)
-		resize(s.shared, s.sharedSize.MaxConcurrent, s.sharedSize.Queue)
-	}
-	c.setRate(s)
-	c.setHedging(s)
-	c.settings.Store(s)
+	return c
 }
 
-// reuse returns *latest if that equals v, and otherwise makes v the latest. Commands that come by the
-// thousand are nearly all alike, and one copy of their settings will do.
-func reuse[T any](latest **T, v *T) *T {
-	if !reflect.DeepEqual(*latest, v) {
-		*latest = v
-	}
-	return *latest
+// Over returns c with each zero field taken from base.
+func (c BulkheadConfig) Over(base BulkheadConfig) BulkheadConfig {
+	return BulkheadConfig{cmp.Or(c.MaxConcurrent, base.MaxConcurrent), cmp.Or(c.Queue, base.Queue)}
 }
 
-// reconfigure is adopt for a command that is already running. engine.mu is held.
-func (c *Command) reconfigure(s *settings) {
-	c.breaker.Configure(c.rules(s))
-	c.adopt(s)
-}
-
-func (c *Command) rules(s *settings) breaker.Rules {
-	r := breaker.Rules{
-		Policy: s.Policy, Forced: s.Mode.state(), SnapshotInterval: s.SnapshotInterval, Load: c.load, Server: s.Role == Server,
-		Windows: health.Windows{
-			Window: s.Window, Buckets: s.Buckets, WindowCalls: s.WindowCalls, LatencyWindow: s.LatencyWindow, LatencyBuckets: s.LatencyBuckets,
-		},
-		MinCalls: cmp.Or(s.MinCalls, Zero), ErrorPercent: cmp.Or(s.ErrorPercent, Zero), SlowPercent: s.SlowPercent, Streak: s.Streak, Trip: s.Trip,
-		Sleep: cmp.Or(s.Sleep, Zero), MaxSleep: s.MaxSleep, Ramp: s.Ramp, Probes: s.Probes, ProbeSuccesses: s.ProbeSuccesses,
-		Timeout: cmp.Or(s.Timeout, Zero),
+// replaceZeros turns each Zero into 0, and remembers where.
+func (c *Config) replaceZeros() {
+	fields := reflect.ValueOf(c).Elem()
+	for i := range fields.NumField() - 1 {
+		if field := fields.Field(i); field.CanInt() && field.Int() == Zero || field.CanFloat() && field.Float() == Zero {
+			field.SetZero()
+			c.zeros |= 1 << i
+		}
 	}
-	if s.SlowCall == Off {
-		r.SlowPercent = Off
-	}
-	return r
 }
