@@ -14,7 +14,6 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/breaker"
-	"github.com/seawall-go/seawall/internal/deadline"
 	"github.com/seawall-go/seawall/internal/limit"
 	"github.com/seawall-go/seawall/stream"
 )
@@ -219,17 +218,13 @@ func TestAdaptiveTakesOurOwnTroubleAsNoEvidence(t *testing.T) {
 	}
 }
 
-func TestStreamsOnTrialAreNoStall(t *testing.T) {
+func TestOpenStreamsAreNoStall(t *testing.T) {
 	withAdaptive(t, seawall.Config{Timeout: 15 * time.Second}, func(r rig, _ *sync.WaitGroup) {
 		start := time.Now()
 		for range 400 {
-			parent := deadline.Pausable(r.Context())
-			require.NoError(r.T, r.Run(parent, func(ctx context.Context) error {
-				lease := deadline.Keep(ctx, parent)
-				require.True(r.T, lease.Trial())
-				r.T.Cleanup(lease.Release)
-				return nil
-			}))
+			call, err := r.Begin(r.Context())
+			require.NoError(r.T, err)
+			require.NoError(r.T, call.Answer(nil))
 			time.Sleep(5 * ms)
 		}
 		assert.Equal(r.T, 2*time.Second, time.Since(start))

@@ -1,37 +1,254 @@
 package seawall
 
 import (
+	"cmp"
 	"context"
 	"sync"
+	"time"
+
+	"github.com/seawall-go/seawall/internal/blame"
+	"github.com/seawall-go/seawall/stream"
 )
 
-// A Call is guarded work in progress, started by [Command.Begin].
+// A Call is one admitted attempt, as an adapter holds it. It comes from [Command.Begin] or [DoCall], and is safe
+// for concurrent use.
+//
+// Work with one result needs only [Call.Context] and [Call.End]. An answer that goes on, such as an HTTP body,
+// uses [Call.StreamContext], calls [Call.Answer] when it begins, and End when it is over.
 type Call struct {
-	attempt attempt
-	once    sync.Once
-	err     error
+	attempt
+	ctx lazyContext
+
+	// mu is held for each step from one phase to the next, so the attempt's records are reported in order.
+	mu    sync.Mutex
+	extra *extra
+
+	latency time.Duration // until its stream began
 }
 
-// Begin admits one attempt at work that outlives a function call, or fails as [Command.Run] would.
-// The work holds a slot until [Call.End], and counts as a timeout if that comes too late or never. It
+// A phase is where a Call is in its life. It only moves down this list.
+type phase uint8
+
+const (
+	running   phase = iota
+	overdue         // counted as a timeout, but its work has not returned
+	streaming       // its answer has begun, and End will give the outcome
+	draining        // its answer has begun, and it has its outcome already
+	ended
+)
+
+// extra holds what most calls never need, since the size of a Call shows in the cost of every one.
+type extra struct {
+	clock
+	observer func(stream.Record)
+	err      error // what Answer or End returned
+}
+
+// extras returns the call's extra, and makes it if need be. k.mu is held.
+func (k *Call) extras() *extra {
+	if k.extra == nil {
+		k.extra = new(extra)
+	}
+	return k.extra
+}
+
+// Begin admits one attempt at work that outlives a function call, or fails as [Command.Run] would. The work
+// holds a slot until [Call.Answer] or [Call.End], and counts as a timeout if that comes too late or never. It
 // gets no retry, hedge, fallback or isolation.
 func (c *Command) Begin(ctx context.Context) (*Call, error) {
-	a := attempt{cmd: c, settings: c.settings.Load(), parent: ctx, final: true}
-	if err := a.begin(); err != nil {
-		return nil, err
+	a := attempt{cmd: c, settings: c.settings.Load(), parent: ctx, number: 1, final: true}
+	if refused := a.admit(); refused.err != nil {
+		return nil, refused.err
 	}
-	return &Call{attempt: a}, nil
+	return a.begin(nil), nil
 }
 
-// Context is the context to do the work under. It ends at the timeout and at End, unless Timeout is Off.
-func (k *Call) Context() context.Context { return k.attempt.context() }
+// Continue is Begin for work that must go ahead because earlier work did, such as a commit or a rollback. It is
+// timed and counted, but is never refused or held, and takes no slot.
+func (c *Command) Continue(ctx context.Context) *Call {
+	a := attempt{cmd: c, settings: c.settings.Load(), parent: ctx, number: 1, final: true}
+	a.startClock(true)
+	return a.begin(nil)
+}
 
-// End reports how the work ended, and returns the error that [Command.Run] would. Later calls do nothing
-// but return the same.
-func (k *Call) End(err error) error {
-	k.once.Do(func() {
-		defer k.attempt.abort()
-		k.err = k.attempt.end(err)
-	})
-	return k.err
+// Context is the context to do the work under. It behaves as one from [context.WithTimeout], and also ends at
+// End. With no timeout it is the caller's.
+func (k *Call) Context() context.Context {
+	if k.timeout() == Off && !k.hedged {
+		return k.parent
+	}
+	return (*callContext)(k)
+}
+
+// StreamContext is Context for work that uses Pause or Answer. Call it first. It is cheaper, and its Deadline is
+// the caller's, since the timeout can move. At the timeout, contexts that are derived from it report
+// [context.Canceled], and their [context.Cause] is [context.DeadlineExceeded].
+func (k *Call) StreamContext() context.Context {
+	k.ctx.state.Or(movable)
+	return k.Context()
+}
+
+// Observe has fn called with each record that the attempt makes from now on, even while its work hangs. fn must
+// be quick, and must not use the Call. Observe reports false if the attempt has made a record already.
+func (k *Call) Observe(fn func(stream.Record)) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.phase == running {
+		k.extras().observer = fn
+	}
+	return k.phase == running
+}
+
+// Answer says that the answer has begun. That gives the call's latency, frees its slot and lifts its timeout.
+// If err is nil, a stream is now open, and End says how it went. Otherwise err gives the outcome, as a status
+// of 503 does. Either way the context lasts until End.
+//
+// It returns what End would, and so a timeout if that came first. Later calls do nothing but return the same.
+func (k *Call) Answer(err error) error { return k.answer(err).err }
+
+// End reports how the work ended, and returns the error that [Command.Run] would. Later calls do nothing but
+// return the same.
+//
+// After Answer, an error means that the stream broke or, if the caller has left, that it was canceled. One that
+// matches [ErrTimeout] or is marked by [Permanent] is a break even then. Where leaving is how a caller ends the
+// stream, pass nil. That is also done for a stream that is still open a moment after its caller has left.
+func (k *Call) End(err error) error { return k.end(err, false).err }
+
+// Discard is End for work that turned out to say nothing of the dependency, such as taking a connection from a
+// pool. Nothing is counted, and if the call was a probe another takes its place. After Answer it is End(nil).
+func (k *Call) Discard() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	switch k.phase {
+	case running:
+		k.report(k.ticket, new(stream.Record))
+	case overdue:
+		k.cmd.parked.Add(-1)
+	}
+	if k.phase <= overdue {
+		k.stopClock()
+		k.release(callSlots)
+		k.phase = draining
+	}
+	k.endLocked(nil, false)
+}
+
+func (k *Call) answer(err error) ending {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.phase > overdue {
+		return k.remembered()
+	}
+	t := k.stopClock()
+	if t.expired {
+		k.expireContext()
+		err = cmp.Or(err, context.DeadlineExceeded)
+	}
+	k.ctx.state.Or(moved)
+	e := k.conclude(err, &t, true)
+	if k.phase = draining; e.kind.Has(stream.Began) {
+		k.phase = streaming
+	}
+	if k.extra != nil && k.extra.ownTimer {
+		k.setTimer()
+	}
+	return k.remember(e)
+}
+
+// end is End. With open, the work's result still needs the context, which then lasts until its timeout.
+func (k *Call) end(err error, open bool) ending {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.endLocked(err, open)
+}
+
+func (k *Call) endLocked(err error, open bool) (e ending) {
+	switch k.phase {
+	case running, overdue:
+		t := k.stopClock()
+		k.endContext(t.expired, open)
+		e = k.conclude(err, &t, false)
+	case streaming:
+		k.endContext(false, false)
+		e = k.endStream(err)
+	case draining:
+		k.endContext(false, false)
+		e = k.remembered()
+	default:
+		return k.remembered()
+	}
+	k.phase = ended
+	k.release(streamSlot)
+	if k.extra != nil {
+		k.extra.stopTimers()
+	}
+	return k.remember(e)
+}
+
+// abort is deferred, and ends a call that a panic or Goexit has cut short.
+func (k *Call) abort(returned *bool) {
+	if !*returned {
+		k.end(errPanicked, false)
+	}
+}
+
+func (k *Call) remember(e ending) ending {
+	if e.err != nil {
+		k.extras().err = e.err
+	}
+	return e
+}
+
+func (k *Call) remembered() (e ending) {
+	if k.extra != nil {
+		e.err = k.extra.err
+	}
+	return e
+}
+
+// conclude judges and reports the time up to the answer or the end, and frees the call's slot. k.mu is held.
+func (k *Call) conclude(err error, t *timing, answered bool) ending {
+	var r stream.Record
+	e := k.judge(&r, err, t)
+	switch {
+	case k.phase == overdue:
+		k.reportLate(&r, t)
+	case answered && err == nil && r.Kind.Has(stream.Success):
+		k.beginStream(&r)
+		e.kind = r.Kind
+	default:
+		k.report(k.ticket, &r)
+	}
+	k.release(callSlots)
+	k.observe(&r)
+	k.announce(&r)
+	return e
+}
+
+// minOverrun is how far past its timeout a function must return to have ignored its context.
+const minOverrun = 100 * time.Millisecond
+
+// reportLate adds what was not known when the call was counted as a timeout. k.mu is held.
+func (k *Call) reportLate(r *stream.Record, t *timing) {
+	rest := stream.Record{Kind: r.Kind & (stream.ErrorReturned | stream.FallbackMissing), At: r.At}
+	if r.Cause != blame.Stalled {
+		rest.Latency, rest.Queued = r.Latency, r.Queued
+	}
+	switch timeout := k.timeout(); {
+	case r.Kind.Has(stream.Success|stream.BadRequest) && !t.expired && k.settings.patient:
+		rest.Kind |= stream.Late
+	case timeout != Off && r.Latency >= timeout+max(minOverrun, timeout/10) && !r.Kind.Has(stream.Local|stream.Canceled):
+		rest.Kind |= stream.Overrun
+		k.logOverrun(r)
+	}
+	r.Kind |= rest.Kind
+	k.report(nil, &rest)
+	k.cmd.parked.Add(-1)
+}
+
+// observe gives r to the observer, if there is one. k.mu is held.
+func (k *Call) observe(r *stream.Record) {
+	if k.extra != nil && k.extra.observer != nil && k.phase != overdue {
+		k.extra.observer(*r)
+	}
 }

@@ -77,8 +77,6 @@ func TestCallerThatLeavesIsJudgedByTheDependencysRecord(t *testing.T) {
 		{waits: 900 * ms, how: cancels, want: stream.Canceled},
 		{waits: time.Second, how: cancels, want: stream.Timeout},
 		{waits: 2 * time.Second, how: cancels, cfg: seawall.Config{Timeout: seawall.Off}, want: stream.Timeout},
-		{record: 300 * ms, waits: 150 * ms, how: deadline, cfg: seawall.Config{LearnLatency: seawall.Off}, want: stream.Timeout},
-		{record: ms, waits: 2 * time.Second, how: cancels, cfg: seawall.Config{LearnLatency: seawall.Off}, want: stream.Canceled},
 		{record: ms, waits: 2 * time.Second, how: deadline, cfg: seawall.Config{Role: seawall.Server}, want: stream.Canceled},
 	} {
 		inEitherIsolation(t, c.cfg.Over(seawall.Config{Timeout: 15 * time.Second}), func(r rig) {

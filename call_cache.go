@@ -2,9 +2,7 @@ package seawall
 
 import (
 	"context"
-	"errors"
 
-	"github.com/seawall-go/seawall/internal/deadline"
 	"github.com/seawall-go/seawall/internal/flight"
 	"github.com/seawall-go/seawall/internal/scope"
 	"github.com/seawall-go/seawall/stream"
@@ -26,11 +24,11 @@ func Cached[T any, K comparable](
 	if s == nil || c.settings.Load().Cache == Off || ctx.Err() != nil {
 		return Do(ctx, c, fn, options...)
 	}
-	k := call[T]{cmd: c, do: fn}
-	k.apply(options)
-	k.set |= shared
+	j := job[T]{cmd: c, do: fn}
+	j.apply(options)
+	j.set |= shared
 	start := c.now()
-	got, hit, err := scope.Share[answer[T]](ctx, s, scope.Key{Owner: c, Name: key}, sharedCall[T]{k})
+	got, hit, err := scope.Share[answer[T]](ctx, s, scope.Key{Owner: c, Name: key}, sharedCall[T]{j})
 	if err == nil {
 		if hit {
 			c.note(ctx, stream.CacheHit)
@@ -39,41 +37,40 @@ func Cached[T any, K comparable](
 	}
 
 	// End as Do would have, had this caller made the call alone.
-	a := attempt{cmd: c, settings: c.settings.Load(), parent: ctx, record: stream.Record{Kind: got.outcome}}
-	if a.record.Latency = c.now() - start; errors.Is(err, flight.ErrGoexit) {
-		a.record.Kind = stream.Failure
-	} else if got.outcome == 0 && a.missedDeadline() {
-		a.record.Kind = stream.Timeout
-		err = a.explain(err, new(deadline.Clock))
+	a := attempt{cmd: c, settings: c.settings.Load(), parent: ctx, start: start}
+	e := got.ending
+	if e.kind == 0 { // it has left, or the function called Goexit
+		now := c.now()
+		e = a.judge(new(stream.Record), err, &timing{now: now, latency: now - start})
 	}
-	return k.fallBack(&a, got.value, err)
+	return j.fallBack(&a, got.value, e)
 }
 
 // An answer is what the callers of a shared call get, unless they leave first.
 type answer[T any] struct {
-	value   T
-	outcome stream.Kind
+	value  T
+	ending ending
 }
 
 // A sharedCall is a call as work that a request scope shares.
-type sharedCall[T any] struct{ call[T] }
+type sharedCall[T any] struct{ job[T] }
 
-func (k sharedCall[T]) Do(ctx context.Context) (_ answer[T], keep bool, _ error) {
-	v, outcome, err := k.execute(ctx)
-	if err != nil {
-		k.discard(v, err) // it could be released only once, so no caller may have it
-		return answer[T]{outcome: outcome}, false, err
+func (j sharedCall[T]) Do(ctx context.Context) (_ answer[T], keep bool, _ error) {
+	v, e := j.execute(ctx)
+	if e.err != nil {
+		j.discard(v, e.err) // it could be released only once, so no caller may have it
+		return answer[T]{ending: e}, false, e.err
 	}
-	return answer[T]{v, outcome}, true, nil
+	return answer[T]{value: v}, true, nil
 }
 
-func (k sharedCall[T]) Ended(r *flight.Result[answer[T]], unwanted bool) {
-	defer k.cmd.contain("the release of a late result")
+func (j sharedCall[T]) Ended(r *flight.Result[answer[T]], unwanted bool) {
+	defer j.cmd.contain("the release of a late result")
 	switch {
 	case r.Panic != nil:
-		k.cmd.logPanic("a cached call", r.Panic.Value, r.Panic.Stack)
+		j.cmd.logPanic("a cached call", r.Panic.Value, r.Panic.Stack)
 	case unwanted:
-		k.discard(r.Value.value, r.Err)
+		j.discard(r.Value.value, r.Err)
 	}
 }
 

@@ -2,38 +2,48 @@ package seawall
 
 import (
 	"context"
-	"reflect"
 
+	"github.com/seawall-go/seawall/internal/hop"
 	"github.com/seawall-go/seawall/stream"
 )
 
 // Do calls fn through the command, and returns what fn or the fallback returned. The context that fn
 // gets ends at the timeout. It also ends when fn returns, unless the result is still open, as rows, a
-// transaction or an HTTP response are. With Timeout Off and no hedging, it ends only with ctx.
+// transaction or anything that holds an io.Closer is. With Timeout Off and no hedging, it ends only with ctx.
 func Do[T any](ctx context.Context, c *Command, fn func(context.Context) (T, error), options ...Option[T]) (T, error) {
-	k := call[T]{cmd: c, do: fn}
-	k.apply(options)
-	v, _, err := k.execute(ctx)
-	return v, err
+	j := job[T]{cmd: c, do: fn}
+	j.apply(options)
+	v, e := j.execute(ctx)
+	return v, e.err
+}
+
+// DoCall is [Do] for an adapter, whose function gets each attempt's [Call]. If fn returns true for more, its
+// answer has begun and goes on. That is reported as by [Call.Answer], and whoever gets the result must call
+// [Call.End], as must a [Release] function. fn itself calls neither.
+func DoCall[T any](ctx context.Context, c *Command, fn func(*Call) (v T, more bool, err error), options ...Option[T]) (T, error) {
+	j := job[T]{cmd: c, adapt: fn}
+	j.apply(options)
+	v, e := j.execute(ctx)
+	return v, e.err
 }
 
 // Run is [Do] for a function with no result.
 //
 //go:noinline
 func (c *Command) Run(ctx context.Context, fn func(context.Context) error) error {
-	// Inlined into another package, k would escape, since the compiler loses track of generic callees.
-	k := call[struct{}]{cmd: c, run: fn}
-	_, _, err := k.execute(ctx)
-	return err
+	// Inlined into another package, j would escape, since the compiler loses track of generic callees.
+	j := job[struct{}]{cmd: c, run: fn}
+	_, e := j.execute(ctx)
+	return e.err
 }
 
 // RunOnce is Run with no retry and no hedge, for work that is not safe to repeat.
 //
 //go:noinline
 func (c *Command) RunOnce(ctx context.Context, fn func(context.Context) error) error {
-	k := call[struct{}]{cmd: c, run: fn, Option: NoRetry[struct{}]()}
-	_, _, err := k.execute(ctx)
-	return err
+	j := job[struct{}]{cmd: c, run: fn, Option: NoRetry[struct{}]()}
+	_, e := j.execute(ctx)
+	return e.err
 }
 
 // An Option changes one call whose result is a T.
@@ -75,78 +85,124 @@ func NoRetry[T any]() Option[T] { return Option[T]{set: noRetry} }
 // to repeat only after some failures, such as a write whose connection was refused.
 func RetryIf[T any](fn func(error) bool) Option[T] { return Option[T]{retryIf: fn} }
 
-// A call is a function and its options. It has both forms of function, because wrapping one in the
-// other would allocate.
-type call[T any] struct {
-	cmd *Command
-	do  func(context.Context) (T, error)
-	run func(context.Context) error
+// A job is a call's function and its options. It has a field for each form of function, because wrapping one in
+// another would allocate.
+type job[T any] struct {
+	cmd   *Command
+	do    func(context.Context) (T, error)
+	run   func(context.Context) error
+	adapt func(*Call) (T, bool, error)
 	Option[T]
 }
 
-func (k *call[T]) apply(options []Option[T]) {
+func (j *job[T]) apply(options []Option[T]) {
 	for i := range options {
 		o := &options[i]
 		if o.set&hasFallback != 0 {
-			k.fallback, k.value = o.fallback, o.value
+			j.fallback, j.value = o.fallback, o.value
 		}
 		if o.release != nil {
-			k.release = o.release
+			j.release = o.release
 		}
 		if o.retryIf != nil {
-			k.retryIf = o.retryIf
+			j.retryIf = o.retryIf
 		}
-		k.set |= o.set
+		j.set |= o.set
 	}
 }
 
-// execute is the call path below the request cache. It also returns how the last attempt ended.
-func (k *call[T]) execute(ctx context.Context) (v T, outcome stream.Kind, err error) {
-	s := k.cmd.settings.Load()
-	retries, hedges := s.Attempts > 1 && k.set&noRetry == 0, k.hedges(s)
+// execute is the call path below the request cache.
+func (j *job[T]) execute(ctx context.Context) (v T, e ending) {
+	s := j.cmd.settings.Load()
+	retries := s.Attempts > 1 && j.set&noRetry == 0
 	var a attempt // a literal would be built aside and then copied
-	a.cmd, a.settings, a.parent = k.cmd, s, ctx
-	a.final, a.ownContext = !retries && k.set&(hasFallback|shared) == 0, hedges
-	if retries || hedges {
-		k.cmd.retries.earn(s)
+	a.cmd, a.settings, a.parent, a.number = j.cmd, s, ctx, 1
+	a.hedged = s.hedges && j.set&noRetry == 0 && j.retryIf == nil
+	a.final = !retries && !a.hedged && j.set&(hasFallback|shared) == 0
+	if retries || a.hedged {
+		j.cmd.retries.earn(s)
 	}
-	if err = a.begin(); err == nil {
-		v, err = k.try(&a)
+	if e = a.admit(); e.err == nil {
+		v, e = j.try(&a)
 	}
 	if retries {
-		v, err = k.retry(&a, v, err)
+		v, e = j.retry(&a, v, e)
 	}
-	if err != nil && !a.final && k.set&shared == 0 {
-		v, err = k.fallBack(&a, v, err)
+	if e.err != nil && !a.final && j.set&shared == 0 {
+		v, e.err = j.fallBack(&a, v, e)
 	}
-	return v, a.record.Kind, err
+	if e.err != nil && !a.final { // a server further out may have to tell its own caller why
+		if e.kind.Has(stream.Rejected | stream.Shed) {
+			hop.NoteShed(ctx)
+		} else if retries && e.retry && (a.number > 1 || j.retryIf == nil) {
+			hop.NoteRetried(ctx)
+		}
+	}
+	return v, e
 }
 
-// try runs the function in an attempt that has begun, and ends the attempt.
-func (k *call[T]) try(a *attempt) (T, error) {
-	if a.settings.Isolation == Goroutine || k.hedges(a.settings) {
-		return k.race(a)
+// try runs the function in an attempt that has been admitted, and ends the attempt.
+func (j *job[T]) try(a *attempt) (T, ending) {
+	switch {
+	case a.settings.Isolation == Goroutine || a.hedged:
+		return j.race(a)
+	case a.settings.Timeout == Off && a.callerDue == 0 && j.adapt == nil:
+		return j.tryUnwatched(a)
 	}
-	defer a.abort()
-	v, err := k.invoke(a.context())
-	if k.do != nil {
-		err = keep(a, v, err)
-	}
-	return v, a.end(err)
+	k, returned := a.begin(nil), false
+	defer k.abort(&returned)
+	v, more, err := j.invoke(k)
+	v, e := j.settle(k, v, more, err)
+	returned = true
+	return v, e
 }
 
-func (k *call[T]) invoke(ctx context.Context) (v T, err error) {
-	if k.run != nil {
-		return v, k.run(ctx)
+// tryUnwatched is try for an attempt that cannot time out. It needs no [Call], and so allocates nothing.
+func (j *job[T]) tryUnwatched(a *attempt) (v T, e ending) {
+	err := errPanicked // unless the function returns
+	defer func() { e = a.finish(err) }()
+	if j.run != nil {
+		err = j.run(a.parent)
+		return v, e
 	}
-	return k.do(ctx)
+	v, own := j.do(a.parent)
+	_, err = inspect(&j.cmd.engine.openTypes, v, own)
+	return v, e
+}
+
+func (j *job[T]) invoke(k *Call) (v T, more bool, err error) {
+	switch {
+	case j.run != nil:
+		err = j.run(k.Context())
+	case j.do != nil:
+		v, err = j.do(k.Context())
+	default:
+		return j.adapt(k)
+	}
+	return v, false, err
+}
+
+// settle reports what the function returned.
+func (j *job[T]) settle(k *Call, v T, more bool, err error) (T, ending) {
+	if !more {
+		var open bool
+		if j.run == nil && !k.ctx.is(movable) {
+			open, err = inspect(&j.cmd.engine.openTypes, v, err)
+		}
+		return v, k.end(err, open)
+	}
+	e := k.answer(err)
+	if e.err != nil && k.ctx.is(expired) { // the answer has been cut off
+		j.discard(v, err)
+		k.end(nil, false)
+		return *new(T), e
+	}
+	return v, e
 }
 
 // discard releases a result that came with err, and that the caller will not get.
-func (k *call[T]) discard(v T, err error) {
-	if k.release != nil && (err == nil || !isZero(new(v))) {
-		k.release(v)
+func (j *job[T]) discard(v T, err error) {
+	if j.release != nil && (err == nil || !isZero(new(v))) {
+		j.release(v)
 	}
 }
-
-func isZero[T any](v *T) bool { return reflect.ValueOf(v).Elem().IsZero() }

@@ -131,6 +131,11 @@ func Answers(errs ...error) func(error) stream.Kind {
 	}
 }
 
+// OnlyOutages is a [Config].Classify under which only an outage counts against the dependency: the network, a
+// timeout, or a server that says that it cannot serve. Any other error is an answer, such as your own from inside
+// a transaction.
+func OnlyOutages(err error) stream.Kind { return diagnose.OnlyOutages(err) }
+
 func is[E error](err error) bool {
 	_, ok := errors.AsType[E](err)
 	return ok

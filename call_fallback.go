@@ -6,17 +6,17 @@ import (
 	"github.com/seawall-go/seawall/stream"
 )
 
-// fallBack ends a call whose last attempt, a, ended with v and cause.
-func (k *call[T]) fallBack(a *attempt, v T, cause error) (T, error) {
-	c, s := a.cmd, a.settings
-	if k.set&hasFallback == 0 || !a.wantsFallback() {
-		a.note(a.unanswered())
+// fallBack ends a call whose last attempt, a, ended with v and e.
+func (j *job[T]) fallBack(a *attempt, v T, e ending) (T, error) {
+	c, s, cause := a.cmd, a.settings, e.err
+	if j.set&hasFallback == 0 || !e.fallback || s.Fallbacks != On {
+		a.note(a.unanswered(e))
 		return v, cause
 	}
-	k.discard(v, cause)
-	if k.fallback == nil {
+	j.discard(v, cause)
+	if j.fallback == nil {
 		a.note(stream.FallbackSuccess) // a value takes no time, so it needs no slot
-		return k.value, nil
+		return j.value, nil
 	}
 
 	if s.MaxFallbacks != Off {
@@ -27,13 +27,13 @@ func (k *call[T]) fallBack(a *attempt, v T, cause error) (T, error) {
 			return *new(T), &callError{command: c.name, what: what, kind: ErrFallbackRejected, cause: cause}
 		}
 	}
-	ending := stream.FallbackFailure | stream.ErrorReturned // also if it panics
-	defer func() { a.note(ending) }()
-	v, err := k.fallback(a.parent, cause)
+	kinds := stream.FallbackFailure | stream.ErrorReturned // also if it panics
+	defer func() { a.note(kinds) }()
+	v, err := j.fallback(a.parent, cause)
 	if err != nil {
 		return v, &callError{command: c.name, what: fmt.Sprintf("fallback failed (%v) after", err), kind: err, cause: cause}
 	}
-	ending = stream.FallbackSuccess
+	kinds = stream.FallbackSuccess
 	return v, nil
 }
 

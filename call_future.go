@@ -14,12 +14,12 @@ type Future[T any] struct {
 
 // Go starts [Do] on a goroutine of its own. Cancel ctx to stop it.
 func Go[T any](ctx context.Context, c *Command, fn func(context.Context) (T, error), options ...Option[T]) *Future[T] {
-	k := call[T]{cmd: c, do: fn}
-	k.apply(options)
+	j := job[T]{cmd: c, do: fn}
+	j.apply(options)
 	f := &Future[T]{done: make(chan struct{})}
 	go f.result.Run(func() (T, error) {
-		v, _, err := k.execute(ctx)
-		return v, err
+		v, e := j.execute(ctx)
+		return v, e.err
 	}, func() {
 		if p := f.result.Panic; p != nil {
 			c.logPanic("a background call", p.Value, p.Stack) // nobody may ever wait for it

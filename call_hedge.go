@@ -10,12 +10,9 @@ import (
 	"github.com/seawall-go/seawall/stream"
 )
 
-// hedges reports whether the call may run a second attempt beside its first.
-func (k *call[T]) hedges(s *settings) bool { return s.hedges && k.set&noRetry == 0 && k.retryIf == nil }
-
 // hedgeDelay is how long a runs alone. It is negative if there is to be no hedge.
-func (k *call[T]) hedgeDelay(a *attempt) time.Duration {
-	if !k.hedges(a.settings) {
+func (j *job[T]) hedgeDelay(a *attempt) time.Duration {
+	if !a.hedged {
 		return Off
 	}
 	p := a.cmd.hedging.Load()
@@ -26,24 +23,24 @@ func (k *call[T]) hedgeDelay(a *attempt) time.Duration {
 }
 
 // hedge starts an attempt beside first, unless the circuit, the budget or a limit is against it.
-func (k *call[T]) hedge(first *attempt, wake chan struct{}) *runner[T] {
-	c := k.cmd
-	if c.State().Refusing() || !c.retries.spend(first.settings, c.now()) {
+func (j *job[T]) hedge(first *attempt, w waker) *runner[T] {
+	c := j.cmd
+	if c.breaker.Refuses(first.parent) || !c.retries.spend(first.settings, c.now()) {
 		return nil
 	}
 	a := first.next(stream.Hedge)
-	if a.begin() != nil {
+	if a.admit().err != nil {
 		c.retries.refund()
 		return nil
 	}
-	return k.launch(&a, wake, Off)
+	return j.launch(&a, w)
 }
 
-// learnLatency notes how long the first of a's race took to succeed. If it lost to a hedge or timed out,
+// learnLatency notes how long the first attempt of a race took to succeed. If it lost to a hedge or timed out,
 // that is only the least that it would have taken, which is enough to place it above the percentile.
-func (k *call[T]) learnLatency(a *attempt, took time.Duration) {
-	if p := a.cmd.hedging.Load(); p != nil && a.record.Kind.Has(stream.Success|stream.Timeout) {
-		p.add(took)
+func (j *job[T]) learnLatency(e ending, start time.Duration) {
+	if p := j.cmd.hedging.Load(); p != nil && e.kind.Has(stream.Success|stream.Began|stream.Timeout) {
+		p.add(j.cmd.now() - start)
 	}
 }
 

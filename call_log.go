@@ -24,8 +24,7 @@ const (
 )
 
 // logExcused writes a throttled line about an attempt that was lost, and that the circuit ignores.
-func (a *attempt) logExcused() {
-	c, r := a.cmd, &a.record
+func (c *Command) logExcused(r *stream.Record) {
 	switch {
 	case r.Kind.Has(stream.Rejected) && c.mayLog(noticeRejected, r.At):
 		c.log(slog.LevelWarn, "seawall: calls are being rejected", "error", r.Err)
@@ -38,8 +37,8 @@ func (a *attempt) logExcused() {
 	}
 }
 
-func (a *attempt) logOverrun() {
-	if c, r := a.cmd, &a.record; c.mayLog(noticeOverrun, r.At) {
+func (a *attempt) logOverrun(r *stream.Record) {
+	if c := a.cmd; c.mayLog(noticeOverrun, r.At) {
 		c.log(slog.LevelWarn, "seawall: the function ignored its context, and held its caller past the timeout",
 			"timeout", a.settings.Timeout, "took", r.Latency,
 			"fix", "make the driver heed the context (in go-redis, set ContextTimeoutEnabled), or set Isolation to Goroutine")

@@ -1,219 +1,233 @@
 package seawall
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/seawall-go/seawall/breaker"
-	"github.com/seawall-go/seawall/internal/deadline"
+	"github.com/seawall-go/seawall/health"
+	"github.com/seawall-go/seawall/internal/blame"
+	"github.com/seawall-go/seawall/internal/diagnose"
+	"github.com/seawall-go/seawall/internal/flight"
+	"github.com/seawall-go/seawall/internal/hop"
+	"github.com/seawall-go/seawall/internal/label"
 	"github.com/seawall-go/seawall/stream"
 )
 
-// minOverrun is how far past its timeout a function must return to have ignored its context.
-const minOverrun = 100 * time.Millisecond
+// stuckQueueStreak is the number of errors in a row that makes a queue the dependency's doing.
+const stuckQueueStreak = 5
 
+// These stand in for the error of a function that did not return one.
 var (
-	errStalled = errors.New("the caller stopped sending its request")
+	errPanicked   = errors.New("the function panicked")
+	errSuperseded = errors.New("another attempt answered first")
+	errStalled    = errors.New("the caller stopped sending its request")
 )
 
-// An ending stands in for the error of a function that did not return one.
-type ending string
-
-func (e ending) Error() string { return string(e) }
-
-const (
-	errPanicked   ending = "the function panicked"
-	errSuperseded ending = "another attempt answered first"
-)
-
-// end gives an attempt whose function returned err its outcome, unless the deadline watch already has,
-// and frees its slots. It returns the error for the caller.
-func (a *attempt) end(err error) error {
-	c, s, r := a.cmd, a.settings, &a.record
-	var clock deadline.Clock
-	if a.ctx != nil {
-		r.At = c.now()
-		clock = a.ctx.Finish(r.At, a.open && a.ownContext)
-		r.Latency = r.At - a.start - clock.Paused
-	}
-	if err != nil || clock.Overran || clock.OnTrial || r.Latency >= s.unremarkable {
-		return a.endSlowly(err, &clock)
-	}
-	r.Kind |= stream.Success // the usual case, in which nothing needs weighing
-	c.breaker.Report(a.ticket, r)
-	if a.holding {
-		c.freeSlots(s)
-	}
-	if a.ctx != nil {
-		a.ctx.Tell(r)
-	}
-	c.runHooks(a.parent, r)
-	return nil
+// An ending is what the end of an attempt means to its call.
+type ending struct {
+	err             error // for the caller
+	kind            stream.Kind
+	fallback, retry bool // the caller wants one, if the call has it
 }
 
-func (a *attempt) endSlowly(err error, clock *deadline.Clock) error {
-	r := &a.record
-	a.blame(err, clock, a.ctx != nil && r.Latency >= minBlameLatency && a.ctx.Stopped(r.At))
-	if err != nil {
-		if !r.Kind.Has(stream.Failure) {
-			err = a.explain(err, clock)
+// finish ends an attempt that has no [Call].
+func (a *attempt) finish(err error) ending {
+	var t timing
+	if a.timed {
+		t.now = a.cmd.now()
+		t.latency = t.now - a.start
+	}
+	var r stream.Record
+	e := a.judge(&r, err, &t)
+	a.report(a.ticket, &r)
+	a.release(callSlots | streamSlot)
+	a.announce(&r)
+	return e
+}
+
+// judge fills in the record of an attempt whose work returned err.
+func (a *attempt) judge(r *stream.Record, err error, t *timing) ending {
+	if err == nil && t.latency < a.settings.unremarkable && !t.expired { // the usual case, with nothing to weigh
+		a.fill(r, stream.Success, t)
+		return ending{kind: stream.Success}
+	}
+	how := blame.Failed
+	switch err { //nolint:errorlint // these are never wrapped
+	case nil:
+		how = blame.Succeeded
+	case errPanicked:
+		how = blame.Panicked
+	case errSuperseded:
+		how = blame.Superseded
+	}
+	facts := a.facts(how, err, t)
+	result := blame.Attempt(&facts)
+	if result.FromError && a.cmd.applyRules(a.settings, err, &facts.Err) {
+		result = blame.Attempt(&facts)
+	}
+
+	e := ending{kind: result.Kind, fallback: result.Fallback, retry: result.Retry}
+	a.fill(r, result.Kind, t)
+	if r.Cause = result.Cause; err == nil || how == blame.Superseded {
+		return e
+	}
+	e.err = a.explain(err, result, t)
+	if r.Err = e.err; facts.Err.Wait > 0 {
+		r.Err = RetryAfter(r.Err, facts.Err.Wait) // outermost, where the breaker looks
+	}
+	if a.final && how != blame.Panicked {
+		r.Kind |= a.unanswered(e)
+	}
+	return e
+}
+
+// fill writes what is known of the attempt into its record.
+func (a *attempt) fill(r *stream.Record, outcome stream.Kind, t *timing) {
+	r.Kind, r.Attempt = a.kind|outcome, a.number
+	r.At, r.Latency, r.Queued = t.now, t.latency, a.queued
+	r.InFlight, r.BulkheadInFlight = a.inFlight, a.bulkheadInFlight
+}
+
+// facts gathers what blame depends on.
+func (a *attempt) facts(how blame.Ending, err error, t *timing) (f blame.Facts) {
+	s := a.settings
+	f.Ending, f.Caller = how, a.caller()
+	f.Timeout, f.Latency, f.Queued, f.Waited = a.timeout(), t.latency, a.queued, t.latency
+	f.Expired, f.Paused = t.expired, t.paused
+	f.Server, f.Untimed, f.Patient = s.Role == Server, !s.timed, s.patient
+	if how == blame.Failed {
+		f.Err = a.cmd.diagnose(err)
+	}
+	if t.latency < s.unremarkable || how == blame.Succeeded && f.Caller == blame.Waiting && !t.expired {
+		return f // the rest is costly, and cannot matter
+	}
+	if a.callerDue != 0 {
+		f.Waited -= max(t.now-a.callerDue, 0)
+	}
+	f.Stopped = a.cmd.engine.watch.Stopped(a.start, t.now)
+	if f.Caller != blame.Waiting || a.queued > 0 || how == blame.Running && s.patient {
+		now := a.cmd.Snapshot()
+		f.UsualTail, f.QueueStuck = now.UsualTail, s.CountLocal == Off && queueIsStuck(&now, s.MaxConcurrent)
+	}
+	return f
+}
+
+func (c *Command) diagnose(err error) diagnose.Facts {
+	facts := diagnose.Read(err)
+	if facts.Refusal != nil && facts.Refusal.Command != c.name {
+		facts.Refusal = nil // a command further in refused, which to this one is an error like any other
+	}
+	return facts
+}
+
+func (a *attempt) caller() blame.Caller {
+	if a.parent.Err() == nil {
+		if due, ok := a.parent.Deadline(); ok && time.Until(due) <= 0 {
+			return blame.OutOfTime // and its context is about to say so
 		}
-		if a.final {
-			r.Kind |= a.unanswered()
-		}
+		return blame.Waiting
 	}
 	switch {
-	case clock.Overran:
-		a.endLate()
-	case clock.OnTrial && err == nil && r.Kind.Has(stream.Success):
-		a.release()
-		a.ticket.SetWaiting(false)
-		a.ctx.Hold(r.At, new(held(*a)))
+	case flight.OutOfTime(a.parent):
+		return blame.OutOfTime
+	case context.Cause(a.parent) == context.Canceled: //nolint:errorlint // any other error is a reason
+		return blame.Canceled
 	default:
-		a.report()
-	}
-	return err
-}
-
-// abort is deferred, and ends an attempt that a panic or Goexit has cut short.
-func (a *attempt) abort() {
-	if !a.record.Kind.Has(stream.Outcomes) && !a.moved {
-		a.final = false // the caller gets no error
-		_ = a.end(errPanicked)
+		return blame.Interrupted
 	}
 }
 
-// report counts the attempt's outcome, and tells whoever else wants to know.
-func (a *attempt) report() {
-	r := &a.record
-	a.settings.weigh(r)
-	a.cmd.breaker.Report(a.ticket, r)
-	a.release()
-	if a.ctx != nil {
-		a.ctx.Tell(r)
-	}
-	a.announce()
+// queueIsStuck reports whether the calls ahead in the queue have all been failing.
+func queueIsStuck(now *health.Snapshot, slots int) bool {
+	hung := func(c health.Cause) bool { return c.Text == diagnose.Timeout || c.Text == blame.CallerGaveUp }
+	everySlotHung := slots > 0 && now.Streak >= int64(slots) && slices.ContainsFunc(now.Causes, hung)
+	return now.Streak >= stuckQueueStreak || everySlotHung
 }
 
-func (a *attempt) release() {
-	if a.holding {
-		a.holding = false
-		a.cmd.freeSlots(a.settings)
+// applyRules lets the user's Classify and Describe overrule the facts of an error. It reports whether there are any.
+func (c *Command) applyRules(s *settings, err error, facts *diagnose.Facts) (applied bool) {
+	if applied = s.Classify != nil || s.Describe != nil; !applied {
+		return false
 	}
-}
-
-func (a *attempt) announce() {
-	if a.record.Kind.Has(stream.Rejected | stream.Local | stream.Canceled) {
-		a.logExcused()
+	defer c.contain("Classify or Describe")
+	if s.Classify != nil {
+		if kind := s.Classify(err); kind == stream.Success || kind == stream.BadRequest || kind == stream.Failure {
+			facts.Answer = kind
+		}
 	}
-	a.cmd.runHooks(a.parent, &a.record)
-}
-
-// endLate adds what the watch could not know when it gave the attempt its outcome.
-func (a *attempt) endLate() {
-	r, timeout := &a.record, a.settings.Timeout
-	rest := stream.Record{Kind: r.Kind & (stream.ErrorReturned | stream.FallbackMissing), At: r.At}
-	if r.Kind.Has(stream.Timeout) {
-		rest.Latency = r.Latency
+	if s.Describe != nil {
+		facts.Cause = cmp.Or(diagnose.Shorten(s.Describe(err)), facts.Cause)
 	}
-	if timeout != Off && r.Latency >= timeout+max(minOverrun, timeout/10) && !r.Kind.Has(stream.Local|stream.Canceled) {
-		rest.Kind, r.Kind = rest.Kind|stream.Overrun, r.Kind|stream.Overrun
-		a.logOverrun()
-	}
-	a.cmd.breaker.Report(nil, &rest)
-	a.cmd.parked.Add(-1)
-	a.release()
-	a.announce()
+	return true
 }
 
 // explain wraps the function's error if it was Seawall that cut the function short.
-func (a *attempt) explain(err error, clock *deadline.Clock) error {
-	s, r := a.settings, &a.record
+func (a *attempt) explain(err error, result blame.Result, t *timing) error {
 	wrap := func(what string, kind error) error {
-		return &callError{command: a.cmd.name, what: what, kind: kind, cause: err, local: r.Kind.Has(stream.Local)}
+		return &callError{command: a.cmd.name, what: what, kind: kind, cause: err, local: result.Kind.Has(stream.Local)}
 	}
-	switch {
-	case clock.Stalled && clock.Overran:
+	switch timeout := a.timeout(); {
+	case t.paused && t.expired:
 		return BadRequest(wrap(errStalled.Error(), errStalled))
-	case !r.Kind.Has(stream.Timeout) && !a.outOfTime, a.callerLeft:
+	case !result.TimedOut:
 		return err
-	case s.Timeout != Off && r.Latency >= s.Timeout:
-		r.Err = wrap("timed out after "+s.Timeout.String(), ErrTimeout)
+	case timeout != Off && t.latency >= timeout:
+		return wrap("timed out after "+timeout.String(), ErrTimeout)
+	case result.Cause == diagnose.Timeout:
+		return wrap(fmt.Sprintf("no answer after %v", t.latency.Round(time.Millisecond)), ErrTimeout)
 	default:
-		r.Err = wrap(fmt.Sprintf("timed out at the caller's deadline, after %v", r.Latency.Round(time.Millisecond)), ErrTimeout)
+		return wrap(fmt.Sprintf("timed out at the caller's deadline, after %v", t.latency.Round(time.Millisecond)), ErrTimeout)
 	}
-	return r.Err
 }
 
-// wantsFallback reports whether a fallback, if there is one, should answer for this attempt.
-func (a *attempt) wantsFallback() bool {
-	return (a.record.Kind.Has(stream.Errors|stream.ShortCircuited) || a.outOfTime) && a.settings.Fallbacks == On && !a.callerLeft
-}
-
-// unanswered is what to count when this attempt's error goes to the caller.
-func (a *attempt) unanswered() stream.Kind {
-	if a.wantsFallback() {
+// unanswered is what to count when the error of e goes to the caller.
+func (a *attempt) unanswered(e ending) stream.Kind {
+	if e.fallback && a.settings.Fallbacks == On {
 		return stream.ErrorReturned | stream.FallbackMissing
 	}
 	return stream.ErrorReturned
 }
 
-// held is an attempt that opened a stream, and whose outcome waits to see if that breaks at once.
-type held attempt
-
-// Settle implements [deadline.Held].
-func (h *held) Settle(err error) {
-	a := (*attempt)(h)
-	if a.record.At = a.cmd.now(); err != nil {
-		a.record.Kind &^= stream.Outcomes
-		a.blame(err, &deadline.Clock{OnTrial: true}, false)
+// report counts r.
+func (a *attempt) report(ticket *breaker.Ticket, r *stream.Record) {
+	if r.Kind.Has(stream.Rejected | stream.Shed) {
+		r.Priority = label.PriorityOf(a.parent)
 	}
-	a.report()
+	if r.Kind.Has(stream.Rejected|stream.Local) || a.settings.SlowCall != Off {
+		a.settings.weigh(r)
+	}
+	a.cmd.breaker.ReportContext(a.parent, ticket, r)
 }
 
-// Linger implements [deadline.Held]. A stream that has yet to show anything leaves the probe to another call.
-func (h *held) Linger() { h.ticket.Pause(true) }
-
-// watched is what the deadline watch knows of an attempt. It implements [deadline.Call].
-type watched struct {
-	deadline.Terms
-	cmd    *Command
-	ticket *breaker.Ticket
-}
-
-func (w *watched) Judge(parent context.Context, start, now time.Duration, clock deadline.Clock, stopped bool) stream.Record {
-	a := attempt{cmd: w.cmd, settings: w.cmd.settings.Load(), parent: parent, start: start}
-	a.record = stream.Record{Kind: clock.Kind, Attempt: max(clock.Attempt, 1), At: now, Latency: now - start - clock.Paused, Queued: clock.Queued, Running: true}
-	if due, ok := parent.Deadline(); ok {
-		a.callerDue = now - time.Since(due)
+// weigh marks r as slow or excused, if it is.
+func (s *settings) weigh(r *stream.Record) {
+	latency := r.Latency
+	if s.CountLocal == Off {
+		if r.Kind.Has(stream.Rejected | stream.Local) {
+			r.Excused = true
+			return
+		}
+		latency -= r.Queued
 	}
-	if a.blame(nil, &clock, stopped); a.record.Kind.Has(stream.Timeout) {
-		a.record.Err = a.explain(context.DeadlineExceeded, &clock)
-	}
-	a.settings.weigh(&a.record)
-	return a.record
-}
-
-func (w *watched) Overrun(r *stream.Record, done func()) {
-	w.cmd.parked.Add(1)
-	r.InFlight = w.cmd.slots.Held()
-	report := func() {
-		w.cmd.breaker.Report(w.ticket, r)
-		done()
-	}
-	if w.cmd.settings.Load().Trip == nil {
-		report()
-	} else {
-		go report() // it waits for the rule, which must not hold up other calls' timeouts
+	if s.SlowCall != Off && latency >= s.SlowCall && r.Kind.Has(stream.Executed|stream.Began) && !r.Streamed {
+		r.Kind |= stream.Slow
 	}
 }
 
-func (w *watched) Paused(paused bool) {
-	if w.ticket.Pause(paused); paused {
-		w.cmd.parked.Add(1)
-	} else {
-		w.cmd.parked.Add(-1)
+// announce gives an outcome to the log and the hooks.
+func (a *attempt) announce(r *stream.Record) {
+	if r.Kind.Has(stream.Rejected | stream.Local | stream.Canceled) {
+		a.cmd.logExcused(r)
+	}
+	if r.Kind.Has(stream.Rejected|stream.Shed) && r.Kind.Has(stream.ErrorReturned) {
+		hop.NoteShed(a.parent)
+	}
+	if !r.Kind.Has(stream.Began) {
+		a.cmd.runHooks(a.parent, r)
 	}
 }

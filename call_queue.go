@@ -12,15 +12,27 @@ import (
 	"github.com/seawall-go/seawall/stream"
 )
 
-// beginSlowly takes the attempt past the rate limit and into its slots, where it may have to wait.
-func (a *attempt) beginSlowly() error {
+// slots is the set of limits in which an attempt holds a place.
+type slots uint8
+
+const (
+	ownSlot    slots = 1 << iota // under MaxConcurrent
+	sharedSlot                   // in the shared bulkhead
+	streamSlot                   // under MaxStreams
+
+	callSlots = ownSlot | sharedSlot // held until the answer begins
+)
+
+// queue takes the attempt past the rate limit and into its slots, where it may have to wait.
+func (a *attempt) queue() ending {
 	a.start -= a.ticket.Held()
 	a.ticket.SetWaiting(false)
 	waited, err := a.passRate()
 	if err == nil {
-		waited, err = a.takeSlots(waited)
+		err = a.takeSlots(&waited)
 	}
 	if refusal, ok := errors.AsType[*callError](err); ok {
+		a.release(callSlots | streamSlot)
 		kind := stream.Rejected
 		if refusal.kind == ErrLimited { //nolint:errorlint // it is our own
 			kind |= stream.Limited
@@ -28,23 +40,22 @@ func (a *attempt) beginSlowly() error {
 		return a.refuse(kind, err, refusal.kind.Error())
 	}
 	if a.ticket.SetWaiting(true); waited || a.ticket.Held() > 0 {
-		a.record.Queued = a.cmd.now() - a.start
+		a.queued = a.cmd.now() - a.start
 	}
-	a.watch()
 	if err != nil {
-		return a.end(err) // it ran out of time in the queue, or its caller left
+		return a.finish(err) // it ran out of time in the queue, or its caller left
 	}
-	return nil
+	return ending{}
 }
 
 // mayWait is how long the attempt may still wait for its turn. A hedge is not worth waiting for.
 func (a *attempt) mayWait(now time.Duration) time.Duration {
 	left := time.Duration(math.MaxInt64)
-	if a.record.Kind.Has(stream.Hedge) {
+	if a.kind == stream.Hedge {
 		return 0
 	}
-	if a.settings.Timeout != Off {
-		left = a.start + a.settings.Timeout - now
+	if timeout := a.timeout(); timeout != Off {
+		left = a.start + timeout - now
 	}
 	if a.callerDue != 0 {
 		left = min(left, a.callerDue-now)
@@ -52,25 +63,26 @@ func (a *attempt) mayWait(now time.Duration) time.Duration {
 	return left
 }
 
-// takeSlots takes a slot in the shared bulkhead, if any, and then in the command's own.
-func (a *attempt) takeSlots(waited bool) (_ bool, err error) {
-	r, shared := &a.record, a.settings.shared
-	if shared != nil {
-		if r.BulkheadInFlight, err = a.takeSlot(shared, &waited); err != nil {
-			return waited, err
+// takeSlots takes a slot in each of the command's limits, from the one that is held longest.
+func (a *attempt) takeSlots(waited *bool) (err error) {
+	if a.settings.MaxStreams != Off {
+		if _, err = a.takeSlot(a.cmd.streams.slots.Load(), waited); err != nil {
+			return err
 		}
+		a.slots |= streamSlot
 	}
-	if r.InFlight, err = a.takeSlot(a.cmd.slots, &waited); err != nil {
-		if shared != nil {
-			shared.Release()
+	if shared := a.settings.shared; shared != nil {
+		if a.bulkheadInFlight, err = a.takeSlot(shared, waited); err != nil {
+			return err
 		}
-		return waited, err
+		a.slots |= sharedSlot
 	}
-	if shared == nil {
-		r.BulkheadInFlight = r.InFlight
+	if a.inFlight, err = a.takeSlot(a.cmd.slots, waited); err != nil {
+		return err
 	}
-	a.holding = true
-	return waited, nil
+	a.bulkheadInFlight = cmp.Or(a.bulkheadInFlight, a.inFlight)
+	a.slots |= ownSlot
+	return nil
 }
 
 func (a *attempt) takeSlot(b *bulkhead.Bulkhead, waited *bool) (held int32, err error) {
@@ -81,7 +93,7 @@ func (a *attempt) takeSlot(b *bulkhead.Bulkhead, waited *bool) (held int32, err 
 	if held = a.evict(b, queue); held != 0 {
 		return held, nil
 	}
-	if queue > 0 && !a.record.Kind.Has(stream.Hedge) {
+	if queue > 0 && a.kind != stream.Hedge {
 		ctx, cancel := context.WithTimeout(a.parent, a.mayWait(a.cmd.now()))
 		defer cancel()
 		*waited = true
@@ -100,7 +112,7 @@ func (a *attempt) takeSlot(b *bulkhead.Bulkhead, waited *bool) (held int32, err 
 // further ahead. The wait is for a client, so it is no part of the attempt's time.
 func (a *attempt) evict(b *bulkhead.Bulkhead, queue int) (held int32) {
 	began, name := a.cmd.now(), cmp.Or(a.settings.Bulkhead, a.cmd.name)
-	for !a.record.Kind.Has(stream.Hedge) && bulkhead.Evict(a.parent, name) {
+	for a.kind != stream.Hedge && bulkhead.Evict(a.parent, name) {
 		if held = b.Try(); held != 0 || queue > 0 {
 			break
 		}
@@ -109,10 +121,17 @@ func (a *attempt) evict(b *bulkhead.Bulkhead, queue int) (held int32) {
 	return held
 }
 
-// freeSlots frees the slots of an attempt that began under s.
-func (c *Command) freeSlots(s *settings) {
-	c.slots.Release()
-	if s.shared != nil {
-		s.shared.Release()
+// release frees those of the given slots that the attempt holds.
+func (a *attempt) release(which slots) {
+	held := a.slots & which
+	a.slots &^= which
+	if held&ownSlot != 0 {
+		a.cmd.slots.Release()
+	}
+	if held&sharedSlot != 0 {
+		a.settings.shared.Release()
+	}
+	if held&streamSlot != 0 {
+		a.cmd.streams.slots.Load().Release()
 	}
 }

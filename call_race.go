@@ -10,78 +10,103 @@ import (
 	"github.com/seawall-go/seawall/stream"
 )
 
-// A runner is an attempt whose function is on a goroutine of its own, and whose caller may leave first.
-// Whichever of them sets parted second knows that the other has gone ahead: the caller then takes the
-// result, or the goroutine cleans up.
+// A runner is an attempt whose function is on a goroutine of its own, and whose caller may leave first. The
+// caller and the goroutine each set done. If the goroutine is the second to do so, it releases the result.
 type runner[T any] struct {
-	call[T]
-	attempt attempt // the goroutine uses only its command and settings
-	ctx     context.Context
-	wake    chan struct{}
-	result  flight.Result[T]
-	parted  atomic.Bool
+	job[T]
+	waker
+	call   *Call
+	held   attempt // a copy, for the slots that the goroutine frees if the caller has left
+	result flight.Result[T]
+	more   bool
+	done   atomic.Bool
+}
+
+// A waker tells a caller to look at its runners: when one returns, when one is due, and when it is time to hedge.
+type waker struct {
+	signal chan struct{}
+	at     time.Duration // of the hedge, or 0
+}
+
+func (w *waker) wake() {
+	select {
+	case w.signal <- struct{}{}:
+	default:
+	}
 }
 
 // race is try on another goroutine, so that the caller can leave at the timeout or take a hedge's answer.
-// It leaves the attempt that decided the call in a.
-func (k *call[T]) race(a *attempt) (v T, err error) {
-	wake, hedgeAfter := make(chan struct{}, 1), k.hedgeDelay(a)
-	runners := [2]*runner[T]{k.launch(a, wake, hedgeAfter)}
-	a.moved = true
-	start := a.start
+func (j *job[T]) race(a *attempt) (T, ending) {
+	w := waker{signal: make(chan struct{}, 1)}
+	if delay := j.hedgeDelay(a); delay >= 0 {
+		w.at = a.start + max(delay, 1)
+	}
+	runners := [2]*runner[T]{j.launch(a, w)}
 	defer dropAll(&runners)
+	// A hedge's refusal waits for the first attempt, which may be what caused it, as when both delete one row.
+	var spare T
+	var refusal ending
 
 	for gone := a.parent.Done(); ; {
 		if gone == nil {
-			<-wake // cheaper than a select
+			<-w.signal // cheaper than a select
 		} else {
 			select {
-			case <-wake:
+			case <-w.signal:
 			case <-gone:
 			}
 		}
-		if hedgeAfter >= 0 && !runners[0].over() && k.cmd.now()-start >= hedgeAfter {
-			runners[1], hedgeAfter = k.hedge(&runners[0].attempt, wake), Off
+		if w.at != 0 && !runners[0].over() && j.cmd.now() >= w.at {
+			w.at = 0
+			runners[1] = j.hedge(a, w)
 		}
 		for i, r := range runners {
 			if r == nil || !r.over() {
 				continue
 			}
 			runners[i] = nil
-			other := runners[1-i]
-			r.attempt.final = r.attempt.final && other == nil
-			v, err = r.collect()
-			*a = r.attempt
-			if a.record.Kind.Has(stream.Success|stream.BadRequest) || other == nil {
-				k.learnLatency(a, a.record.At-start)
-				return v, err
+			v, e := r.collect()
+			answered, last := e.kind.Has(stream.Success|stream.Began|stream.BadRequest), runners[1-i] == nil
+			switch {
+			case answered && e.err != nil && i == 1 && !last:
+				spare, refusal = v, e
+			case !answered && !last:
+				j.discard(v, e.err)
+			case !answered && refusal.err != nil:
+				j.discard(v, e.err)
+				return spare, refusal
+			default:
+				if refusal.err != nil {
+					j.discard(spare, refusal.err)
+				}
+				j.learnLatency(e, a.start)
+				return v, e
 			}
-			k.discard(v, err)
 		}
 	}
 }
 
-func (k *call[T]) launch(a *attempt, wake chan struct{}, wakeAfter time.Duration) *runner[T] {
-	r := &runner[T]{call: *k, attempt: *a, ctx: a.context(), wake: wake}
-	a.ctx.Wake(wake, wakeAfter)
+func (j *job[T]) launch(a *attempt, w waker) *runner[T] {
+	r := &runner[T]{job: *j, waker: w, held: *a}
+	r.call = a.begin(&r.waker)
 	go r.work()
 	return r
 }
 
 func (r *runner[T]) work() {
-	r.result.Run(func() (T, error) { return r.invoke(r.ctx) }, r.finish)
+	r.result.Run(func() (v T, err error) {
+		v, r.more, err = r.invoke(r.call)
+		return v, err
+	}, r.finish)
 }
 
 func (r *runner[T]) finish() {
-	if !r.parted.Swap(true) {
-		select {
-		case r.wake <- struct{}{}:
-		default:
-		}
+	if !r.done.Swap(true) {
+		r.wake()
 		return
 	}
 	r.cmd.parked.Add(-1)
-	r.cmd.freeSlots(r.attempt.settings)
+	r.held.release(callSlots | streamSlot)
 	r.dispose()
 }
 
@@ -97,34 +122,36 @@ func (r *runner[T]) dispose() {
 
 // over reports whether there is no more reason to wait for the runner.
 func (r *runner[T]) over() bool {
-	return r.parted.Load() || r.attempt.ctx.Expired() || r.attempt.parent.Err() != nil
+	return r.done.Load() || r.call.ctx.is(expired) || r.call.parent.Err() != nil
 }
 
-// leave reports false if the function has returned, so that its result and slots are the caller's.
-func (r *runner[T]) leave() bool {
-	if r.parted.Load() {
-		return false
+// leave ends the attempt with the reason to stop waiting for it. It reports false, and does nothing, if the
+// function has returned.
+func (r *runner[T]) leave(reason error) (_ ending, left bool) {
+	if r.done.Load() {
+		return ending{}, false
 	}
-	if r.cmd.parked.Add(1); r.parted.Swap(true) {
+	r.call.mu.Lock()
+	defer r.call.mu.Unlock()
+	if r.cmd.parked.Add(1); r.done.Swap(true) {
 		r.cmd.parked.Add(-1)
-		return false
+		return ending{}, false
 	}
-	r.attempt.holding = false // the goroutine frees the slots
-	return true
+	r.call.slots = 0 // the goroutine frees them
+	return r.call.endLocked(reason, false), true
 }
 
 // collect ends the attempt with the function's result or, if that has not come, with the reason to leave.
-func (r *runner[T]) collect() (v T, err error) {
-	a := &r.attempt
-	if r.leave() {
-		return v, a.end(cmp.Or(a.parent.Err(), context.DeadlineExceeded))
+func (r *runner[T]) collect() (v T, _ ending) {
+	if e, left := r.leave(cmp.Or(r.call.parent.Err(), context.DeadlineExceeded)); left {
+		return v, e
 	}
-	defer a.abort()
 	if p := r.result.Panic; p != nil {
 		r.cmd.logPanic("an isolated call", p.Value, p.Stack)
+		r.call.end(errPanicked, false)
 	}
-	v, err = r.result.Get()
-	return v, a.end(keep(a, v, err))
+	v, err := r.result.Get()
+	return r.settle(r.call, v, r.more, err)
 }
 
 // dropAll ends the attempts that are still running when a call is decided, or panics.
@@ -133,9 +160,8 @@ func dropAll[T any](runners *[2]*runner[T]) {
 		if r == nil {
 			continue
 		}
-		left := r.leave()
-		r.attempt.final = false
-		if _ = r.attempt.end(errSuperseded); !left {
+		if _, left := r.leave(errSuperseded); !left {
+			r.call.end(errSuperseded, false)
 			r.dispose()
 		}
 	}

@@ -10,48 +10,46 @@ import (
 	"github.com/seawall-go/seawall/stream"
 )
 
-// retry makes further attempts after a, which ended with v and err, and leaves the last that ran in a.
-func (k *call[T]) retry(a *attempt, v T, err error) (T, error) {
+// retry makes further attempts after a, which ended with v and e, and leaves the last that ran in a.
+func (j *job[T]) retry(a *attempt, v T, e ending) (T, ending) {
 	c, s := a.cmd, a.settings
-	for n := 1; n < s.Attempts && err != nil; n++ {
-		wait, ok := a.backoff(n, err)
-		if !ok || k.retryIf != nil && !k.retryIf(err) || c.State().Refusing() || !c.retries.spend(s, c.now()) {
+	for n := 1; n < s.Attempts && e.err != nil && e.retry; n++ {
+		wait, ok := a.backoff(n, e.err)
+		if !ok || j.retryIf != nil && !j.retryIf(e.err) || c.breaker.Refuses(a.parent) || !c.retries.spend(s, c.now()) {
 			break
 		}
 		next := a.next(stream.Retry)
-		if !a.sleep(wait) || next.begin() != nil {
+		if !a.sleep(wait) || next.admit().err != nil {
 			if !errors.Is(a.parent.Err(), context.Canceled) {
 				break // the last real answer says more than a refusal does
 			}
-			k.discard(v, err)
-			a.record.Kind = stream.Canceled // so that no fallback answers a caller who has left
-			return *new(T), &callError{command: c.name, what: "canceled before a retry", kind: context.Canceled, cause: err}
+			j.discard(v, e.err)
+			err := &callError{command: c.name, what: "canceled before a retry", kind: context.Canceled, cause: e.err}
+			return *new(T), ending{kind: stream.Canceled, err: err}
 		}
 		*a = next
-		v, err = k.tryAgain(a, v, err)
+		j.discardBefore(a, v, e.err)
+		v, e = j.try(a)
 	}
-	return v, err
+	return v, e
 }
 
-// next returns the attempt that follows a in its call, as a retry or a hedge.
-func (a *attempt) next(kind stream.Kind) attempt {
-	return attempt{
-		cmd: a.cmd, settings: a.settings, parent: a.parent, ownContext: a.ownContext, leased: a.leased,
-		record: stream.Record{Kind: kind, Attempt: min(a.record.Attempt, math.MaxUint8-1) + 1},
-	}
-}
-
-// tryAgain releases the last result before it runs, since that may hold the only connection.
-func (k *call[T]) tryAgain(a *attempt, last T, err error) (T, error) {
-	defer a.abort()
-	k.discard(last, err)
-	return k.try(a)
+// discardBefore releases the last result before a runs, since that may hold the only connection.
+func (j *job[T]) discardBefore(a *attempt, last T, err error) {
+	released := false
+	defer func() {
+		if !released {
+			a.finish(errPanicked)
+		}
+	}()
+	j.discard(last, err)
+	released = true
 }
 
 // backoff is the wait before retry n of an attempt that ended with err, if there should be one.
 func (a *attempt) backoff(n int, err error) (wait time.Duration, ok bool) {
 	s := a.settings
-	if !a.record.Kind.Has(stream.Failure|stream.Timeout) || a.callerLeft || is[*permanent](err) {
+	if is[*permanent](err) {
 		return 0, false
 	}
 	longest := s.MaxBackoff

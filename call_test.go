@@ -19,7 +19,6 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/breaker"
-	"github.com/seawall-go/seawall/internal/deadline"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -328,12 +327,13 @@ func TestCallsAllocateNoMoreThanPromised(t *testing.T) {
 
 func TestUploadThatStallsForAWholeTimeoutIsCountedOnce(t *testing.T) {
 	withCommand(t, seawall.Config{}, func(r rig) {
-		parent := deadline.Pausable(r.Context())
-		require.NoError(r.T, r.Run(parent, func(ctx context.Context) error {
-			deadline.Keep(ctx, parent).Pause()
-			time.Sleep(time.Minute)
-			return nil
-		}))
+		call, err := r.Begin(r.Context())
+		require.NoError(r.T, err)
+		ctx := call.StreamContext()
+		call.Pause()
+		time.Sleep(time.Minute)
+		assert.Equal(r.T, context.DeadlineExceeded, ctx.Err())
+		require.NoError(r.T, call.End(nil))
 		r.counted(map[stream.Kind]int{stream.Canceled: 1})
 		assert.Zero(r.T, r.Snapshot().Load)
 	})

@@ -15,8 +15,8 @@ import (
 
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/internal/bulkhead"
-	"github.com/seawall-go/seawall/internal/deadline"
 	"github.com/seawall-go/seawall/internal/limit"
+	"github.com/seawall-go/seawall/internal/watch"
 )
 
 // Options configure an [Engine]. The zero value is fine.
@@ -38,7 +38,8 @@ type Engine struct {
 	instance  string
 	group     *breaker.Group
 	epoch     time.Time // when the clock of records reads zero
-	deadlines *deadline.Watch
+	watch     *watch.Watch
+	openTypes openTypes
 	hooks     atomic.Pointer[[]*hook] // nil if there are none; copied on write
 
 	mu               sync.Mutex
@@ -77,7 +78,7 @@ func New(options *Options) *Engine {
 	e.options.Logger = cmp.Or(e.options.Logger, slog.Default())
 	e.group = breaker.NewGroup(e.options.Logger)
 	e.Feeds, e.epoch = e.group.Feeds(""), e.group.Epoch()
-	e.deadlines = deadline.NewWatch(e.epoch)
+	e.watch = watch.New(e.epoch)
 	return e
 }
 
@@ -91,7 +92,7 @@ func (e *Engine) Close() {
 		k.sweeper.Stop()
 	}
 	e.mu.Unlock()
-	e.deadlines.Close()
+	e.watch.Close()
 	e.group.Close()
 }
 

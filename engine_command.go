@@ -23,7 +23,6 @@ type Command struct {
 	settings atomic.Pointer[settings]
 	breaker  *breaker.Breaker
 	slots    *bulkhead.Bulkhead
-	terms    atomic.Pointer[watched]    // of the latest call, which the next can usually share
 	rate     atomic.Pointer[rateLimit]  // nil without a Rate
 	hedging  atomic.Pointer[percentile] // nil without a HedgePercentile
 	defined  time.Time
@@ -33,6 +32,7 @@ type Command struct {
 	fallbacks atomic.Int32 // running, if they are limited
 
 	removed atomic.Bool
+	streams streams
 	retries retryBudget
 	logged  [numNotices]atomic.Int32
 }
@@ -60,6 +60,11 @@ func (c *Command) State() breaker.State { return c.breaker.State() }
 // Snapshot is the command's health now, with every call that has ended.
 func (c *Command) Snapshot() health.Snapshot { return c.breaker.Snapshot(nil) }
 
+// Wait returns nil once the circuit would admit a call with ctx's operation and tenant, or ctx's error if that
+// ends first. A queue's consumer can use it to pause during an outage. It reserves nothing, so the call may still
+// be refused.
+func (c *Command) Wait(ctx context.Context) error { return c.breaker.Wait(ctx) }
+
 // Reset closes the circuit and has it forget the calls so far, as a recovery does. The counts stay.
 func (c *Command) Reset() { c.breaker.Reset() }
 
@@ -73,22 +78,20 @@ func (c *Command) Record(r stream.Record) {
 		r.At = c.now()
 	}
 	if r.Cause = diagnose.Shorten(r.Cause); r.Cause == "" && r.Err != nil {
-		r.Cause = c.describe(s, r.Err, diagnose.Read(r.Err).Cause)
+		facts := diagnose.Read(r.Err)
+		c.applyRules(s, r.Err, &facts)
+		r.Cause = facts.Cause
 	}
 	var ticket *breaker.Ticket
 	if r.Kind.Has(stream.Outcomes) {
-		ticket, _ = c.breaker.Admit(alreadyOver{context.Background()})
+		ticket, _ = c.breaker.Admit(impatient{context.Background()})
 	} else {
 		r.Latency = 0
 	}
+	r.Excused, r.Streamed, r.Replaces = false, false, false
 	s.weigh(&r)
 	c.breaker.Report(ticket, &r)
 }
-
-// alreadyOver is the context of a call that has ended, which no policy should hold.
-type alreadyOver struct{ context.Context }
-
-func (alreadyOver) Err() error { return context.Canceled }
 
 // now reads the engine's clock, which is monotonic and cheaper than [time.Now].
 func (c *Command) now() time.Duration { return time.Since(c.engine.epoch) }
@@ -102,5 +105,5 @@ func (c *Command) note(ctx context.Context, kinds stream.Kind) {
 
 func (c *Command) load() health.Load {
 	held := int(c.slots.Held())
-	return health.Load{InFlight: held, Parked: min(max(int(c.parked.Load()), 0), held)}
+	return health.Load{InFlight: held, Parked: min(max(int(c.parked.Load()), 0), held), Streams: int(c.streams.open.Load())}
 }

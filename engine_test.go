@@ -270,7 +270,7 @@ func TestRolesChangeTheDefaults(t *testing.T) {
 		timeout              time.Duration
 		mode                 seawall.Mode
 	}{
-		"a client":                      {own: seawall.Config{Role: seawall.Client}, timeout: 15 * time.Second, mode: seawall.Auto},
+		"a client":                      {own: seawall.Config{Role: seawall.Client}, timeout: time.Minute, mode: seawall.Auto},
 		"a client under defaults":       {own: seawall.Config{Role: seawall.Client}, defaults: seawall.Config{Timeout: ms}, timeout: ms, mode: seawall.Auto},
 		"a server under defaults":       {own: seawall.Config{Role: seawall.Server}, defaults: seawall.Config{Timeout: ms, MinCalls: 5}, timeout: seawall.Off, mode: seawall.Disabled},
 		"a server with a timeout":       {own: seawall.Config{Role: seawall.Server, Timeout: ms}, timeout: ms, mode: seawall.Disabled},

@@ -29,12 +29,14 @@ type Config struct {
 	// ReplicaOf names the command of the service that this command guards one replica of. Default: none.
 	ReplicaOf string
 
-	// Timeout limits each attempt, time in a queue included. Default: 1 s.
+	// Timeout limits each attempt, time in a queue included. Default: 1 s, but see [Client].
 	Timeout time.Duration
 	// Isolation says where the function runs. Default: Inline.
 	Isolation Isolation
 	// MaxConcurrent limits the command's calls in flight. Default: 1,000, or 10,000 under Adaptive.
 	MaxConcurrent int
+	// MaxStreams limits its calls from their start until their bodies or streams end. Default: Off.
+	MaxStreams int
 	// Queue is how many calls may wait for one of those slots, and how many for the Rate. Default: Off.
 	Queue int
 	// Bulkhead names a further limit, shared with other commands. Its queue replaces Queue. Default: none.
@@ -77,10 +79,6 @@ type Config struct {
 	// CountLocal makes rejections, and trouble in our own process, count as the dependency's errors, as
 	// they do in Hystrix. Default: Off.
 	CountLocal Switch
-	// LearnLatency judges a caller that leaves by how long the dependency usually takes. Without it,
-	// every missed deadline of 100 ms, or of a tenth of Timeout, is a timeout, and no cancellation is.
-	// Default: On.
-	LearnLatency Switch
 
 	// Sleep is how long an open circuit waits before a probe. Default: 5 s.
 	Sleep time.Duration
@@ -131,6 +129,8 @@ type Config struct {
 	// zeros has a bit for each field that Resolve found to be Zero, so that resolved settings mean the
 	// same when they are used as a layer.
 	zeros uint64
+	// patient means that Timeout is the default of the role Client, which a caller's deadline replaces.
+	patient bool
 }
 
 // BulkheadConfig is one layer of the settings of a bulkhead that commands share by name.
@@ -145,29 +145,35 @@ type BulkheadConfig struct {
 const adaptiveMaxConcurrent = 10_000
 
 // clientTimeout is long, since an adapter knows nothing of the calls that it guards.
-const clientTimeout = 15 * time.Second
+const clientTimeout = time.Minute
+
+// hiddenFields is the number of unexported fields, which come last in a Config.
+const hiddenFields = 2
 
 // Defaults returns the built-in settings.
 func Defaults() Config {
 	rules := breaker.DefaultRules()
 	return Config{
 		Policy: Standard, Mode: Auto,
-		Timeout: rules.Timeout, Isolation: Inline, MaxConcurrent: 1000, Queue: Off,
+		Timeout: rules.Timeout, Isolation: Inline, MaxConcurrent: 1000, MaxStreams: Off, Queue: Off,
 		Window: rules.Window, Buckets: rules.Buckets, LatencyWindow: rules.LatencyWindow, LatencyBuckets: rules.LatencyBuckets,
 		SnapshotInterval: rules.SnapshotInterval,
 		MinCalls:         rules.MinCalls, ErrorPercent: rules.ErrorPercent, SlowCall: Off, SlowPercent: 50, Streak: Off,
 		Sleep: rules.Sleep, MaxSleep: Off, Probes: rules.Probes, ProbeSuccesses: rules.ProbeSuccesses, Ramp: Off,
 		Attempts: 1, Backoff: 50 * time.Millisecond, MaxBackoff: 2 * time.Second, RetryPercent: 10,
 		Fallbacks: On, MaxFallbacks: Off, Cache: On,
-		WindowCalls: Off, CountLocal: Off, LearnLatency: On, Hedge: Off, HedgePercentile: Off, Rate: Off, Burst: Off,
+		WindowCalls: Off, CountLocal: Off, Hedge: Off, HedgePercentile: Off, Rate: Off, Burst: Off,
 		BatchSize: Off, BatchDelay: 10 * time.Millisecond,
 	}
 }
 
 // Over returns c with each zero field taken from base.
 func (c Config) Over(base Config) Config {
+	if c.Timeout == 0 {
+		c.patient = base.patient
+	}
 	top, under := reflect.ValueOf(&c).Elem(), reflect.ValueOf(&base).Elem()
-	for i := range top.NumField() - 1 {
+	for i := range top.NumField() - hiddenFields {
 		if field, bit := top.Field(i), uint64(1)<<i; field.IsZero() && c.zeros&bit == 0 {
 			field.Set(under.Field(i))
 			c.zeros |= base.zeros & bit
@@ -184,7 +190,7 @@ func (c BulkheadConfig) Over(base BulkheadConfig) BulkheadConfig {
 // replaceZeros turns each Zero into 0, and remembers where.
 func (c *Config) replaceZeros() {
 	fields := reflect.ValueOf(c).Elem()
-	for i := range fields.NumField() - 1 {
+	for i := range fields.NumField() - hiddenFields {
 		if field := fields.Field(i); field.CanInt() && field.Int() == Zero || field.CanFloat() && field.Float() == Zero {
 			field.SetZero()
 			c.zeros |= 1 << i

@@ -74,7 +74,8 @@ type Role int
 
 // The roles.
 const (
-	// Client makes the built-in Timeout 15 s.
+	// Client makes the built-in Timeout the caller's deadline, or a minute if it has none. A call that has run for
+	// 15 s, and twice as long as the slower successes take, already counts as a timeout.
 	Client Role = iota + 1
 	// Server has no timeout and no circuit, unless the command's own Config, a file's entry for it or an
 	// override asks for one. Its clients' deadlines never count against it.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/health"
+	"github.com/seawall-go/seawall/internal/blame"
 	"github.com/seawall-go/seawall/internal/bulkhead"
 	"github.com/seawall-go/seawall/internal/limit"
 )
@@ -21,7 +22,7 @@ type settings struct {
 	sharedSize   BulkheadConfig
 	timed        bool // calls read the clock and take a slot, as they do unless it is a bare breaker
 	hedges       bool
-	minDeadline  time.Duration // the least that a caller must allow for a miss to be a timeout, before any success
+	oneLimit     bool          // MaxConcurrent is its only limit
 	unremarkable time.Duration // a latency under this is neither late nor slow
 }
 
@@ -34,13 +35,11 @@ func (e *Engine) resolve(source Source, name string, own *Config, override Confi
 	if err != nil {
 		return nil, fmt.Errorf("seawall: %s: %w", name, err)
 	}
-	s := &settings{Config: cfg, hedges: cfg.Hedge != Off || cfg.HedgePercentile != Off, minDeadline: nearly(minBlameLatency)}
+	s := &settings{Config: cfg, hedges: cfg.Hedge != Off || cfg.HedgePercentile != Off}
+	s.oneLimit = cfg.Rate == Off && cfg.Bulkhead == "" && cfg.MaxStreams == Off
 	s.timed = cfg.Timeout != Off || cfg.LatencyWindow != Off || cfg.SlowCall != Off || cfg.Policy == Adaptive ||
-		cfg.MaxConcurrent != Off || cfg.Bulkhead != "" || cfg.Isolation == Goroutine || cfg.Rate != Off || s.hedges
-	if cfg.Timeout != Off {
-		s.minDeadline = nearly(min(minBlameLatency, cfg.Timeout/10))
-	}
-	if s.unremarkable = s.minDeadline; cfg.SlowCall != Off {
+		cfg.MaxConcurrent != Off || !s.oneLimit || cfg.Isolation == Goroutine || s.hedges
+	if s.unremarkable = blame.MinWait(cfg.Timeout); cfg.SlowCall != Off {
 		s.unremarkable = min(s.unremarkable, cfg.SlowCall)
 	}
 	if cfg.Bulkhead == "" {
@@ -96,6 +95,12 @@ func (c *Command) adopt(s *settings) {
 		resize(c.slots, s.MaxConcurrent, Off)
 		resize(s.shared, s.sharedSize.MaxConcurrent, s.sharedSize.Queue)
 	}
+	if s.MaxStreams != Off {
+		c.streams.slots.CompareAndSwap(nil, new(bulkhead.Bulkhead))
+	}
+	if streams := c.streams.slots.Load(); streams != nil {
+		resize(streams, s.MaxStreams, s.Queue)
+	}
 	c.setRate(s)
 	c.setHedging(s)
 	c.settings.Store(s)
@@ -125,6 +130,9 @@ func (c *Command) rules(s *settings) breaker.Rules {
 		MinCalls: cmp.Or(s.MinCalls, Zero), ErrorPercent: cmp.Or(s.ErrorPercent, Zero), SlowPercent: s.SlowPercent, Streak: s.Streak, Trip: s.Trip,
 		Sleep: cmp.Or(s.Sleep, Zero), MaxSleep: s.MaxSleep, Ramp: s.Ramp, Probes: s.Probes, ProbeSuccesses: s.ProbeSuccesses,
 		Timeout: cmp.Or(s.Timeout, Zero),
+	}
+	if s.patient {
+		r.Timeout = blame.ClientPatience
 	}
 	if s.SlowCall == Off {
 		r.SlowPercent = Off

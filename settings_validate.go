@@ -37,8 +37,9 @@ func (c Config) Resolve() (Config, error) {
 		c.MaxConcurrent = adaptiveMaxConcurrent
 	}
 	if c.Role == Client {
-		c = c.Over(Config{Timeout: clientTimeout})
+		c = c.Over(Config{Timeout: clientTimeout, patient: true})
 	}
+	c.patient = c.patient && c.Timeout == clientTimeout
 	if c.Rate > 0 && (c.Burst == 0 || c.Burst == Off) {
 		c.Burst = int(math.Ceil(min(c.Rate, most)))
 	}
@@ -54,12 +55,12 @@ func (c Config) Resolve() (Config, error) {
 		choice("Fallbacks", c.Fallbacks, On, Off),
 		choice("Cache", c.Cache, On, Off),
 		choice("CountLocal", c.CountLocal, On, Off),
-		choice("LearnLatency", c.LearnLatency, On, Off),
 		choice("Role", c.Role, 0, Client, Server),
 		optionalName("ReplicaOf", c.ReplicaOf),
 		optionalName("Group", c.Group), optionalName("Bulkhead", c.Bulkhead), optionalName("Collapser", c.Collapser),
 		offOrWithin("Timeout", &c.Timeout, 0, longest),
 		offOrWithin("MaxConcurrent", &c.MaxConcurrent, 0, most),
+		offOrWithin("MaxStreams", &c.MaxStreams, 0, most),
 		offOrWithin("Queue", &c.Queue, 0, most),
 		within("Window", &c.Window, ms, longest),
 		within("Buckets", &c.Buckets, 1, limit.Buckets),

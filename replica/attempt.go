@@ -6,7 +6,6 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/breaker"
-	"github.com/seawall-go/seawall/internal/deadline"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -70,7 +69,7 @@ func (a *attempt) failOver(err error) {
 	}
 	local := func() uint64 { return v.member.command.Snapshot().Total.Of(stream.Local) }
 	outcome, before := stream.Record{Kind: stream.Failure}, local()
-	if s.endGuard(v, err); local() != before {
+	if s.endGuard(v, func() { _ = v.guard.End(err) }); local() != before {
 		outcome.Kind |= stream.Local
 	}
 	s.learnFrom(v, &outcome)
@@ -78,6 +77,9 @@ func (a *attempt) failOver(err error) {
 
 // end takes the attempt's outcome.
 func (a *attempt) end(outcome stream.Record) {
+	if outcome.Kind.Has(stream.Began) {
+		return
+	}
 	if a.call.excused && outcome.Kind.Has(stream.Failure|stream.Timeout) {
 		outcome.Kind = stream.BadRequest
 	}
@@ -97,7 +99,12 @@ func (a *attempt) takeVisit(last bool) (v visit) {
 // settle gives a visit an outcome that has been judged already.
 func (s *Set) settle(v visit, outcome *stream.Record) {
 	s.learnFrom(v, outcome) // first, since the circuit asks whether the replica is an outlier
-	s.endGuard(v, &deadline.Verdict{Record: *outcome})
+	s.endGuard(v, func() {
+		v.guard.Discard()
+		v.member.command.Record(stream.Record{
+			Kind: outcome.Kind & (stream.Outcomes | stream.Local | stream.Broken), Latency: outcome.Latency, Err: outcome.Err, Cause: outcome.Cause,
+		})
+	})
 }
 
 func (s *Set) learnFrom(v visit, outcome *stream.Record) {
@@ -108,12 +115,12 @@ func (s *Set) learnFrom(v visit, outcome *stream.Record) {
 	s.learn(m, outcome, v.slowdown != m.slowdown.Load())
 }
 
-func (s *Set) endGuard(v visit, err error) {
+func (s *Set) endGuard(v visit, end func()) {
 	if v.guard == nil {
 		return
 	}
 	changing := v.member.outlier.Load() || v.member.ejected.Load()
-	if _ = v.guard.End(err); changing {
+	if end(); changing {
 		s.reviewNow()
 	}
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/breaker"
-	"github.com/seawall-go/seawall/internal/deadline"
 	"github.com/seawall-go/seawall/internal/limit"
 	"github.com/seawall-go/seawall/stream"
 )
@@ -19,15 +18,12 @@ import (
 // the error matches [seawall.ErrShed].
 func Do[T any](ctx context.Context, s *Set, fn func(ctx context.Context, address string) (T, error), options ...seawall.Option[T]) (T, error) {
 	call := s.NewCall(s.service)
-	if s.service.Settings().Timeout == seawall.Off {
-		ctx = deadline.Pausable(ctx) // or its attempts would have no context of their own to follow
-	}
-	return seawall.Do(ctx, s.service, func(ctx context.Context) (v T, err error) {
-		err = call.Attempt(ctx, func(address string) (err error) {
-			v, err = fn(ctx, address)
+	return seawall.DoCall(ctx, s.service, func(guard *seawall.Call) (v T, more bool, err error) {
+		err = call.Attempt(guard, func(address string) (err error) {
+			v, err = fn(guard.Context(), address)
 			return err
 		})
-		return v, err
+		return v, false, err
 	}, options...)
 }
 
@@ -77,11 +73,11 @@ func (s *Set) NewCall(cmd *seawall.Command) *Call {
 }
 
 // Attempt calls send with a replica's address, and with another after each error marked by [Failover]. Use
-// it once in each attempt, with the context that the command gave to that attempt. The last replica gets the
+// it once in each attempt, with that attempt's Call. The last replica gets the
 // same outcome as the attempt does.
-func (c *Call) Attempt(ctx context.Context, send func(address string) error) error {
-	a := c.newAttempt()
-	if !deadline.Follow(ctx, a.end) {
+func (c *Call) Attempt(guard *seawall.Call, send func(address string) error) error {
+	a, ctx := c.newAttempt(), guard.Context()
+	if !guard.Observe(a.end) {
 		defer a.end(stream.Record{Kind: stream.Canceled}) // nothing will say how it went
 	}
 	if err := ctx.Err(); err != nil {

@@ -23,6 +23,8 @@ type Record struct {
 	Priority Priority
 	// Streamed means that a record of the kind Began came before this outcome, and gave the attempt's latency.
 	Streamed bool
+	// Replaces means that the stream's beginning is still in the window as a success, and this error takes its place.
+	Replaces bool
 	// Excused means that the circuit ignores the record. It is no evidence about the dependency, or
 	// is the end of a stream whose beginning was.
 	Excused bool

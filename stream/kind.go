@@ -39,6 +39,8 @@ const (
 	Broken           // the failure or timeout came after the answer had begun
 	Late             // an attempt that was counted as a timeout, but not cut off, has succeeded after all
 	Stale            // the fallback gave the last good answer
+	Resent           // a request was sent again within one attempt, because its connection had failed
+	Injected         // a drill failed or delayed the attempt
 
 	// These are only in counts, where they stand for the records that are Forced.
 
@@ -62,7 +64,7 @@ var kindNames = [NumKinds]string{
 	"slow", "shed", "retry", "cache_hit",
 	"fallback_success", "fallback_failure", "fallback_rejected", "fallback_missing",
 	"error_returned", "batch",
-	"limited", "local", "hedge", "overrun", "began", "broken", "late", "stale",
+	"limited", "local", "hedge", "overrun", "began", "broken", "late", "stale", "resent", "injected",
 	"would_refuse", "would_refuse_error",
 }
 

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"slices"
 	"strings"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
@@ -13,7 +15,6 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/seawall-go/seawall"
-	"github.com/seawall-go/seawall/internal/deadline"
 )
 
 // ClientOptions configure a [Client]. The zero value is fine.
@@ -22,17 +23,21 @@ type ClientOptions struct {
 	// "grpc-client". Connections whose methods should fail apart need a prefix each.
 	Prefix string
 	// Commands holds the settings of those commands, and says how many are kept and for how long. Their
-	// Timeout is 15 s unless a setting says otherwise.
+	// default Timeout is that of [seawall.Client].
 	Commands seawall.KeyedConfig
 	// Retryable reports whether a unary method may be called more than once, if its command
 	// retries or hedges. Nil means [Idempotent]. Streams are never repeated.
 	Retryable func(method string) bool
+	// Internal says that the servers are our own, and use Seawall. Each call then carries its priority and tenant,
+	// and what a server has shed on purpose or has already retried is not retried here.
+	Internal bool
 }
 
 // A Client has the interceptors for outgoing calls.
 type Client struct {
 	commands  *seawall.Keyed
 	retryable func(method string) bool
+	internal  bool
 }
 
 // NewClient returns interceptors whose commands are in eng. The options may be nil.
@@ -46,7 +51,7 @@ func NewClient(eng *seawall.Engine, options *ClientOptions) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{commands: commands, retryable: options.Retryable}
+	c := &Client{commands: commands, retryable: options.Retryable, internal: options.Internal}
 	if c.retryable == nil {
 		c.retryable = Idempotent
 	}
@@ -70,61 +75,73 @@ func (c *Client) Unary(
 	ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption,
 ) error {
 	cmd := c.commands.Get(method)
+	ctx = withHopMetadata(ctx, c.internal)
+	try := func(attempt context.Context, out outputs) (own, judged error) {
+		if !c.internal {
+			own = invoke(attempt, method, req, out.reply, cc, out.options...)
+			return own, judge(ctx, own, client)
+		}
+		var trailer metadata.MD
+		own = invoke(attempt, method, req, out.reply, cc, append(slices.Clip(out.options), grpc.Trailer(&trailer))...)
+		return own, readNotes(ctx, cmd, trailer, judge(ctx, own, client))
+	}
 	if s := cmd.Settings(); (s.Attempts > 1 || s.Hedge != seawall.Off || s.HedgePercentile > 0) && c.retryable(method) {
-		return callRepeatedly(ctx, cmd, outputs{reply, opts}, func(ctx context.Context, out outputs) error {
-			return invoke(ctx, method, req, out.reply, cc, out.options...)
-		})
+		return callRepeatedly(ctx, cmd, outputs{reply, opts}, try)
 	}
 	call, err := cmd.Begin(ctx)
 	if err != nil {
 		return asStatus(err)
 	}
 	defer call.End(errPanicked) //nolint:errcheck // it does nothing unless invoke panics
-	err = invoke(call.Context(), method, req, reply, cc, opts...)
-	return settle(err, call.End(judge(ctx, err, client)))
+	own, judged := try(call.Context(), outputs{reply, opts})
+	return settle(own, call.End(judged))
 }
 
-// Stream is a [grpc.StreamClientInterceptor].
+// Stream is a [grpc.StreamClientInterceptor]. The answer counts as begun once the stream is open, since a server
+// may rightly send nothing for hours.
 func (c *Client) Stream(
 	ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption,
 ) (grpc.ClientStream, error) {
-	ctx, cmd := deadline.Pausable(ctx), c.commands.Get(method)
-	call, err := cmd.Begin(ctx)
-	if err != nil {
+	s := &clientStream{parent: withHopMetadata(ctx, c.internal), command: c.commands.Get(method), internal: c.internal}
+	var err error
+	if s.call, err = s.command.Begin(s.parent); err != nil {
 		return nil, asStatus(err)
 	}
-	defer call.End(errPanicked) //nolint:errcheck // it does nothing unless open panics
-
-	lease := deadline.Keep(call.Context(), ctx)
-	stream, err := open(call.Context(), desc, cc, method, opts...)
-	if err != nil {
-		return nil, settle(err, call.End(judge(ctx, err, client)))
+	err = errPanicked
+	defer func() {
+		if err != nil {
+			_ = s.call.End(err)
+		}
+	}()
+	if s.ClientStream, err = open(s.call.StreamContext(), desc, cc, method, opts...); err != nil {
+		return nil, settle(err, s.call.End(judge(ctx, err, client)))
 	}
-	// Opening proves little, since gRPC does that without waiting for the server.
-	if !lease.Trial() {
-		return nil, asStatus(call.End(cmp.Or(ctx.Err(), context.DeadlineExceeded)))
+	if err = s.call.Answer(nil); err != nil {
+		return nil, asStatus(err)
 	}
-	_ = call.End(nil)
-	unwatch := context.AfterFunc(ctx, func() { lease.Fail(ctx.Err()) }) // the caller may leave without receiving
-	return &clientStream{ClientStream: stream, parent: ctx, lease: lease, unwatch: unwatch, oneReply: !desc.ServerStreams}, nil
+	s.oneReply = !desc.ServerStreams
+	s.unwatch = context.AfterFunc(ctx, func() { _ = s.call.End(s.judge(ctx.Err())) }) // the caller may leave without receiving
+	return s, nil
 }
 
-// A clientStream tells its call's trial how it has ended.
+// A clientStream tells its call how it has ended.
 type clientStream struct {
 	grpc.ClientStream
-	parent   context.Context
-	lease    deadline.Lease
-	unwatch  func() bool
-	oneReply bool
+	parent             context.Context
+	command            *seawall.Command
+	call               *seawall.Call
+	unwatch            func() bool
+	oneReply, internal bool
+	replied            atomic.Bool
 }
 
-func (s *clientStream) end(err error) {
+func (s *clientStream) judge(err error) error {
+	return judgeStream(s.parent, err, client, s.replied.Load())
+}
+
+func (s *clientStream) end(judged error) {
 	s.unwatch()
-	if err == nil {
-		s.lease.Release()
-	} else {
-		s.lease.Fail(judge(s.parent, err, client))
-	}
+	_ = s.call.End(judged)
 }
 
 //nolint:errorlint // gRPC returns io.EOF bare
@@ -133,8 +150,12 @@ func (s *clientStream) RecvMsg(m any) error {
 	switch {
 	case err == io.EOF, err == nil && s.oneReply:
 		s.end(nil)
-	case err != nil:
-		s.end(err)
+	case err == nil:
+		s.replied.Store(true)
+	case s.internal:
+		s.end(readNotes(s.parent, s.command, s.Trailer(), s.judge(err)))
+	default:
+		s.end(s.judge(err))
 	}
 	return err
 }
@@ -142,7 +163,7 @@ func (s *clientStream) RecvMsg(m any) error {
 func (s *clientStream) SendMsg(m any) error {
 	err := s.ClientStream.SendMsg(m)
 	if err != nil && err != io.EOF { //nolint:errorlint // io.EOF is bare, and means that RecvMsg has the status
-		s.end(err)
+		s.end(s.judge(err))
 	}
 	return err
 }
@@ -150,7 +171,7 @@ func (s *clientStream) SendMsg(m any) error {
 func (s *clientStream) Header() (metadata.MD, error) {
 	header, err := s.ClientStream.Header()
 	if err != nil {
-		s.end(err)
+		s.end(s.judge(err))
 	}
 	return header, err
 }

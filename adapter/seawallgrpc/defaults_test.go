@@ -18,8 +18,8 @@ import (
 	"github.com/seawall-go/seawall/stream"
 )
 
-func TestOnTheDefaultsAClientWaitsFifteenSeconds(t *testing.T) {
-	for took, want := range map[time.Duration]codes.Code{14 * time.Second: codes.OK, 16 * time.Second: codes.DeadlineExceeded} {
+func TestOnTheDefaultsAClientWaitsAMinute(t *testing.T) {
+	for took, want := range map[time.Duration]codes.Code{20 * time.Second: codes.OK, 45 * time.Second: codes.OK, 61 * time.Second: codes.DeadlineExceeded} {
 		synctest.Test(t, func(t *testing.T) {
 			r := start(t, rig{defaults: &seawall.Config{}, handle: slow(took), inMemory: true})
 			assert.Equal(t, want, status.Code(r.call(t.Context())))

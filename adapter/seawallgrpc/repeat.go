@@ -25,13 +25,13 @@ type outputs struct {
 // The first attempt writes to the caller's outputs. Later ones can run beside it, so each has its own,
 // which are copied if it gives the answer. All have ended by then, even under goroutine isolation, since
 // the request and the reply are the caller's again. That wait is short, because gRPC heeds the context.
-func callRepeatedly(parent context.Context, cmd *seawall.Command, callers outputs, invoke func(context.Context, outputs) error) error {
+func callRepeatedly(parent context.Context, cmd *seawall.Command, callers outputs, invoke func(context.Context, outputs) (own, judged error)) error {
 	type result struct {
 		err error
 		own *outputs // nil for the first attempt
 	}
 	var all attempts
-	last, err := seawall.Do(parent, cmd, func(ctx context.Context) (r result, _ error) {
+	last, err := seawall.Do(parent, cmd, func(ctx context.Context) (r result, err error) {
 		first, ok := all.begin()
 		if !ok {
 			return r, context.Canceled
@@ -42,8 +42,8 @@ func callRepeatedly(parent context.Context, cmd *seawall.Command, callers output
 			r.own = callers.blank()
 			out = *r.own
 		}
-		r.err = invoke(ctx, out)
-		return r, adviseRetry(judge(parent, r.err, client))
+		r.err, err = invoke(ctx, out)
+		return r, adviseRetry(err)
 	})
 	all.wait()
 	if last.own != nil {

@@ -3,11 +3,12 @@ package seawallgrpc
 import (
 	"cmp"
 	"context"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 
 	"github.com/seawall-go/seawall"
-	"github.com/seawall-go/seawall/internal/deadline"
+	"github.com/seawall-go/seawall/internal/hop"
 )
 
 // ServerOptions configure a [Server]. The zero value is fine.
@@ -19,6 +20,9 @@ type ServerOptions struct {
 	// Handlers are never retried or isolated. They have no timeout and no circuit unless this, or a
 	// file's entry for the command, asks for one: see [seawall.Server].
 	Commands seawall.KeyedConfig
+	// Internal says that the clients are our own, so that a call can set its priority and its tenant. Without it,
+	// a call can only lower its priority.
+	Internal bool
 }
 
 // A Server has the interceptors for incoming calls.
@@ -26,7 +30,8 @@ type Server struct {
 	commands *seawall.Keyed
 	// unknown is for [grpc.UnknownServiceHandler], whose methods are whatever clients send, and must
 	// not use up the keys of registered ones.
-	unknown *seawall.Keyed
+	unknown  *seawall.Keyed
+	internal bool
 }
 
 // NewServer returns interceptors whose commands are in eng. The options may be nil.
@@ -44,44 +49,64 @@ func NewServer(eng *seawall.Engine, options *ServerOptions) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Server{commands: commands, unknown: unknown}, nil
+	return &Server{commands: commands, unknown: unknown, internal: options.Internal}, nil
 }
 
 // Unary is a [grpc.UnaryServerInterceptor]. The handler's context ends at any timeout, and has a new
 // request scope for [seawall.Cached].
 func (s *Server) Unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-	call, err := s.commands.Get(info.FullMethod).Begin(seawall.WithRequestScope(ctx))
+	ctx, request := s.receive(seawall.WithRequestScope(ctx))
+	cmd := s.commands.Get(info.FullMethod)
+	call, err := cmd.Begin(ctx)
 	if err != nil {
-		return nil, asStatus(err)
+		return nil, refuse(ctx, err)
 	}
 	defer call.End(errPanicked) //nolint:errcheck // it does nothing unless handle panics
 	reply, err := handle(call.Context(), req)
-	return reply, settle(err, call.End(judge(ctx, err, server)))
+	return reply, settle(err, call.End(writeNotes(ctx, cmd, request, judge(ctx, err, server))))
 }
 
-// Stream is a [grpc.StreamServerInterceptor]. The handler gets the stream as it came, with no timeout.
+// Stream is a [grpc.StreamServerInterceptor]. The handler has no timeout.
 func (s *Server) Stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 	commands := s.commands
 	if service == nil {
 		commands = s.unknown
 	}
-	ctx := deadline.Pausable(stream.Context())
-	call, err := commands.Get(info.FullMethod).Begin(ctx)
+	ctx, request := s.receive(stream.Context())
+	cmd := commands.Get(info.FullMethod)
+	call, err := cmd.Begin(ctx)
 	if err != nil {
-		return asStatus(err)
+		return refuse(ctx, err)
 	}
-	lease := deadline.Keep(call.Context(), ctx)
-	lease.Trial()
-	_ = call.End(nil)
-
-	err = errPanicked
-	defer func() {
-		if err == nil {
-			lease.Release()
-		} else {
-			lease.Fail(judge(ctx, err, server))
-		}
-	}()
-	err = handle(service, stream)
+	defer call.End(errPanicked) //nolint:errcheck // it does nothing unless handle panics
+	_ = call.Answer(nil)
+	watched := &serverStream{ServerStream: stream, ctx: ctx}
+	err = handle(service, watched)
+	_ = call.End(writeNotes(ctx, cmd, request, judgeStream(ctx, err, server, watched.replied.Load())))
 	return settle(err, err)
+}
+
+// receive adds to ctx what the caller has said of its call. The request is nil if there is nothing.
+func (s *Server) receive(ctx context.Context) (context.Context, *hop.Request) {
+	if request := hop.Receive(ctx, incoming(ctx, s.internal), s.internal); request != nil {
+		return request, request
+	}
+	return ctx, nil
+}
+
+// A serverStream has the call's context, and notes whether the handler has replied.
+type serverStream struct {
+	grpc.ServerStream
+	ctx     context.Context
+	replied atomic.Bool
+}
+
+func (s *serverStream) Context() context.Context { return s.ctx }
+
+func (s *serverStream) SendMsg(m any) error {
+	err := s.ServerStream.SendMsg(m)
+	if err == nil {
+		s.replied.Store(true)
+	}
+	return err
 }

@@ -42,6 +42,15 @@ func judge(ctx context.Context, err error, side side) error {
 	return err
 }
 
+// judgeStream is judge for the end of a stream. Canceling is how a caller ends one that has been giving it replies.
+func judgeStream(ctx context.Context, err error, side side, replied bool) error {
+	canceled := status.Code(err) == codes.Canceled || errors.Is(err, context.Canceled)
+	if canceled && replied && errors.Is(ctx.Err(), context.Canceled) {
+		return nil
+	}
+	return judge(ctx, err, side)
+}
+
 // A codedError is a status as a command sees it.
 type codedError struct {
 	error

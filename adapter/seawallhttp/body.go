@@ -1,16 +1,15 @@
 package seawallhttp
 
 import (
-	"cmp"
+	"context"
+	"errors"
 	"io"
 	"net/http"
 	"sync/atomic"
 	"time"
 
 	"github.com/seawall-go/seawall"
-	"github.com/seawall-go/seawall/internal/deadline"
 	"github.com/seawall-go/seawall/internal/inbound"
-	"github.com/seawall-go/seawall/stream"
 )
 
 // A discarded response is read to its end, which saves its connection, if that takes no more than this.
@@ -19,73 +18,114 @@ const (
 	drainTime  = 10 * time.Millisecond
 )
 
+// errStalledBody ends the call of a body that was given up on after a long silence.
+var errStalledBody = errors.Join(cause("stalled body"), seawall.ErrTimeout)
+
 func hasBody(body io.ReadCloser) bool { return body != nil && body != http.NoBody }
 
-// A leasedBody keeps its call's context alive until it has been read or is closed, and tells the call's
-// trial if it breaks or stalls. It implements [inbound.Answer].
-type leasedBody struct {
+// A body is a response's body, whose end is the end of its call. It implements [inbound.Answer].
+type body struct {
 	io.ReadCloser
-	lease  deadline.Lease
+	call   *seawall.Call
+	caller context.Context
 	upload *upload
-	sized  bool // its length is declared, so it is no stream that may rightly be quiet
+	events *events   // nil unless it is an event stream
+	began  time.Time // zero unless its length is declared, so that it cannot rightly be quiet or be left
 
-	closed, expected atomic.Bool
-	steps            atomic.Int64 // starts and ends of reads, so odd during one
-	seen             int64        // steps when Stalled last looked
+	closed, failedEvent atomic.Bool
 }
 
-func newLeasedBody(resp *http.Response, lease deadline.Lease, up *upload) *leasedBody {
-	b := &leasedBody{ReadCloser: resp.Body, lease: lease, upload: up, sized: resp.ContentLength > 0}
-	lease.Prolong(b)
-	return b
+// attach makes b the body of resp.
+func (b *body) attach(resp *http.Response, call *seawall.Call, caller context.Context, up *upload) {
+	b.ReadCloser, b.call, b.caller, b.upload = resp.Body, call, caller, up
+	if conn, ok := resp.Body.(io.ReadWriteCloser); ok && resp.StatusCode == http.StatusSwitchingProtocols {
+		resp.Body = &upgraded{conn, call}
+		return
+	}
+	if resp.Body = b; resp.ContentLength <= 0 {
+		b.events = newEvents(resp.Header)
+	} else if caller.Done() != nil {
+		b.began = time.Now()
+	}
 }
 
-func (b *leasedBody) Read(p []byte) (int, error) {
-	began := time.Now()
-	b.steps.Add(1)
+func (b *body) Read(p []byte) (int, error) {
+	var from time.Duration
+	if !b.began.IsZero() {
+		from = time.Since(b.began)
+	}
 	n, err := b.ReadCloser.Read(p)
-	b.steps.Add(1)
-	switch {
-	case err == nil:
-	case err == io.EOF, b.closed.Load(): // Close may interrupt a Read
-		b.lease.Release()
-	case b.upload.broken():
-		b.lease.Fail(seawall.BadRequest(err))
-	case time.Since(began) < inbound.StallTime:
-		b.lease.Fail(err)
-	case b.sized:
-		b.GiveUp(err, time.Since(began))
-	default:
-		b.lease.Release() // a quiet stream, which its caller has left or an idle timeout has ended
+	if b.events != nil {
+		b.events.scan(p[:n])
+		b.failedEvent.Store(b.events.failed())
+	}
+	if err != nil {
+		b.end(b.judge(err, from))
 	}
 	return n, err
 }
 
-// Stalled implements [deadline.Stream]. It reports whether one read has been waiting since it was first asked.
-func (b *leasedBody) Stalled() bool {
-	steps := b.steps.Load()
-	b.seen = cmp.Or(b.seen, steps)
-	return (b.sized || b.expected.Load()) && steps%2 == 1 && steps == b.seen && !b.upload.unfinished()
-}
-
-func (b *leasedBody) ExpectProgress() { b.expected.Store(true) }
-
-func (b *leasedBody) GiveUp(err error, pause time.Duration) {
-	if b.upload.unfinished() {
-		b.lease.Release() // the server may be waiting for the caller
-	} else {
-		b.lease.Fail(&deadline.Verdict{Record: stream.Record{Kind: stream.Timeout, Latency: pause, Err: err, Cause: "stalled body"}})
+// judge is what it means to the call that a read, which began at from, has returned err.
+func (b *body) judge(err error, from time.Duration) error {
+	sized := !b.began.IsZero()
+	due, bounded := b.caller.Deadline()
+	left := b.caller.Err() != nil || bounded && time.Until(due) <= 0 // http.Client.Timeout can strike before the context does
+	switch {
+	case err == io.EOF, b.closed.Load(): //nolint:errorlint // as io.Reader promises; Close may interrupt a Read
+		return nil
+	case b.upload.broken():
+		return seawall.BadRequest(err)
+	case sized && left && time.Since(b.began)-from >= inbound.StallTime && !b.upload.unfinished():
+		return errStalledBody
+	case !sized && errors.Is(b.caller.Err(), context.Canceled):
+		return nil // that is how a caller leaves a stream
+	default:
+		return err
 	}
 }
 
-func (b *leasedBody) Close() error {
+func (b *body) end(err error) {
+	if b.failedEvent.Load() {
+		err = seawall.Permanent(errErrorEvent)
+	}
+	_ = b.call.End(err)
+}
+
+func (b *body) GiveUp(error, time.Duration) {
+	if !b.upload.unfinished() { // or else the server may be waiting for the caller
+		b.end(errStalledBody)
+	}
+}
+
+func (b *body) ExpectProgress() {}
+
+func (b *body) Close() error {
 	b.closed.Store(true)
-	defer b.lease.Release()
+	defer b.end(nil)
 	return b.ReadCloser.Close()
 }
 
+// An upgraded connection is an open stream until it is closed. Only its own protocol could tell a break from an end.
+type upgraded struct {
+	io.ReadWriteCloser
+	call *seawall.Call
+}
+
+func (u *upgraded) Close() error {
+	_ = u.call.End(nil)
+	return u.ReadWriteCloser.Close()
+}
+
+func (u *upgraded) CloseWrite() error {
+	if conn, ok := u.ReadWriteCloser.(interface{ CloseWrite() error }); ok {
+		return conn.CloseWrite()
+	}
+	return http.ErrNotSupported
+}
+
 // discard disposes of a response that the caller will not get.
-func discard(resp *http.Response) {
+func discard(a *attempt) {
+	resp := a.resp
 	if !hasBody(resp.Body) {
 		return
 	}

@@ -47,7 +47,7 @@ func get(client *http.Client, url string) error {
 	return err
 }
 
-func TestOnTheDefaultsAClientWaitsFifteenSeconds(t *testing.T) {
+func TestOnTheDefaultsAClientWaitsAMinuteOrUntilItsCallersDeadline(t *testing.T) {
 	overBothInMemory(t, func(t *testing.T, start func(http.Handler) *httptest.Server) {
 		_, connect, _ := onDefaults(t)
 		server := start(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
@@ -55,8 +55,12 @@ func TestOnTheDefaultsAClientWaitsFifteenSeconds(t *testing.T) {
 			time.Sleep(took)
 		}))
 		client := connect(server)
-		require.NoError(t, get(client, server.URL+"?14s"))
-		require.ErrorIs(t, get(client, server.URL+"?16s"), seawall.ErrTimeout)
+		client.Timeout = 0
+		require.NoError(t, get(client, server.URL+"?20s"))
+		require.NoError(t, get(client, server.URL+"?45s"))
+		require.ErrorIs(t, get(client, server.URL+"?90s"), seawall.ErrTimeout)
+		client.Timeout = 2 * time.Minute
+		require.NoError(t, get(client, server.URL+"?90s"))
 		time.Sleep(time.Minute)
 	})
 }
@@ -84,7 +88,7 @@ func TestBodiesThatBreakEarlyOpenTheCircuit(t *testing.T) {
 	})
 }
 
-func TestABodyThatBreaksLateOrIsGivenUpIsNoFailure(t *testing.T) {
+func TestABodyThatBreaksLateIsAFailureAndOneThatIsLeftIsNot(t *testing.T) {
 	overBothInMemory(t, func(t *testing.T, start func(http.Handler) *httptest.Server) {
 		eng, connect, _ := onDefaults(t)
 		server := start(cutAfter(2 * time.Second))
@@ -105,7 +109,7 @@ func TestABodyThatBreaksLateOrIsGivenUpIsNoFailure(t *testing.T) {
 		require.Error(t, err, "canceled")
 
 		time.Sleep(time.Minute)
-		assert.Equal(t, counts{stream.Success: 2, stream.Canceled: 1}, outcomes(eng.Command("site")))
+		assert.Equal(t, counts{stream.Success: 2, stream.Failure: 1}, outcomes(eng.Command("site")))
 	})
 }
 

@@ -12,14 +12,14 @@ import (
 )
 
 // send sends one attempt's request, to a replica if its host has them.
-func (x *exchange) send(out *http.Request) (*http.Response, error) {
+func (x *exchange) send(call *seawall.Call, out *http.Request) (*http.Response, error) {
 	if x.service == nil {
 		return x.transport.options.Base.RoundTrip(out)
 	}
 	d := &delivery{exchange: x, out: out, body: out.Body}
 	d.trace.GetConn = func(string) { d.traced.Store(true) }
 	d.trace.WroteHeaders = func() { d.written.Store(true) }
-	err := x.replicas.Attempt(out.Context(), d.sendTo)
+	err := x.replicas.Attempt(call, d.sendTo)
 	if hasBody(d.body) {
 		d.body.Close()
 	}

@@ -1,13 +1,12 @@
 // Package seawallhttp guards HTTP clients and servers.
 //
-// A [Transport] sends each request through a command for its host, and a [Middleware] serves each
-// through a command for its route, under [net/http.ServeMux], chi, gin or echo. Unless a setting says
-// otherwise, a transport waits 15 s, and a middleware has no timeout and no circuit.
+// A [Transport] sends each request through a command for its host, and a [Middleware] serves each through a
+// command for its route, under [net/http.ServeMux], chi, gin or echo. Unless a setting says otherwise, a transport
+// waits until the caller's deadline or else for a minute, and a middleware has no timeout and no circuit.
 //
-// In both, a call lasts until the response's headers. The timeout, the outcome and the bulkhead slot
-// cover that wait, and the body, stream or upgraded connection that follows may last as long as it
-// likes. The clock stops while a call waits for the request's body, so a slow or broken upload cannot
-// open a circuit.
+// In both, the timeout and the bulkhead slot cover the wait for the response's headers. The body, stream or
+// upgraded connection that follows may last as long as it likes, and if it breaks the call is lost. The clock stops
+// while a call waits for the request's body, so a slow or broken upload cannot open a circuit.
 //
 // Every type here is safe for concurrent use.
 package seawallhttp

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/internal/hop"
+	"github.com/seawall-go/seawall/stream"
 )
 
 // A StatusError stands for a response with a 4xx or 5xx status. A fallback gets one as its cause, and
@@ -51,15 +53,24 @@ func unsupported(code int) bool {
 }
 
 // judgeResponse is what a dependency's response means to its command.
-func judgeResponse(resp *http.Response, failing func(code int) bool, up *upload) error {
-	code := resp.StatusCode
-	if code < http.StatusBadRequest {
+func (x *exchange) judgeResponse(resp *http.Response, up *upload) error {
+	o, code := &x.transport.options, resp.StatusCode
+	var kind stream.Kind
+	if o.Classify != nil {
+		kind = o.Classify(resp)
+	}
+	if kind == stream.Success || kind == 0 && code < http.StatusBadRequest {
 		return nil
 	}
 	err := &StatusError{code}
 	switch {
-	case !failing(code), up.broken():
+	case o.Internal && resp.Header[hop.Shed] != nil:
+		return hop.AsShed(x.command.Name(), err)
+	case kind == stream.BadRequest, kind == 0 && !o.Failing(code), up.broken():
 		return seawall.BadRequest(err)
+	case o.Internal && resp.Header[hop.Retried] != nil:
+		hop.NoteRetried(x)
+		return seawall.Permanent(err)
 	case unsupported(code):
 		return seawall.Permanent(err)
 	}

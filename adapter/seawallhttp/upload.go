@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/seawall-go/seawall/internal/deadline"
+	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/internal/inbound"
 )
 
@@ -20,7 +20,7 @@ import (
 type upload struct {
 	body     io.ReadCloser
 	declared int64 // its length, if positive
-	lease    deadline.Lease
+	call     *seawall.Call
 	began    time.Time
 
 	mu       sync.Mutex
@@ -36,8 +36,8 @@ type upload struct {
 
 // watchUpload replaces req's body with an upload, which is closed when req's context ends. Over
 // HTTP/1, nothing else would free a call that is waiting in Read.
-func watchUpload(req *http.Request, lease deadline.Lease) *upload {
-	u := &upload{body: req.Body, declared: req.ContentLength, lease: lease, began: time.Now()}
+func watchUpload(req *http.Request, call *seawall.Call) *upload {
+	u := &upload{body: req.Body, declared: req.ContentLength, call: call, began: time.Now()}
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.unwatch = context.AfterFunc(req.Context(), func() { u.close(req.Context().Err()) })
@@ -50,9 +50,9 @@ func (u *upload) Read(p []byte) (int, error) {
 	u.reading, u.since = true, time.Since(u.began)
 	u.mu.Unlock()
 
-	u.lease.Pause()
+	u.call.Pause()
 	n, err := u.body.Read(p)
-	u.lease.Resume()
+	u.call.Resume()
 
 	u.mu.Lock()
 	defer u.mu.Unlock()

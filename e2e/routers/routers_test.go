@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
-	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -42,14 +42,11 @@ type app func(mw *seawallhttp.Middleware, act action) http.Handler
 // apps are the ways to mount the middleware.
 func apps() map[string]app {
 	all := map[string]app{}
-	for _, how := range []string{"around", "Use", "Use among others", "Use in sub-routers", "With", "Use under a ServeMux"} {
+	for _, how := range []string{"Use", "Use among others", "Use behind WithoutCancel", "Use in sub-routers", "With", "Use under a ServeMux"} {
 		all["chi "+how] = func(mw *seawallhttp.Middleware, act action) http.Handler { return chiApp(how, mw, act) }
 	}
-	for _, how := range []string{"around", "Use"} {
-		all["gin "+how] = func(mw *seawallhttp.Middleware, act action) http.Handler { return ginApp(how, mw, act) }
-		all["echo4 "+how] = func(mw *seawallhttp.Middleware, act action) http.Handler { return echo4App(how, mw, act) }
-		all["echo5 "+how] = func(mw *seawallhttp.Middleware, act action) http.Handler { return echo5App(how, mw, act) }
-	}
+	all["gin"], all["echo4"], all["echo5"] = ginApp, echo4App, echo5App
+	all["gin with an error handler"] = ginAppWithErrorHandler
 	return all
 }
 
@@ -58,20 +55,25 @@ func chiApp(how string, mw *seawallhttp.Middleware, act action) http.Handler {
 	root, api := chi.NewRouter(), chi.NewRouter()
 	var health, users chi.Router = root, api
 	var handler http.Handler = root
+	guard := seawallhttp.Chi(mw, chi.RouteContext)
 	switch how {
-	case "around":
-		handler = mw.Wrap(root)
 	case "Use":
-		root.Use(mw.Wrap)
+		root.Use(guard)
 	case "Use among others":
-		root.Use(chimw.RequestID, chimw.Timeout(time.Hour), chimw.StripSlashes, mw.Wrap, chimw.Recoverer)
+		root.Use(chimw.RequestID, chimw.Timeout(time.Hour), chimw.StripSlashes, guard, chimw.Recoverer)
+	case "Use behind WithoutCancel":
+		root.Use(func(next http.Handler) http.Handler {
+			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				next.ServeHTTP(w, r.WithContext(context.WithoutCancel(r.Context())))
+			})
+		}, guard)
 	case "Use in sub-routers":
-		api.Use(mw.Wrap)
-		health = root.With(mw.Wrap)
+		api.Use(guard)
+		health = root.With(guard)
 	case "With":
-		health, users = root.With(mw.Wrap), api.With(mw.Wrap)
+		health, users = root.With(guard), api.With(guard)
 	case "Use under a ServeMux":
-		root.Use(mw.Wrap)
+		root.Use(guard)
 		mux := http.NewServeMux()
 		mux.Handle("/", root)
 		handler = mux
@@ -90,28 +92,38 @@ func chiApp(how string, mw *seawallhttp.Middleware, act action) http.Handler {
 	return handler
 }
 
-func ginApp(how string, mw *seawallhttp.Middleware, act action) http.Handler {
+func ginApp(mw *seawallhttp.Middleware, act action) http.Handler {
 	router := gin.New()
-	handler := mw.Wrap(router)
-	if how == "Use" {
-		router.Use(seawallhttp.Gin[*gin.Context](mw))
-		handler = router
-	}
+	router.Use(seawallhttp.Gin[*gin.Context](mw))
 	ok := func(c *gin.Context) { c.String(http.StatusOK, "ok") }
 	router.GET("/healthz", ok)
 	api := router.Group("/api")
 	api.POST("/users/:id", ok)
 	api.GET("/users/:id", func(c *gin.Context) { c.Status(act(c.Request.Context())) })
-	return handler
+	return router
 }
 
-func echo4App(how string, mw *seawallhttp.Middleware, act action) http.Handler {
+func ginAppWithErrorHandler(mw *seawallhttp.Middleware, act action) http.Handler {
+	router := gin.New()
+	router.Use(func(c *gin.Context) {
+		if c.Next(); len(c.Errors) > 0 {
+			c.JSON(c.Errors[0].Meta.(int), "no")
+		}
+	}, seawallhttp.Gin[*gin.Context](mw))
+	ok := func(c *gin.Context) { c.String(http.StatusOK, "ok") }
+	router.GET("/healthz", ok)
+	router.POST("/api/users/:id", ok)
+	router.GET("/api/users/:id", func(c *gin.Context) {
+		if code := act(c.Request.Context()); code >= http.StatusBadRequest {
+			_ = c.Error(errors.New("no")).SetMeta(code)
+		}
+	})
+	return router
+}
+
+func echo4App(mw *seawallhttp.Middleware, act action) http.Handler {
 	e := echo4.New()
-	handler := mw.Wrap(e)
-	if how == "Use" {
-		e.Use(echo4.WrapMiddleware(mw.Wrap))
-		handler = e
-	}
+	e.Use(seawallhttp.Echo(mw, echo4.WrapMiddleware))
 	ok := func(c echo4.Context) error { return c.NoContent(http.StatusOK) }
 	e.GET("/healthz", ok)
 	api := e.Group("/api")
@@ -119,16 +131,12 @@ func echo4App(how string, mw *seawallhttp.Middleware, act action) http.Handler {
 	api.GET("/users/:id", func(c echo4.Context) error {
 		return asEchoError(act(c.Request().Context()), func(code int) error { return echo4.NewHTTPError(code) })
 	})
-	return handler
+	return e
 }
 
-func echo5App(how string, mw *seawallhttp.Middleware, act action) http.Handler {
+func echo5App(mw *seawallhttp.Middleware, act action) http.Handler {
 	e := echo5.New()
-	handler := mw.Wrap(e)
-	if how == "Use" {
-		e.Use(echo5.WrapMiddleware(mw.Wrap))
-		handler = e
-	}
+	e.Use(seawallhttp.Echo(mw, echo5.WrapMiddleware))
 	ok := func(c *echo5.Context) error { return c.NoContent(http.StatusOK) }
 	e.GET("/healthz", ok)
 	api := e.Group("/api")
@@ -136,7 +144,7 @@ func echo5App(how string, mw *seawallhttp.Middleware, act action) http.Handler {
 	api.GET("/users/:id", func(c *echo5.Context) error {
 		return asEchoError(act(c.Request().Context()), func(code int) error { return echo5.NewHTTPError(code, "no") })
 	})
-	return handler
+	return e
 }
 
 func asEchoError(code int, httpError func(int) error) error {
@@ -293,46 +301,56 @@ func TestAGinStreamHoldsNoSlotAndOutlivesTheTimeout(t *testing.T) {
 	})
 }
 
-// The middleware has its own matcher for gin's and echo's patterns, which must agree with theirs.
-func TestTheNameIsTheRouteThatServes(t *testing.T) {
-	patterns := []string{
-		"/", "/a", "/a/", "/a/b", "/a/:x", "/a/:x/c", "/a/b/d", "/:y/b/c", "/c/*rest", "/d/v:n", "/d/v:n/a", "/b/:x/:z/a",
-	}
-	served := ""
-	ginRouter, echoRouter := gin.New(), echo4.New()
-	for _, pattern := range patterns {
-		ginRouter.GET(pattern, func(*gin.Context) { served = pattern })
-		echoRouter.GET(pattern, func(c echo4.Context) error {
-			if !strings.Contains(strings.Join(c.ParamValues(), ""), "/") || strings.Contains(pattern, "*") {
-				served = pattern // in echo a last parameter can also take further segments, which go unnamed
-			}
-			return nil
-		})
-	}
-	for _, router := range []http.Handler{ginRouter, echoRouter} {
+func TestChiRoutesAreKnownBesideMiddlewareThatChangesThem(t *testing.T) {
+	for _, guardFirst := range []bool{false, true} {
 		eng, mw := newMiddleware(t, seawall.Config{})
-		handler, random, matched := mw.Wrap(router), rand.New(rand.NewPCG(1, 2)), 0
-		for range 3000 {
-			path := ""
-			for range 1 + random.IntN(4) {
-				path += "/" + []string{"a", "b", "c", "d", "v1", "x", ""}[random.IntN(7)]
-			}
-			if strings.Contains(path, "//") {
-				continue
-			}
-			before := map[string]uint64{}
-			for _, s := range eng.Statuses() {
-				before[s.Command] = s.Total.Of(stream.Outcomes)
-			}
-			served = ""
-			if serve(handler, "GET", path); served != "" {
-				matched++
-				cmd := eng.Command("GET " + served)
-				require.NotNil(t, cmd, "%T: %s", router, path)
-				require.Equal(t, before[cmd.Name()]+1, cmd.Snapshot().Total.Of(stream.Outcomes), "%T: %s", router, path)
-			}
+		chain := chi.Middlewares{chimw.GetHead, chimw.StripSlashes, seawallhttp.Chi(mw, chi.RouteContext)}
+		if guardFirst {
+			slices.Reverse(chain)
 		}
-		assert.Greater(t, matched, 300)
+		router := chi.NewRouter()
+		router.Use(chain...)
+		router.Get("/users/{id}", func(http.ResponseWriter, *http.Request) {})
+		assert.Equal(t, 200, serve(router, "GET", "/users/7/").Code)
+		assert.Equal(t, 200, serve(router, "HEAD", "/users/7").Code)
+		assert.Equal(t, []string{"GET /users/{id}", "HEAD /users/{id}"}, rig{eng: eng}.names())
+	}
+}
+
+func TestEchoRoutesAreKnownUnderAHost(t *testing.T) {
+	eng, mw := newMiddleware(t, seawall.Config{})
+	e := echo4.New()
+	e.Use(seawallhttp.Echo(mw, echo4.WrapMiddleware))
+	e.Host("api.test").GET("/users/:id", func(c echo4.Context) error { return c.NoContent(http.StatusOK) })
+	assert.Equal(t, 200, serve(e, "GET", "http://api.test/users/7").Code)
+	assert.Equal(t, []string{"GET /users/:id"}, rig{eng: eng}.names())
+}
+
+func TestWrapSaysOnceWhatToWriteForARouterThatItCannotAsk(t *testing.T) {
+	for name, mount := range map[string]func(*seawallhttp.Middleware) http.Handler{
+		"around gin": func(mw *seawallhttp.Middleware) http.Handler { return mw.Wrap(gin.New()) },
+		"in chi": func(mw *seawallhttp.Middleware) http.Handler {
+			router := chi.NewRouter()
+			router.Use(mw.Wrap)
+			router.Get("/", http.NotFound)
+			return router
+		},
+		"in echo 5": func(mw *seawallhttp.Middleware) http.Handler {
+			e := echo5.New()
+			e.Use(echo5.WrapMiddleware(mw.Wrap))
+			e.GET("/", func(*echo5.Context) error { return nil })
+			return e
+		},
+	} {
+		var log strings.Builder
+		eng := seawall.New(&seawall.Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
+		mw, err := seawallhttp.NewMiddleware(eng, nil)
+		require.NoError(t, err)
+		handler := mount(mw)
+		serve(handler, "GET", "/")
+		serve(handler, "GET", "/")
+		eng.Close()
+		assert.Equal(t, 1, strings.Count(log.String(), "seawallhttp.Chi(middleware, chi.RouteContext)"), name)
 	}
 }
 

@@ -50,7 +50,8 @@ var errOutOfTime = errors.New("seawall: the last waiter's deadline passed")
 // OutOfTime reports whether ctx has passed its deadline, or belongs to a [Crew] whose last waiter did.
 // That says more about the dependency than a caller that changed its mind.
 func OutOfTime(ctx context.Context) bool {
-	return errors.Is(ctx.Err(), context.DeadlineExceeded) || errors.Is(context.Cause(ctx), errOutOfTime)
+	cause := context.Cause(ctx) // for a child of a stream's context, only this says so
+	return errors.Is(ctx.Err(), context.DeadlineExceeded) || cause == context.DeadlineExceeded || cause == errOutOfTime //nolint:errorlint // a wrapped one is another call's error
 }
 
 // A Crew is the waiters for one piece of shared work, which is canceled when the last of them leaves.

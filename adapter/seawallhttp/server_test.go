@@ -183,6 +183,7 @@ func TestAHijackedConnectionOutlivesTheTimeout(t *testing.T) {
 		h, cmd := wrap(t, seawall.Config{Timeout: time.Second}, echoUpgrade)
 		server := startInMemory(t, 1, h)
 		assertEchoes(t, server.Client().Transport, server.URL)
+		synctest.Wait()
 		assert.Equal(t, counts{stream.Success: 1}, outcomes(cmd))
 	})
 }

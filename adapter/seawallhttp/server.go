@@ -2,12 +2,13 @@ package seawallhttp
 
 import (
 	"cmp"
+	"log/slog"
 	"net/http"
 	"sync"
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/internal/bulkhead"
-	"github.com/seawall-go/seawall/internal/deadline"
+	"github.com/seawall-go/seawall/internal/hop"
 	"github.com/seawall-go/seawall/internal/inbound"
 )
 
@@ -22,18 +23,23 @@ type MiddlewareOptions struct {
 	// Handlers are never retried or isolated. They have no timeout and no circuit unless this, or a
 	// file's entry for the command, asks for one: see [seawall.Server].
 	Commands seawall.KeyedConfig
+	// Internal says that the clients are our own, so that a request can set its priority and its tenant. Without
+	// it, a request can only lower its priority or shorten its time.
+	Internal bool
 }
 
 // A Middleware serves each request through a command, in a new request scope for [seawall.Cached].
 //
-// A 5xx or a panic is a failure. Every 4xx, 501 and 505 is a bad request, so that one client cannot open
+// A 5xx, a panic or a broken body is a failure. Every 4xx, 501 and 505 is a bad request, so that one client cannot open
 // a circuit for the rest. A refused request gets 503, or 429 from a rate limit, with Retry-After. At a
 // timeout the request's context ends, and if the handler then returns without an answer the client gets 504.
 type Middleware struct {
 	name     func(*http.Request) string
 	commands *seawall.Keyed
 	stalls   *inbound.Stalls
-	echoes   sync.Map // the router of each echo 4 server that has called Wrap, by its address
+	internal bool
+	logger   *slog.Logger
+	advice   sync.Once
 }
 
 // NewMiddleware returns a middleware whose commands are in eng. The options may be nil.
@@ -47,29 +53,36 @@ func NewMiddleware(eng *seawall.Engine, options *MiddlewareOptions) (*Middleware
 	if err != nil {
 		return nil, err
 	}
-	return &Middleware{name: options.Name, commands: commands, stalls: inbound.NewStalls(eng.Logger())}, nil
+	return &Middleware{
+		name: options.Name, commands: commands, stalls: inbound.NewStalls(eng.Logger()), internal: options.Internal, logger: eng.Logger(),
+	}, nil
 }
 
-// Wrap guards next, which may be a whole router or a handler inside one. It knows the routes of
-// [http.ServeMux], chi, gin and echo, and can be passed to chi's Use or echo's WrapMiddleware.
+// Wrap guards an [http.ServeMux], or a handler inside one. For other routers see [Chi], [Gin] and [Echo].
 //
-// Requests that a wrapped ServeMux would answer itself, with 404 or 405, make no command and count
-// nowhere. All other requests whose route is not known share the command "(any route)".
-func (m *Middleware) Wrap(next http.Handler) http.Handler { return &mount{middleware: m, next: next} }
-
-func (m *mount) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if key := m.key(w, r); key != "" {
-		m.middleware.serve(m.middleware.commands.Get(key), m.next, w, r)
-	} else {
-		m.next.ServeHTTP(w, r)
-	}
+// Requests that a wrapped ServeMux would answer itself, with 404 or 405, make no command and count nowhere. All
+// other requests whose route is not known share the command "(any route)", and the log says once what to write.
+func (m *Middleware) Wrap(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if key := m.wrappedKey(next, w, r); key != "" {
+			m.serve(key, next, w, r)
+		} else {
+			next.ServeHTTP(w, r)
+		}
+	})
 }
 
 // serve uses Begin, which stays on this goroutine whatever the settings say: a handler must not touch
 // its writer after ServeHTTP has returned.
-func (m *Middleware) serve(cmd *seawall.Command, next http.Handler, w http.ResponseWriter, r *http.Request) {
-	response := &responseWriter{ResponseWriter: w, evicting: bulkhead.Evicting{Context: r.Context(), Evictor: m.stalls}}
-	ctx := deadline.Pausable(seawall.WithRequestScope(&response.evicting))
+func (m *Middleware) serve(key string, next http.Handler, w http.ResponseWriter, r *http.Request) {
+	cmd := m.commands.Get(key)
+	response := &responseWriter{ResponseWriter: w, command: cmd, head: r.Method == http.MethodHead}
+	response.evicting = bulkhead.Evicting{Context: r.Context(), Evictor: m.stalls}
+	ctx := seawall.WithRequestScope(&response.evicting)
+	if response.request = hop.Receive(ctx, hopHeaders(r.Header), m.internal); response.request != nil {
+		defer response.request.Close()
+		ctx = response.request
+	}
 	var body *inbound.Body
 	if hasBody(r.Body) {
 		body = inbound.NewBody(w, r)
@@ -79,12 +92,12 @@ func (m *Middleware) serve(cmd *seawall.Command, next http.Handler, w http.Respo
 		refuse(w, r, body, err)
 		return
 	}
-	response.parent, response.call, response.body, response.lease = ctx, call, body, deadline.Keep(call.Context(), ctx)
-	inner := r.WithContext(call.Context())
+	response.parent, response.call, response.body = ctx, call, body
+	inner := r.WithContext(call.StreamContext())
 	if body != nil {
 		body.Watch(m.stalls, bulkheadOf(cmd), 0)
 		inner.Body = body
-		response.upload = watchUpload(inner, response.lease)
+		response.upload = watchUpload(inner, call)
 	}
 	defer func() {
 		response.close()

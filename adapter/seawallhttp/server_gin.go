@@ -2,7 +2,6 @@ package seawallhttp
 
 import (
 	"bufio"
-	"cmp"
 	"net"
 	"net/http"
 	"reflect"
@@ -19,22 +18,20 @@ func Gin[C interface {
 	contextType := reflect.TypeFor[C]().Elem()
 	requestField, _ := contextType.FieldByName("Request")
 	writerField, _ := contextType.FieldByName("Writer")
+	errorsField, _ := contextType.FieldByName("Errors")
 	return func(c C) {
 		fields := reflect.ValueOf(c).Elem()
 		request := fields.FieldByIndex(requestField.Index).Addr().Interface().(**http.Request)
 		writer := fields.FieldByIndex(writerField.Index)
 		outer, r := writer.Interface().(ginWriter), *request
 
-		key := m.named(r)
-		if key == "" {
-			key = cmp.Or(routeKey(r.Method, c.FullPath()), anyRoute)
-		}
 		admitted := false
-		m.serve(m.commands.Get(key), http.HandlerFunc(func(w http.ResponseWriter, inner *http.Request) {
+		m.serve(m.routedKey(r, c.FullPath()), http.HandlerFunc(func(w http.ResponseWriter, inner *http.Request) {
+			response := w.(*responseWriter)
 			admitted, *request = true, inner
-			writer.Set(reflect.ValueOf(&watchedGinWriter{outer, w.(*responseWriter)}))
-			defer writer.Set(reflect.ValueOf(outer))
+			writer.Set(reflect.ValueOf(&watchedGinWriter{outer, response})) // and it stays, for the answer to an error
 			c.Next()
+			response.routerFailed = fields.FieldByIndex(errorsField.Index).Len() > 0
 		}), outer, r)
 		if !admitted {
 			c.Abort()
@@ -56,7 +53,7 @@ type ginWriter interface {
 	Size() int
 }
 
-// A watchedGinWriter ends its call when the handler starts to answer.
+// A watchedGinWriter tells its call when the handler starts to answer.
 type watchedGinWriter struct {
 	ginWriter
 	response *responseWriter
@@ -67,15 +64,14 @@ func (w *watchedGinWriter) WriteHeaderNow() {
 	w.ginWriter.WriteHeaderNow()
 }
 
-func (w *watchedGinWriter) Write(p []byte) (int, error) {
-	w.response.answer(w.Status())
-	return w.ginWriter.Write(p)
+func (w *watchedGinWriter) WriteHeader(code int) {
+	if w.ginWriter.WriteHeader(code); w.response.returned {
+		w.response.answer(w.Status()) // gin may send it without telling us
+	}
 }
 
-func (w *watchedGinWriter) WriteString(s string) (int, error) {
-	w.response.answer(w.Status())
-	return w.ginWriter.WriteString(s)
-}
+func (w *watchedGinWriter) Write(p []byte) (int, error)       { return w.response.write(w.Status(), p) }
+func (w *watchedGinWriter) WriteString(s string) (int, error) { return w.Write([]byte(s)) }
 
 func (w *watchedGinWriter) Flush() {
 	w.response.answer(w.Status())

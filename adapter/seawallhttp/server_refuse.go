@@ -10,6 +10,7 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/internal/hop"
 )
 
 // WriteError answers a request whose call ended with err, as the middleware does: 503 for an open circuit
@@ -20,6 +21,9 @@ func WriteError(w http.ResponseWriter, err error) {
 	code, why := explain(err)
 	if code == http.StatusServiceUnavailable || code == http.StatusTooManyRequests {
 		w.Header().Set("Retry-After", RetryAfter(err))
+	}
+	if errors.Is(err, seawall.ErrLimited) || errors.Is(err, seawall.ErrShed) || errors.Is(err, seawall.ErrRejected) {
+		w.Header().Set(hop.Shed, "1")
 	}
 	w.Header().Set("Cache-Control", "no-store")
 	http.Error(w, http.StatusText(code)+": "+why, code)
