@@ -92,6 +92,7 @@ func (e *Engine) Close() {
 		k.sweeper.Stop()
 	}
 	e.mu.Unlock()
+	e.logLostOverrides()
 	e.watch.Close()
 	e.group.Close()
 }

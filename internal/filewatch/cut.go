@@ -21,7 +21,7 @@ func (v version) cutShort(good version) error {
 	case endsLine(good.data) && !endsLine(v.data):
 		return errors.New("the file looks half-written: it stops in the middle of a line (if it is whole, end it with a line break)")
 	case v.shrunk(good) && bytes.HasSuffix(last, []byte(":")) && last[0] != '#':
-		return errors.New("the file looks half-written: its last key has nothing under it (if it is whole, remove that key)")
+		return errors.New("the file looks half-written: its last line ends with a colon (if it is whole, complete or remove that line)")
 	default:
 		return nil
 	}
