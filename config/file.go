@@ -99,6 +99,7 @@ func (in input) parse() (*File, error) {
 	if err := r.Err(); err != nil {
 		return nil, err
 	}
+	r.warnOfUnused(f, in.code)
 	routes := make([]string, len(f.Routes))
 	for i, route := range f.Routes {
 		routes[i] = route.Name
@@ -157,7 +158,7 @@ func (r *report) read(in input) *File {
 	case source.IsSpring(r.File, roots):
 		format, blank := hystrix.ReadSpring(&r.Report, roots, spring)
 		return &File{format: format, blank: blank}
-	case strings.Contains(text, "${"):
+	case strings.Contains(text, "$"):
 		v := newVariables(roots[0])
 		defer v.report(r)
 		roots[0] = v.expand(roots[0], "", 0, false)

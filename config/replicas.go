@@ -13,22 +13,32 @@ import (
 	"github.com/seawall-go/seawall/internal/limit"
 )
 
-// dnsPrefix comes before the scheme of an upstream whose replicas are the addresses of its name.
-const dnsPrefix = "dns+"
+const (
+	// dnsPrefix comes before the scheme of an upstream whose replicas are the addresses of its name.
+	dnsPrefix  = "dns+"
+	unixPrefix = "unix:"
+)
+
+var errSocketAlone = errors.New("a Unix socket must be the only upstream")
 
 // AddUpstream reads a URL as the route's upstream or, if it has one, as another replica. Like those of
 // [ParseUpstream], its errors never quote text.
 func (route *Route) AddUpstream(text string) error {
 	text, dns := strings.CutPrefix(strings.TrimSpace(text), dnsPrefix)
+	if path, ok := strings.CutPrefix(text, unixPrefix); ok && !dns {
+		return route.setSocket(strings.TrimPrefix(path, "//"))
+	}
 	u, err := ParseUpstream(text)
 	switch {
 	case err != nil && strings.Count(text, "://") > 1, err == nil && strings.Contains(u.Host, ","):
-		return errors.New("give each replica's URL on its own: repeat --upstream, or write a list such as [URL, URL] in a file")
+		return errors.New(severalURLs)
 	case err != nil:
 		return err
 	case route.Upstream == nil:
 		route.Upstream, route.DNS = u, dns
 		return nil
+	case route.Socket != "":
+		return errSocketAlone
 	case dns || route.DNS:
 		return errors.New("a " + dnsPrefix + " URL must be the only upstream, since its addresses are the replicas")
 	case withoutHost(u) != withoutHost(route.Upstream):
@@ -45,19 +55,29 @@ func (route *Route) AddUpstream(text string) error {
 	return nil
 }
 
+func (route *Route) setSocket(path string) error {
+	switch {
+	case route.Upstream != nil:
+		return errSocketAlone
+	case path == "" || strings.Contains(path, ":/"):
+		return errors.New("want the path of one socket, such as unix:///run/app.sock")
+	}
+	route.Upstream, route.Socket = &url.URL{Scheme: "http", Host: "localhost"}, path
+	return nil
+}
+
 func withoutHost(u *url.URL) string {
 	return u.Scheme + "://" + u.User.String() + "@" + strings.TrimSuffix(u.EscapedPath(), "/") + "?" + u.RawQuery
 }
 
 // readUpstreams reads one URL or a list. It does not split at commas, which a URL may hold.
 func (r *report) readUpstreams(p source.Pair, route *Route) {
-	add := func(_, text string) error { return route.AddUpstream(text) }
 	if p.Value.Kind != yaml.SequenceNode {
-		r.readScalar(p, add)
+		r.readScalar(p, route.set)
 		return
 	}
 	for _, item := range p.Value.Content {
-		r.readScalar(source.Pair{Key: p.Key, Line: item.Line, Value: source.Target(item)}, add)
+		r.readScalar(source.Pair{Key: p.Key, Line: item.Line, Value: source.Target(item)}, route.set)
 	}
 }
 
@@ -65,6 +85,8 @@ func (r *report) readUpstreams(p source.Pair, route *Route) {
 func (route *Route) Hosts() string {
 	scheme := route.Upstream.Scheme + "://"
 	switch {
+	case route.Socket != "":
+		return unixPrefix + "//" + route.Socket
 	case route.DNS:
 		return dnsPrefix + scheme + route.Upstream.Host
 	case route.Replicas != nil:

@@ -37,6 +37,8 @@ type Route struct {
 	Replicas []string
 	// DNS says that the replicas are the addresses of Upstream's name.
 	DNS bool
+	// Socket is the path of the upstream's Unix socket, if it has one. Upstream is then http://localhost.
+	Socket string
 	// Fallback answers when the upstream cannot. It may be nil.
 	Fallback *Response
 	// Failures are the statuses that count against the upstream. Nil means 5xx, except 501 and 505.
@@ -48,6 +50,10 @@ type Route struct {
 	HostHeader string
 	// Silence is the longest pause in the body of an answer, or Off. Zero means that it follows the timeout.
 	Silence time.Duration
+	// IdleTimeout is how long an idle connection to the upstream is kept, or Off. Zero means 90 s.
+	IdleTimeout time.Duration
+	// TenantHeader names the header that tells one client from another. Empty means its address and credentials.
+	TenantHeader string
 	// TLS is for an https upstream.
 	TLS UpstreamTLS
 
@@ -106,10 +112,14 @@ func (r *report) readRoutes(section source.Pair) (routes []Route) {
 	return routes
 }
 
+var routeKeys = []string{
+	"name", "host", "prefix", "strip_prefix", "upstream", "fallback", "failures", "guard", "host_header", "silence", "idle_timeout",
+	"tenant_header", "tls",
+}
+
 func (r *report) readRoute(item source.Pair) Route {
 	route := Route{Prefix: "/", line: item.Line}
-	keys := []string{"name", "host", "prefix", "strip_prefix", "upstream", "fallback", "failures", "guard", "host_header", "silence", "tls"}
-	for _, p := range r.known(r.mapping(item), keys) {
+	for _, p := range r.known(r.mapping(item), routeKeys) {
 		switch p.Key {
 		case "fallback":
 			route.Fallback = r.readResponse(p)
@@ -150,8 +160,19 @@ func (r *report) readScalar(p source.Pair, set func(key, text string) error) {
 	if text, ok := r.scalar(p); ok {
 		if err := errors.Join(source.CheckText(text), set(p.Key, text)); err != nil {
 			r.Fail(p.Line, "%s: %v", p.Key, err)
+		} else if advice := adviceOn(text, routeDoubts[p.Key]); advice != "" {
+			r.Warn(p.Line, "%s: %s", p.Key, advice)
 		}
 	}
+}
+
+// Set gives one of a route's keys a value, written as in a file, or adds one to "upstream" or "failures". The
+// keys under "tls" stand alone. It also refuses a value that a file would only warn of.
+func (route *Route) Set(key, text string) error {
+	if advice := adviceOn(text, routeDoubts[key]); advice != "" {
+		return errors.New(advice)
+	}
+	return route.set(key, text)
 }
 
 func (route *Route) set(key, text string) (err error) {
@@ -163,6 +184,8 @@ func (route *Route) set(key, text string) (err error) {
 		if !httpguts.ValidHostHeader(text) || strings.Contains(text, "*") {
 			err = errors.New("write one host name, such as api.example.com, with no scheme, path or wildcard")
 		}
+	case "upstream":
+		err = route.AddUpstream(text)
 	case "prefix":
 		route.Prefix, err = text, CheckPrefix(text)
 	case "strip_prefix":
@@ -179,12 +202,21 @@ func (route *Route) set(key, text string) (err error) {
 		route.HostHeader, err = ParseHostHeader(text)
 	case "silence":
 		route.Silence, err = ParseWait(text)
+	case "idle_timeout":
+		route.IdleTimeout, err = ParseWait(text)
+	case "tenant_header":
+		route.TenantHeader = http.CanonicalHeaderKey(text)
+		if !httpguts.ValidHeaderFieldName(text) {
+			err = errors.New("write the name of one header, such as X-Tenant")
+		}
 	case "ca":
 		route.TLS.CA = text
 	case "cert":
 		route.TLS.Cert = text
 	case "key":
 		route.TLS.Key = text
+	default:
+		err = fmt.Errorf("a route has no key %.60q", key)
 	}
 	return err
 }

@@ -6,20 +6,16 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/config/internal/source"
 )
 
 func (f *File) explainRoute(route Route) Section {
-	from, fallback, silence, guard := at(route.line).Describe(f.name), "-", "-", "on"
+	from, fallback, guard := at(route.line).Describe(f.name), "-", "on"
 	if r := route.Fallback; r != nil {
 		fallback = strings.Join(append([]string{fmt.Sprintf("status %d, %d bytes", r.Status, len(r.Body))}, r.Methods...), ", also ")
-	}
-	if route.Silence == seawall.Off {
-		silence = "off"
-	} else if route.Silence > 0 {
-		silence = route.Silence.String()
 	}
 	if route.Guard == seawall.Off {
 		guard = "off"
@@ -34,9 +30,22 @@ func (f *File) explainRoute(route Route) Section {
 		{"failures", describeStatuses(route.Failures), from},
 		{"guard", guard, from},
 		{"host_header", cmp.Or(route.HostHeader, "-"), from},
-		{"silence", silence, from},
+		{"silence", describeWait(route.Silence), from},
+		{"idle_timeout", describeWait(route.IdleTimeout), from},
+		{"tenant_header", cmp.Or(route.TenantHeader, "-"), from},
 		{"tls", cmp.Or(strings.Join(files, ", "), "-"), from},
 	}}
+}
+
+func describeWait(wait time.Duration) string {
+	switch wait {
+	case 0:
+		return "-"
+	case seawall.Off:
+		return "off"
+	default:
+		return wait.String()
+	}
 }
 
 // describeStatuses writes a whole hundred as the file can, such as 5xx.

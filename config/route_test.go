@@ -36,3 +36,50 @@ func TestARouteThatCannotWorkIsRefused(t *testing.T) {
 		require.ErrorContains(t, err, want, keys)
 	}
 }
+
+func TestAValueThatIsLikelyAMistakeOpensWithAWarning(t *testing.T) {
+	route := func(keys string) string { return "routes: [{name: a, upstream: 'http://h', " + keys + "}]\n" }
+	upstream := func(text string) string { return "routes: [{name: a, upstream: '" + text + "'}]" }
+	for text, want := range map[string]string{
+		upstream("http://a:1/, http://b:2/"):  "each replica's URL on its own",
+		upstream("http://a:1/x https://b:2/"): "each replica's URL on its own",
+		upstream("http://$HOST:1"):            "only ${NAME} is a variable",
+		upstream("http://$host.internal"):     "only ${NAME} is a variable",
+		upstream("http://$(HOST):1"):          "only ${NAME} is a variable",
+		upstream("http://u:$PASSWORD@h"):      "only ${NAME} is a variable",
+		upstream("http://${env:HOST}"):        "write ${NAME}",
+		upstream("http://${X:=y}"):            "follows the colon",
+		route("prefix: '/orders, /carts'"):    "read as one path",
+		route("prefix: '/users/:id'"):         "no parameters",
+		route("prefix: '/users/<id>'"):        "no parameters",
+		route("host: 'a.test,b.test'"):        "read as one name",
+
+		route("guard: off") + "commands: {a: {rate: 5}}":        "these settings do not apply",
+		route("prefix: /a") + "defaults: {hedge: 2m}":           "never starts",
+		"{defaults: {timeout: 1s}, commands: {a: {hedge: 1s}}}": "never starts",
+		"commands: {a: {burst: 5}, b: {rate: 1}}":               "without a rate",
+
+		upstream("http://u:pa$sword@h/$metadata?to=http://b,c"): "",
+		route("prefix: '/v1/orders:search'"):                    "",
+		route("prefix: /a") + "defaults: {hedge: 2s}":           "",
+		"commands: {a: {hedge: 2s}}":                            "",
+		"{defaults: {burst: 5}, commands: {a: {rate: 1}}}":      "",
+	} {
+		warnings := parse(t, "a.yml", text).Warnings
+		if want == "" {
+			assert.Empty(t, warnings, text)
+		} else if assert.Len(t, warnings, 1, text) {
+			assert.Contains(t, warnings[0].Message, want, text)
+			assert.NotZero(t, warnings[0].Line, text)
+		}
+	}
+}
+
+func TestAnUpstreamCanBeAUnixSocket(t *testing.T) {
+	for text, want := range map[string]string{"unix:///run/a.sock": "/run/a.sock", "unix:/run/a.sock": "/run/a.sock", "unix://a.sock": "a.sock"} {
+		var route config.Route
+		require.NoError(t, route.Set("upstream", text))
+		assert.Equal(t, want, route.Socket)
+		require.ErrorContains(t, route.Set("upstream", "http://localhost:1"), "the only upstream")
+	}
+}

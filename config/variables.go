@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -28,12 +29,14 @@ func fromEnvironment(name string, byDefault *string) (value string, final bool, 
 type variables struct {
 	// unexpanded has, by line, why a value was left as it is written.
 	unexpanded map[int]string
+	// doubted has, by line, advice on a value that looks like another program's variable.
+	doubted map[int]string
 	// entries are the names under commands and bulkheads. Keys are not expanded, so neither is a value that refers to one.
 	entries map[string]bool
 }
 
 func newVariables(root *yaml.Node) variables {
-	v := variables{map[int]string{}, map[string]bool{}}
+	v := variables{map[int]string{}, map[int]string{}, map[string]bool{}}
 	for _, section := range source.Pairs(root) {
 		if section.Key == "commands" || section.Key == "bulkheads" {
 			for _, entry := range source.Pairs(section.Value) {
@@ -49,6 +52,9 @@ func newVariables(root *yaml.Node) variables {
 func (v variables) expand(n *yaml.Node, key string, line int, inRoutes bool) *yaml.Node {
 	expanded := *source.Target(n)
 	if expanded.Kind == yaml.ScalarNode && !v.entries[expanded.Value] {
+		if advice := adviceOn(expanded.Value, variableDoubts); advice != "" {
+			v.doubted[line] = advice
+		}
 		switch text, err := source.Expand(expanded.Value, fromEnvironment); {
 		case err != nil:
 			v.unexpanded[line] = err.Error()
@@ -73,14 +79,17 @@ func (v variables) expand(n *yaml.Node, key string, line int, inRoutes bool) *ya
 	return &expanded
 }
 
-// report explains the values that were left as they are written. Such a value is an error only if it is
-// not valid as it stands, because "${" can be part of a name or of a URL's path.
+// report explains the values that were left as they are written, or are doubted. Such a value is an error only
+// if it is not valid as it stands, because "$" can be part of a name or of a URL's path.
 func (v variables) report(r *report) {
-	for _, line := range source.SortedKeys(v.unexpanded) {
+	for line, why := range v.unexpanded {
+		v.doubted[line] = why + ", so the value stays as it is written"
+	}
+	for _, line := range source.SortedKeys(v.doubted) {
 		if slices.ContainsFunc(r.Errors, func(p Problem) bool { return p.Line == line }) {
-			r.Fail(line, "%s", v.unexpanded[line])
+			r.Fail(line, "%s", cmp.Or(v.unexpanded[line], v.doubted[line]))
 		} else {
-			r.Warn(line, "%s, so the value stays as it is written", v.unexpanded[line])
+			r.Warn(line, "%s", v.doubted[line])
 		}
 	}
 }

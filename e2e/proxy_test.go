@@ -5,6 +5,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -108,32 +110,28 @@ func TestTheProxyNamesTheCauseOfABadStart(t *testing.T) {
 	}
 }
 
-func TestOnASignalTheProxyFinishesRequestsAndEndsStreams(t *testing.T) {
+func TestOnASignalTheProxyGivesRequestsAndStreamsTheDrain(t *testing.T) {
 	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
-		arrived, release := make(chan struct{}), make(chan struct{})
-		upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if r.URL.Path == "/events" {
-				w.Header().Set("Content-Type", "text/event-stream")
-				w.(http.Flusher).Flush()
-				<-r.Context().Done()
-				return
-			}
-			close(arrived)
+		release := make(chan struct{})
+		upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "text/event-stream")
+			w.(http.Flusher).Flush()
 			<-release
-			fmt.Fprint(w, "finished")
+			fmt.Fprint(w, "data: finished\n\n")
 		}))
 		t.Cleanup(upstream.Close)
-		p := startProxy(t, "--upstream", upstream.URL, "--drain", "1h", "--timeout", "off")
-		events, err := http.Get(p.url("proxy") + "/events")
+		p := startProxy(t, "--upstream", upstream.URL, "--drain", "1h")
+		events, err := http.Get(p.url("proxy"))
 		require.NoError(t, err)
-		go func() {
-			defer close(release)
-			defer events.Body.Close()
-			<-arrived
-			assert.NoError(t, p.cmd.Process.Signal(signal))
-			_, _ = io.Copy(io.Discard, events.Body)
-		}()
-		assert.Equal(t, "finished", fetch(t, p.url("proxy")))
+		require.NoError(t, p.cmd.Process.Signal(signal))
+		assert.Eventually(t, func() bool {
+			conn, err := net.Dial("tcp", events.Request.URL.Host)
+			return err != nil || conn.Close() != nil
+		}, time.Minute, 10*time.Millisecond)
+		close(release)
+		body, err := io.ReadAll(events.Body)
+		require.NoError(t, err)
+		assert.Equal(t, "data: finished\n\n", string(body))
 		<-p.exited
 		assert.Zero(t, p.stop())
 	}

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"slices"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
+	"github.com/seawall-go/seawall/cmd/seawall/internal/proxy"
 	"github.com/seawall-go/seawall/config"
 )
 
@@ -40,7 +42,7 @@ Warnings go to standard error. The exit status is 1 if the file has an error.`,
 			if err != nil {
 				return err
 			}
-			for _, warning := range warnings(file, args[1:]) {
+			for _, warning := range warnings(args[0], file, args[1:]) {
 				cmd.PrintErrln("warning:", warning)
 			}
 			return printSections(cmd.OutOrStdout(), file.Explain(args[1:]...))
@@ -50,12 +52,18 @@ Warnings go to standard error. The exit status is 1 if the file has an error.`,
 	return cmd
 }
 
-// warnings adds to the file's own those about names that nearly match one of the commands.
-func warnings(file *config.File, commands []string) []config.Problem {
+// warnings adds to the file's own those about names that nearly match one of the commands, and
+// about routes that the proxy could not use.
+func warnings(path string, file *config.File, commands []string) []config.Problem {
 	all := file.Warnings
 	for _, warning := range file.Misspelled(commands...) {
 		if !slices.Contains(all, warning) {
 			all = append(all, warning)
+		}
+	}
+	for _, route := range file.Routes {
+		if err := proxy.Check(route, slog.Default()); err != nil { // its files may be only where the proxy runs
+			all = append(all, config.Problem{File: path, Message: "the proxy would refuse this file here: " + err.Error()})
 		}
 	}
 	return all

@@ -47,3 +47,9 @@ func TestConfigQuestionsANearMissOfANamedCommand(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, stderr, `line 2: "user" matches no command: did you mean "users"?`)
 }
+
+func TestConfigWarnsOfAMissingTLSFile(t *testing.T) {
+	_, stderr, err := checkConfig(t, "seawall.yml", "routes: [{name: a, upstream: 'https://localhost', tls: {ca: missing.pem}}]")
+	require.NoError(t, err)
+	assert.Contains(t, stderr, `route "a": the upstream's CA: open missing.pem`)
+}

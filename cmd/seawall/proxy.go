@@ -84,7 +84,7 @@ func runProxy(ctx context.Context, log *slog.Logger, flags *proxyFlags) error {
 	p := proxy.New(eng, options)
 	defer p.Close()
 	secure, err := flags.listenerTLS(log)
-	if err := cmp.Or(err, p.Check(flags.routes)); err != nil {
+	if err := cmp.Or(err, checkRoutes(log, flags.routes)); err != nil {
 		return err
 	}
 	if err := p.SetRoutes(flags.routes); err != nil {
@@ -125,7 +125,7 @@ func runProxy(ctx context.Context, log *slog.Logger, flags *proxyFlags) error {
 	defer leave()
 
 	return serveWith(ctx, log, options.Stalls,
-		site{name: "proxy", listener: front, handler: p, tls: secure, delay: flags.delay, drain: flags.drain, draining: p.Drain},
+		site{name: "proxy", listener: front, handler: p, tls: secure, delay: flags.delay, drain: flags.drain},
 		site{name: "admin", listener: admin, handler: unreadyAfter(ctx, adminHandler)})
 }
 
@@ -162,7 +162,7 @@ func prepareRoutes(log *slog.Logger, p *proxy.Proxy, flags *proxyFlags, file *co
 			}
 		}
 	}
-	if err := p.Check(file.Routes); err != nil {
+	if err := checkRoutes(log, file.Routes); err != nil {
 		return nil, fmt.Errorf("%s: %w", flags.config, err)
 	}
 	return func() {
@@ -176,6 +176,13 @@ func prepareRoutes(log *slog.Logger, p *proxy.Proxy, flags *proxyFlags, file *co
 			warnOfLostFlags(log, r.Name, flags.own, file.Command(r.Name, seawall.Config{}, flags.own))
 		}
 	}, nil
+}
+
+func checkRoutes(log *slog.Logger, routes []config.Route) (err error) {
+	for _, r := range routes {
+		err = cmp.Or(err, proxy.Check(r, log))
+	}
+	return err
 }
 
 // logRoutes leaves out each upstream's credentials, and its path and query, which may hold a token.

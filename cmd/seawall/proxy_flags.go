@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,10 +19,9 @@ import (
 
 type proxyFlags struct {
 	name, listen, admin, timeout, policy, config string
-	cert, key, hostHeader, silence               string
+	cert, key                                    string
 
 	upstreams, profiles, failures, unguarded []string
-	upstreamTLS                              config.UpstreamTLS
 	delay, drain                             time.Duration
 	accessLog                                bool
 	nats                                     natsFlags
@@ -32,10 +32,21 @@ type proxyFlags struct {
 	routes []config.Route // for --upstream, if it was given
 }
 
+// routeFlags each set one key of --upstream's route.
+var routeFlags = []struct{ name, key, usage string }{
+	{"host-header", "host_header", "`whose` Host the upstream gets: client or upstream (default: client for an IP address or localhost)"},
+	{"tenant-header", "tenant_header", "`header` that tells one client from another (default: its address and credentials)"},
+	{"silence", "silence", "longest `pause` in the body of an answer, or off (default: 3 timeouts, and at least 5s)"},
+	{"idle-timeout", "idle_timeout", "`time` for which an idle connection to the upstream is kept, or off (default 90s)"},
+	{"upstream-ca", "ca", "`file` of the authorities that may sign the upstream's certificate (default: the system's)"},
+	{"upstream-cert", "cert", "client certificate `file` for the upstream"},
+	{"upstream-key", "key", "`file` with that certificate's private key"},
+}
+
 func (f *proxyFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringArrayVar(&f.upstreams, "upstream", nil, "`URL` of the service to guard, for requests that match no route; repeat it for replicas, or write dns+URL for all of a name's addresses")
+	flags.StringArrayVar(&f.upstreams, "upstream", nil, "`URL` of the service to guard, for requests that match no route; repeat it for replicas, or write dns+URL for all of a name's addresses, or unix://PATH for a socket")
 	flags.StringVar(&f.name, "name", "", "`name` of its command (default: the first upstream's host)")
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8080", "`address` for clients; "+addressHelp)
 	flags.StringVar(&f.admin, "admin", defaultAdmin, "`address` of the dashboard and metrics, written as for --listen")
@@ -45,13 +56,11 @@ func (f *proxyFlags) add(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.profiles, "profile", nil, "Spring `profiles` to choose in that file")
 	flags.StringSliceVar(&f.failures, "failures", nil, "`statuses` that count against the upstream, such as 429,5xx (default: 5xx but 501 and 505)")
 	flags.StringSliceVar(&f.unguarded, "unguarded", nil, "`prefixes` of paths that are never refused or counted, such as the service's /healthz")
-	flags.StringVar(&f.hostHeader, "host-header", "", "`whose` Host the upstream gets: client or upstream (default: client for an IP address or localhost)")
-	flags.StringVar(&f.silence, "silence", "", "longest `pause` in the body of an answer, or off (default: 3 timeouts, and at least 5s)")
+	for _, flag := range routeFlags {
+		flags.String(flag.name, "", flag.usage)
+	}
 	flags.StringVar(&f.cert, "tls-cert", "", "certificate `file` with which to serve clients over TLS; reloaded when it changes")
 	flags.StringVar(&f.key, "tls-key", "", "`file` with that certificate's private key")
-	flags.StringVar(&f.upstreamTLS.CA, "upstream-ca", "", "`file` of the authorities that may sign the upstream's certificate (default: the system's)")
-	flags.StringVar(&f.upstreamTLS.Cert, "upstream-cert", "", "client certificate `file` for the upstream")
-	flags.StringVar(&f.upstreamTLS.Key, "upstream-key", "", "`file` with that certificate's private key")
 	flags.BoolVar(&f.accessLog, "access-log", false, "log every request")
 	flags.DurationVar(&f.delay, "shutdown-delay", 0, "`time` to go on accepting after SIGTERM, while /readyz fails")
 	flags.DurationVar(&f.drain, "drain", config.ProxyTimeout, "longest `wait` for requests to finish at shutdown")
@@ -74,13 +83,13 @@ func (f *proxyFlags) check(cmd *cobra.Command) (err error) {
 		return fmt.Errorf("--shutdown-delay %v: it cannot be negative", f.delay)
 	case (f.cert == "") != (f.key == ""):
 		return errors.New("--tls-cert and --tls-key go together")
-	case (f.upstreamTLS.Cert == "") != (f.upstreamTLS.Key == ""):
-		return errors.New("--upstream-cert and --upstream-key go together")
 	}
-	for _, flag := range []string{"name", "failures", "unguarded", "host-header", "silence", "upstream-ca", "upstream-cert"} {
-		if given(flag) && !given("upstream") {
-			return fmt.Errorf("--%s is for --upstream: routes have their own settings in the config file", flag)
-		}
+	forUpstream := []string{"name", "failures", "unguarded"}
+	for _, flag := range routeFlags {
+		forUpstream = append(forUpstream, flag.name)
+	}
+	if i := slices.IndexFunc(forUpstream, given); i >= 0 && !given("upstream") {
+		return fmt.Errorf("--%s is for --upstream: routes have their own settings in the config file", forUpstream[i])
 	}
 	if given("timeout") {
 		if f.own.Timeout, err = config.ParseWait(f.timeout); err != nil {
@@ -93,46 +102,44 @@ func (f *proxyFlags) check(cmd *cobra.Command) (err error) {
 		}
 	}
 	if given("upstream") {
-		return f.checkUpstream(given)
+		return f.checkUpstream(cmd)
 	}
 	return nil
 }
 
 // checkUpstream makes the routes for --upstream.
-func (f *proxyFlags) checkUpstream(given func(flag string) bool) (err error) {
-	route := config.Route{Prefix: "/", TLS: f.upstreamTLS}
+func (f *proxyFlags) checkUpstream(cmd *cobra.Command) error {
+	route := config.Route{Prefix: "/"}
 	for _, upstream := range f.upstreams {
-		if err := route.AddUpstream(upstream); err != nil {
+		if err := route.Set("upstream", upstream); err != nil {
 			return fmt.Errorf("--upstream: %w", err)
 		}
 	}
-	route.Name = cmp.Or(f.name, strings.ToLower(route.Upstream.Host))
-	if route.TLS != (config.UpstreamTLS{}) && route.Upstream.Scheme != "https" {
-		return errors.New("--upstream-ca, --upstream-cert and --upstream-key need an https upstream")
-	}
-	if given("host-header") {
-		if route.HostHeader, err = config.ParseHostHeader(f.hostHeader); err != nil {
-			return fmt.Errorf("--host-header %q: %w", f.hostHeader, err)
-		}
-	}
-	if given("silence") {
-		if route.Silence, err = config.ParseWait(f.silence); err != nil {
-			return fmt.Errorf("--silence %q: %w", f.silence, err)
+	route.Name = cmp.Or(f.name, route.Socket, strings.ToLower(route.Upstream.Host))
+	for _, flag := range routeFlags {
+		if given := cmd.Flags().Lookup(flag.name); given.Changed {
+			if err := route.Set(flag.key, given.Value.String()); err != nil {
+				return fmt.Errorf("--%s %q: %w", flag.name, given.Value, err)
+			}
 		}
 	}
 	for _, item := range f.failures {
-		codes, err := config.ParseStatuses(strings.TrimSpace(item))
-		if err != nil {
+		if err := route.Set("failures", strings.TrimSpace(item)); err != nil {
 			return fmt.Errorf("--failures: %w", err)
 		}
-		route.Failures = append(route.Failures, codes...)
+	}
+	switch {
+	case (route.TLS.Cert == "") != (route.TLS.Key == ""):
+		return errors.New("--upstream-cert and --upstream-key go together")
+	case route.TLS != config.UpstreamTLS{} && route.Upstream.Scheme != "https":
+		return errors.New("--upstream-ca, --upstream-cert and --upstream-key need an https upstream")
 	}
 	f.routes = []config.Route{route}
 	for _, prefix := range f.unguarded {
-		if err := config.CheckPrefix(prefix); err != nil {
+		if err := route.Set("prefix", prefix); err != nil {
 			return fmt.Errorf("--unguarded: %w", err)
 		}
-		route.Name, route.Prefix, route.Guard = f.routes[0].Name+" "+prefix, prefix, seawall.Off
+		route.Name, route.Guard = f.routes[0].Name+" "+prefix, seawall.Off
 		f.routes = append(f.routes, route)
 	}
 	return nil

@@ -67,8 +67,6 @@ type site struct {
 	// drain is how long requests may run on after that before their contexts are canceled.
 	// Zero suits feeds, which never end by themselves.
 	drain time.Duration
-	// draining, unless nil, is called when the drain starts.
-	draining func()
 }
 
 // serve runs the sites until ctx ends, which is no error, or one of them fails. It then shuts them down, one
@@ -123,8 +121,11 @@ func newServer(ctx context.Context, log *slog.Logger, stalls *inbound.Stalls, at
 		IdleTimeout:       idleTimeout,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		Protocols:         new(http.Protocols),
-		// One upload that the upstream does not read must not use up its connection's window.
-		HTTP2: &http.HTTP2Config{MaxConcurrentStreams: limit.Streams, MaxReceiveBufferPerStream: limit.StreamBytes, MaxReceiveBufferPerConnection: 15 * limit.StreamBytes},
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams: limit.Streams, MaxReceiveBufferPerStream: limit.StreamBytes,
+			// Uploads that the upstream does not read must not use up their connection's window.
+			MaxReceiveBufferPerConnection: limit.Streams * limit.StreamBytes,
+		},
 	}
 	s.http.Protocols.SetHTTP1(true)
 	s.http.Protocols.SetHTTP2(true)
@@ -159,9 +160,6 @@ func (s *server) shutDown() {
 	s.closing.Store(true)
 	time.Sleep(s.delay)
 	s.clients.Close()
-	if s.draining != nil {
-		s.draining()
-	}
 	defer time.AfterFunc(s.drain, s.cancel).Stop()
 	patience, cancel := context.WithTimeout(context.WithoutCancel(s.requests), s.drain+cancelGrace)
 	defer cancel()

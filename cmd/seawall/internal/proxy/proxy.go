@@ -39,17 +39,16 @@ type Proxy struct {
 	engine    *seawall.Engine
 	options   Options
 	id        string              // tells this proxy from others in a Via header
-	upstreams *upstreams          // of the routes that have no TLS settings
+	upstreams *upstreams          // of the routes that have no settings for their connections
 	replays   *semaphore.Weighted // bytes of request bodies in memory
 	table     atomic.Pointer[table]
-	draining  chan struct{}
 }
 
 // New returns a proxy with no routes. Their commands will be defined in eng.
 func New(eng *seawall.Engine, options Options) *Proxy {
 	p := &Proxy{
-		engine: eng, options: options, id: rand.Text(), upstreams: newUpstreams(options.Stalls, nil),
-		replays: semaphore.NewWeighted(limit.TotalReplayBytes), draining: make(chan struct{}),
+		engine: eng, options: options, id: rand.Text(), upstreams: newUpstreams(options.Stalls, config.Route{}, nil),
+		replays: semaphore.NewWeighted(limit.TotalReplayBytes),
 	}
 	p.table.Store(newTable())
 	return p
@@ -77,12 +76,10 @@ func (p *Proxy) SetRoutes(routes []config.Route) error {
 }
 
 // Check reports a route whose TLS files or replicas cannot be used.
-func (p *Proxy) Check(routes []config.Route) error {
-	for _, r := range routes {
-		_, err := loadTLS(r.TLS, p.engine.Logger())
-		if err = cmp.Or(err, checkReplicas(r)); err != nil {
-			return fmt.Errorf("route %q: %w", r.Name, err)
-		}
+func Check(r config.Route, log *slog.Logger) error {
+	_, err := loadTLS(r.TLS, log)
+	if err = cmp.Or(err, checkReplicas(r)); err != nil {
+		return fmt.Errorf("route %q: %w", r.Name, err)
 	}
 	return nil
 }
@@ -100,9 +97,6 @@ func (p *Proxy) retire(from, keep *table) {
 		}
 	}
 }
-
-// Drain ends the event streams, which would otherwise hold up a shutdown. Call it once.
-func (p *Proxy) Drain() { close(p.draining) }
 
 // Close removes the routes, and closes the idle connections to upstreams.
 func (p *Proxy) Close() {

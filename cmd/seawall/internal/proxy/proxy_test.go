@@ -47,18 +47,6 @@ func TestEachPartOfAResponseArrivesBeforeTheNextIsSent(t *testing.T) {
 	}
 }
 
-func TestDrainEndsEventStreams(t *testing.T) {
-	r := start(t, seawall.Config{}, func(w http.ResponseWriter, req *http.Request) {
-		w.Header().Set("Content-Type", "text/event-stream")
-		w.(http.Flusher).Flush()
-		hang(w, req)
-	})
-	body := r.dial().begin("GET /", "").Body
-	r.Drain()
-	_, err := io.ReadAll(body)
-	require.ErrorIs(t, err, io.ErrUnexpectedEOF)
-}
-
 func TestAnUpgradePassesThrough(t *testing.T) {
 	r := start(t, seawall.Config{}, func(w http.ResponseWriter, _ *http.Request) {
 		conn, buffer, _ := w.(http.Hijacker).Hijack()

@@ -18,10 +18,7 @@ import (
 // headerWait is how long an answer's headers wait for the start of its body, to share a packet with it.
 const headerWait = 10 * time.Millisecond
 
-var (
-	errSilent   = errors.New("the upstream fell silent")
-	errDraining = errors.New("the proxy is shutting down")
-)
+var errSilent = errors.New("the upstream fell silent")
 
 type buffer [64 << 10]byte
 
@@ -51,7 +48,7 @@ func (x *exchange) relay(resp *http.Response) {
 	}
 
 	upstreamErr, clientErr := x.copyBody(resp)
-	broke := upstreamErr != nil && x.in.Context().Err() == nil && x.body.Broken() == nil && !errors.Is(upstreamErr, errDraining)
+	broke := upstreamErr != nil && x.in.Context().Err() == nil && x.body.Broken() == nil
 	abandoned := upstreamErr != nil && x.in.Context().Err() != nil && resp.ContentLength > 0 && x.pause() >= inbound.StallTime
 	if x.verdict == served && (broke || abandoned || x.grpc && failedGRPC(resp.Trailer)) {
 		x.verdict = failed
@@ -106,9 +103,6 @@ func (x *exchange) copyBody(resp *http.Response) (upstreamErr, clientErr error) 
 		x.progress.timer = time.AfterFunc(headerWait, x.checkProgress)
 	}
 	x.mu.Unlock()
-	if events {
-		go x.stopOnDrain()
-	}
 	var meter *inbound.Meter // over HTTP/1 the listener has one
 	if x.in.ProtoMajor > 1 {
 		meter = x.proxy.options.Stalls.Watch("", x.in.RemoteAddr, limit.WriteStall, func() {
@@ -176,16 +170,6 @@ func (x *exchange) checkProgress() {
 		p.timer.Reset(left)
 	} else {
 		p.stop(errSilent)
-	}
-}
-
-func (x *exchange) stopOnDrain() {
-	select {
-	case <-x.proxy.draining:
-		x.mu.Lock()
-		defer x.mu.Unlock()
-		x.progress.stop(errDraining)
-	case <-x.in.Context().Done():
 	}
 }
 

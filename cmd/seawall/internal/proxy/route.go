@@ -59,7 +59,7 @@ func (p *Proxy) newRoute(from config.Route, old *route) (_ *route, err error) {
 		base: strings.TrimSuffix(from.Upstream.EscapedPath(), "/"), keepHost: keepsHost(from),
 		via: fmt.Sprintf("seawall-%x", via[:5]), upstreams: p.upstreams, logging: rate.Sometimes{Interval: time.Second},
 	}
-	if from.TLS != (config.UpstreamTLS{}) || from.DNS {
+	if from.TLS != (config.UpstreamTLS{}) || from.DNS || from.Socket != "" || from.IdleTimeout != 0 {
 		secure, err := loadTLS(from.TLS, p.engine.Logger())
 		if err != nil {
 			return nil, err
@@ -67,7 +67,7 @@ func (p *Proxy) newRoute(from config.Route, old *route) (_ *route, err error) {
 		if from.DNS {
 			secure.ServerName = from.Upstream.Hostname() // requests go to its addresses
 		}
-		r.upstreams = newUpstreams(p.options.Stalls, secure)
+		r.upstreams = newUpstreams(p.options.Stalls, from, secure)
 	}
 	switch {
 	case from.Guard == seawall.Off:

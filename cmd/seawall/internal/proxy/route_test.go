@@ -3,9 +3,12 @@ package proxy_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -125,4 +128,20 @@ func TestAStaticFallbackAnswersForEveryKindOfFailure(t *testing.T) {
 		assert.Regexp(t, retryAfter, resp.Header.Get("Retry-After"))
 		r.upstream.Close()
 	}
+}
+
+func TestAnUpstreamOnAUnixSocketIsReachedAndItsIdleConnectionsAreClosed(t *testing.T) {
+	t.Chdir(t.TempDir()) // a socket's path must be short
+	socket, err := net.Listen("unix", "app.sock")
+	require.NoError(t, err)
+	var closed atomic.Bool
+	server := &http.Server{
+		Handler:   http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { fmt.Fprint(w, req.Host, req.URL) }),
+		ConnState: func(_ net.Conn, state http.ConnState) { closed.Store(state == http.StateClosed) },
+	}
+	go server.Serve(socket) //nolint:errcheck // it ends with Close
+	defer server.Close()
+	_, got := start(t, seawall.Config{}, hang, "name: all, upstream: 'unix://app.sock', idle_timeout: 10ms").send("GET /a?b", "")
+	assert.Equal(t, "front.test/a?b", got)
+	assert.Eventually(t, closed.Load, patience, time.Millisecond)
 }

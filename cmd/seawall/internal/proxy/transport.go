@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -41,12 +42,16 @@ type upstreams struct {
 	buffers    *sync.Pool      // of *buffer, for bodies in either direction
 }
 
-// newUpstreams verifies https upstreams against the system's roots if secure is nil.
-func newUpstreams(stalls *inbound.Stalls, secure *tls.Config) *upstreams {
+// newUpstreams follows r's Socket and IdleTimeout. It verifies https upstreams against the system's roots if
+// secure is nil.
+func newUpstreams(stalls *inbound.Stalls, r config.Route, secure *tls.Config) *upstreams {
 	buffers := &sync.Pool{New: func() any { return new(buffer) }}
 	transport := func(http1, http2, h2c bool) *http.Transport {
 		t := &http.Transport{
 			DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+				if r.Socket != "" {
+					network, address = "unix", r.Socket
+				}
 				conn, err := dial(ctx, stalls, network, address)
 				if err != nil {
 					return nil, err
@@ -56,7 +61,7 @@ func newUpstreams(stalls *inbound.Stalls, secure *tls.Config) *upstreams {
 			TLSClientConfig:       secure.Clone(),
 			TLSHandshakeTimeout:   10 * time.Second,
 			MaxIdleConnsPerHost:   seawall.Defaults().MaxConcurrent,
-			IdleConnTimeout:       idleTime,
+			IdleConnTimeout:       max(cmp.Or(r.IdleTimeout, idleTime), 0),
 			ExpectContinueTimeout: time.Second,
 			DisableCompression:    true, // encodings are between the client and the upstream
 			Protocols:             new(http.Protocols),
@@ -210,4 +215,6 @@ func (c *upstreamConn) Close() error {
 }
 
 // CloseWrite passes on the half-close of an upgraded connection.
-func (c *upstreamConn) CloseWrite() error { return c.Conn.(*net.TCPConn).CloseWrite() }
+func (c *upstreamConn) CloseWrite() error {
+	return c.Conn.(interface{ CloseWrite() error }).CloseWrite()
+}
