@@ -1,6 +1,10 @@
 package tracker
 
-import "github.com/seawall-go/seawall/health"
+import (
+	"slices"
+
+	"github.com/seawall-go/seawall/health"
+)
 
 // lastCalls is the tally of the latest calls, however old they are. It keeps a byte for each in a ring.
 type lastCalls struct {
@@ -23,6 +27,20 @@ func (l *lastCalls) add(one health.Tally, n int) {
 		}
 		addTo(&l.tally, tallyOf(l.ring[l.next]), -1)
 		l.ring[l.next], l.next = call, (l.next+1)%l.size
+	}
+}
+
+// withdrawSuccesses takes the latest n successes out of the ring, or as many as it has.
+func (l *lastCalls) withdrawSuccesses(n int) {
+	if l == nil {
+		return
+	}
+	l.ring, l.next = slices.Concat(l.ring[l.next:], l.ring[:l.next]), 0
+	for i := len(l.ring) - 1; i >= 0 && n > 0; i-- {
+		if one := tallyOf(l.ring[i]); one.Errors == 0 {
+			addTo(&l.tally, one, -1)
+			l.ring, n = slices.Delete(l.ring, i, i+1), n-1
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ package tracker
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/seawall-go/seawall/bucket"
@@ -141,7 +142,7 @@ func (t *Tracker) foldCurrent(records []stream.Record) (rest []stream.Record) {
 			rest = records[i:]
 			break
 		}
-		if r.Kind != first.Kind || r.Generation != first.Generation || r.Excused != first.Excused || r.Forced != first.Forced {
+		if r.Kind != first.Kind || r.Generation != first.Generation || r.Excused != first.Excused || r.Forced != first.Forced || r.Replaces != first.Replaces {
 			t.count(b, first, n)
 			first, n = r, 0
 		}
@@ -193,6 +194,9 @@ func (t *Tracker) count(b *slice, r *stream.Record, n int) {
 	if r.Generation != t.generation || !r.Healthy() && !r.Blamed() {
 		return
 	}
+	if r.Replaces && r.Blamed() {
+		t.withdrawSuccesses(n)
+	}
 	one := health.Tally{Calls: 1}
 	if b.calls += uint32(n); r.Blamed() {
 		one.Errors, b.errors = 1, b.errors+uint32(n)
@@ -203,6 +207,19 @@ func (t *Tracker) count(b *slice, r *stream.Record, n int) {
 	addTo(&t.tally, one, int64(n))
 	if t.lastCalls != nil {
 		t.lastCalls.add(one, n)
+	}
+}
+
+// withdrawSuccesses takes the latest n successes out of the tally, or as many as it has.
+func (t *Tracker) withdrawSuccesses(n int) {
+	t.lastCalls.withdrawSuccesses(n)
+	left := uint32(n)
+	for _, slot := range slices.Backward(t.counts.slots) {
+		taken := min(left, slot.bucket.calls-slot.bucket.errors)
+		slot.bucket.calls, t.tally.Calls = slot.bucket.calls-taken, t.tally.Calls-int64(taken)
+		if left -= taken; left == 0 {
+			return
+		}
 	}
 }
 

@@ -184,3 +184,18 @@ func TestForcedRecordsAreCountedApartFromTheirNeighbours(t *testing.T) {
 	total := db.at(0).Total
 	assert.Equal(t, []uint64{2, 1}, []uint64{total.Of(stream.WouldRefuse), total.Of(stream.WouldRefuseError)})
 }
+
+func TestAStreamThatBreaksIsOneCallInTheTally(t *testing.T) {
+	for _, windowCalls := range []int{0, 5} {
+		w := defaults
+		w.WindowCalls = windowCalls
+		db := track(w, 0)
+		broken := stream.Record{Kind: stream.Failure | stream.Broken, Streamed: true, Replaces: true, At: 2 * time.Second}
+		db.add(3, stream.Record{Kind: stream.Began})
+		db.add(1, stream.Record{Kind: stream.Began, At: time.Second})
+		db.add(3, broken)
+		assert.Equal(t, health.Tally{Calls: 4, Errors: 3}, db.at(2*time.Second).Tally)
+		db.add(2, broken)
+		assert.Equal(t, health.Tally{Calls: 5, Errors: 5}, db.at(2*time.Second).Tally)
+	}
+}
