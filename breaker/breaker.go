@@ -103,6 +103,7 @@ func (b *Breaker) stop() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.stopped = true
+	b.tracker.EndIncident(&b.group.incidents)
 	b.publish(time.Now(), b.last.Reason)
 }
 
@@ -110,6 +111,7 @@ func (b *Breaker) stop() {
 // slack early, so that jitter does not make the breaker wait for the next one.
 func (b *Breaker) tick(now, slack time.Duration) {
 	b.mu.Lock()
+	b.watchIncident(now)
 	if now < b.restUntil && !b.group.snapshots.Watched(b.name) || now+slack < b.nextTick {
 		b.mu.Unlock()
 		return

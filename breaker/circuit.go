@@ -27,6 +27,8 @@ type circuit struct {
 	recent  []Transition // replaced, never changed, so that a Status can share it
 	entered [NumStates]uint64
 	probes  Probes
+	// probeCause is that of the probe which last opened the circuit again.
+	probeCause string
 }
 
 // An outage lasts from a trip until the circuit closes.
@@ -126,19 +128,19 @@ func (b *Breaker) sleep(g *gate, now time.Time) {
 func (b *Breaker) transition(now time.Time, from, to State, why Reason) Transition {
 	t := Transition{Command: b.name, Time: now, From: from, To: to, Reason: why}
 	if to == Open {
-		t.Causes = b.tracker.Causes()
+		t.Causes = b.causesBehind(now, why)
 	}
 	return t
 }
 
-// remember keeps the latest transitions, and always the one that began the present outage.
+// remember keeps the latest transitions. Those of probes go first, so that they never push out a trip.
 func (b *Breaker) remember(t Transition) {
 	kept := b.recent
 	if len(kept) == recentTransitions {
-		if kept = kept[1:]; b.outage != nil && b.recent[0].Time.Equal(b.outage.trip.Time) {
-			kept = slices.Concat(b.recent[:1], kept[1:])
-		}
+		oldest := max(slices.IndexFunc(kept[:len(kept)-2], Transition.isProbe), 0)
+		kept = slices.Concat(kept[:oldest], kept[oldest+1:])
 	}
+	b.noteTransition(t)
 	b.last, b.recent = t, slices.Concat(kept, []Transition{t})
 	b.entered[t.To]++
 	b.group.transitions.Publish(b.name, t)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/seawall-go/seawall/health"
 	"github.com/seawall-go/seawall/internal/bus"
+	"github.com/seawall-go/seawall/internal/tracker"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -25,6 +26,7 @@ type Group struct {
 	snapshots   *stream.Topic[health.Snapshot]
 	transitions *stream.Topic[Transition]
 	eventBuffer sync.Pool
+	incidents   tracker.IncidentLog
 
 	stop    func()
 	stopped chan struct{}
@@ -98,6 +100,7 @@ func (g *Group) run(stop <-chan struct{}) {
 			b.tick(now, slack)
 		}
 		clear(members)
+		g.logIncidents()
 	}
 }
 

@@ -118,6 +118,7 @@ func (b *Breaker) endProbe(ticket *Ticket, r *stream.Record) (generation uint32)
 	switch b.policy.verdict(t, r.Kind) {
 	case Open:
 		b.outage.failures++
+		b.probeCause = r.Cause
 		b.open(now, Reason{Cause: ProbesFailed, Count: int64(t.failed), Of: of})
 	case Closed:
 		b.close(now, Reason{Cause: ProbesPassed, Count: int64(t.passed), Of: of})

@@ -31,6 +31,8 @@ type Rules struct {
 	Timeout time.Duration
 	// Server says that the callers are remote, so that Timeout does not tell how long they will wait.
 	Server bool
+	// ReplicaOf names the service in the incidents of one of its replicas.
+	ReplicaOf string
 
 	// Load, unless nil, gives snapshots the calls in flight. It runs under the breaker's lock, so it should
 	// only read counters.

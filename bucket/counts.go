@@ -31,10 +31,18 @@ func (c Counts) Calls() uint64 {
 }
 
 // Lost is the number of those that got no answer from the dependency: they failed, timed out, or were
-// refused or canceled. A fallback may have answered in its place.
+// refused or canceled. A fallback may have answered in its place. A call that was counted as a timeout,
+// but then got its answer, is not lost.
 func (c Counts) Lost() uint64 {
 	calls := c.Calls()
-	return calls - min(c.Of(stream.Success|stream.BadRequest), calls)
+	return calls - min(c.Of(stream.Success|stream.BadRequest|stream.Late), calls)
+}
+
+// MostlyBadRequests reports whether nine in ten calls were bad requests, of ten or more. No call is lost
+// then, but it is what a lost grant or a dropped table looks like.
+func (c Counts) MostlyBadRequests() bool {
+	calls := c.Calls()
+	return calls >= 10 && 10*c.Of(stream.BadRequest) >= 9*calls
 }
 
 // Merge adds other to c.

@@ -45,7 +45,7 @@ type nativeFrame struct {
 type nativeEvents struct {
 	sequence uint64
 	hello    feed.Hello
-	lists    [5]eventList // commands come first
+	lists    [6]eventList // commands come first
 	tick     []byte
 
 	history *history
@@ -80,6 +80,7 @@ func (f nativeFrame) next(r *feed.Report) *nativeEvents {
 			nextList(f.lists[2], n, "bulkhead", was.Bulkheads, r.Bulkheads, func(b *feed.Bulkhead) string { return b.Name }),
 			nextList(f.lists[3], n, "collapser", was.Collapsers, r.Collapsers, func(c *feed.Collapser) string { return c.Name }),
 			nextList(f.lists[4], n, "target", was.Targets, r.Targets, func(t *feed.Target) string { return t.Name }),
+			nextList(f.lists[5], n, "incident", was.Incidents, r.Incidents, func(in *feed.Incident) string { return in.ID }),
 		},
 	}
 	if e.step != f.step {

@@ -20,8 +20,8 @@ var pageFiles embed.FS
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'self'; require-trusted-types-for 'script'"
 
-// Handler serves the page, and beside it the page's own files, [Stream] at seawall.stream and [Snapshots]
-// at snapshots. Mount it on any path that ends in a slash, with or without [http.StripPrefix]:
+// Handler serves the page, and beside it the page's own files, [Stream] at seawall.stream, [Snapshots] at
+// snapshots and [Incidents] at incidents. Mount it on any path that ends in a slash, with or without [http.StripPrefix]:
 //
 //	mux.Handle("/debug/seawall/", dashboard.Handler(eng))
 //
@@ -31,6 +31,7 @@ func Handler(source feed.Source) http.Handler {
 	data := map[string]http.Handler{
 		"seawall.stream": nativeStream(source, history),
 		"snapshots":      Snapshots(source),
+		"incidents":      Incidents(source),
 		"page.json":      pageData(source, history),
 		"controls.json":  http.HandlerFunc(serveNoControls),
 	}

@@ -3,6 +3,7 @@ package feed
 import (
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/bucket"
+	"github.com/seawall-go/seawall/health"
 )
 
 // A Command is the part of a command's status that changes with its calls.
@@ -13,20 +14,25 @@ type Command struct {
 	// ReplicaOf names the service's command, if this one is for one of its replicas.
 	ReplicaOf string `json:"replica_of,omitempty"`
 
-	// Condition, Offered, Lost and LostPercent follow from the other fields: see [Command.Assess].
+	// Condition, Offered, Lost, LostPercent and TimeoutAdvice follow from the other fields: see [Command.Assess].
 	Condition Condition `json:"condition,omitzero"`
 	// Offered counts the calls that callers made in the window. A call counts once, however many attempts it took.
 	Offered uint64 `json:"offered,omitempty"`
 	// Lost counts those that got no answer from the dependency: they failed, timed out, or were refused or canceled.
-	Lost        uint64  `json:"lost,omitempty"`
-	LostPercent float64 `json:"lost_percent,omitempty"`
+	Lost          uint64        `json:"lost,omitempty"`
+	LostPercent   float64       `json:"lost_percent,omitempty"`
+	TimeoutAdvice TimeoutAdvice `json:"timeout_advice,omitzero"`
 	// RecentOffered and RecentLost are the same counts for about the last two seconds.
 	RecentOffered uint64 `json:"recent_offered,omitempty"`
 	RecentLost    uint64 `json:"recent_lost,omitempty"`
-	// TroubleSince is when the present spell of lost calls began, or 0 if there is none.
+	// TroubleSince is when the present incident began, or the losses that may become one.
 	TroubleSince int64 `json:"trouble_since,omitempty"`
 	// Causes are the recent errors, commonest first.
 	Causes []Cause `json:"causes,omitempty"`
+	// Cause is the commonest in the window or, while the circuit is open, that of the trip or the last failed probe.
+	Cause string `json:"cause,omitempty"`
+	// Drill says that errors or delays are being injected, or were in the window.
+	Drill bool `json:"drill,omitempty"`
 	// Overrides are those in force, oldest first.
 	Overrides []Override `json:"overrides,omitempty"`
 
@@ -39,6 +45,9 @@ type Command struct {
 	Probes    Probes        `json:"probes,omitzero"`
 	Entered   States        `json:"entered,omitzero"`
 
+	// CutOff names the operations and tenants that an open circuit refuses. If it is empty, all calls are refused.
+	CutOff []string `json:"cut_off,omitempty"`
+
 	// Calls, Errors and Slow are what the breaker judges. It needs MinCalls of them to open on a share.
 	Window         float64 `json:"window"`
 	Calls          int64   `json:"calls,omitempty"`
@@ -50,6 +59,9 @@ type Command struct {
 	Rate           float64 `json:"rate,omitempty"`
 	Rolling        Counts  `json:"rolling,omitzero"`
 	Total          Counts  `json:"total,omitzero"`
+	// Shed counts the window's attempts that were rejected or shed, by priority, and TotalShed all such ever.
+	Shed      health.Priorities `json:"shed,omitzero"`
+	TotalShed health.Priorities `json:"total_shed,omitzero"`
 	// Excused counts the window's rejections and local trouble that the breaker left out of Calls and Errors.
 	Excused uint64 `json:"excused,omitempty"`
 	// Estimated says that some of Total was worked out from a Hystrix host's rolling counts.
@@ -58,6 +70,9 @@ type Command struct {
 	Latency       Distribution     `json:"latency,omitzero"`
 	LatencyWindow float64          `json:"latency_window,omitempty"`
 	TotalLatency  bucket.Histogram `json:"total_latency,omitzero"`
+	// UsualTail is what 99% of the last thousand or so successes took at most, and at least 50 ms.
+	UsualTail float64 `json:"usual_tail,omitempty"`
+	Timeout   float64 `json:"timeout,omitempty"` // 0 if there is none
 
 	InFlight      int     `json:"in_flight,omitempty"`
 	MaxInFlight   int     `json:"max_in_flight,omitempty"`
@@ -66,6 +81,12 @@ type Command struct {
 	Limit         int     `json:"limit,omitempty"`
 	RateLimit     float64 `json:"rate_limit,omitempty"` // 0 if there is none
 	Bulkhead      string  `json:"bulkhead,omitempty"`
+	// Stuck counts the calls in flight that have had no answer for far longer than usual.
+	Stuck int `json:"stuck,omitempty"`
+	// Streams counts the answers that have begun and not ended, and StreamsEnded those that ended in the window.
+	Streams      int    `json:"streams,omitempty"`
+	StreamsEnded uint64 `json:"streams_ended,omitempty"`
+	MaxStreams   int    `json:"max_streams,omitempty"` // 0 if there is no limit
 	// Collapsed counts the calls that were sent as the window's batches.
 	Collapsed uint64 `json:"collapsed,omitempty"`
 
@@ -86,6 +107,7 @@ type Transition struct {
 	To     breaker.State `json:"to"`
 	Reason Reason        `json:"reason,omitzero"`
 	Causes []Cause       `json:"causes,omitempty"`
+	CutOff []string      `json:"cut_off,omitempty"`
 	Host   string        `json:"host,omitempty"`
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/bucket"
+	"github.com/seawall-go/seawall/health"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -34,7 +35,7 @@ func (l Level) Trouble() bool { return l == Warning || l == Down }
 // A Condition is how a command is doing. Only Level is set unless the command is in trouble.
 type Condition struct {
 	Level Level `json:"level"`
-	// Problem is "forced_open", "open", "losing", "recovering", "slow", "overrun" or "host".
+	// Problem is "forced_open", "open", "losing", "stuck", "recovering", "slow", "bad_requests", "overrun" or "host".
 	Problem string `json:"problem,omitempty"`
 	// What is a phrase to follow the command's name, such as "is open".
 	What string `json:"what,omitempty"`
@@ -59,20 +60,18 @@ func (c Condition) String() string {
 }
 
 const (
-	// warningPercent is the share of lost or slow calls that is worth a warning.
-	warningPercent = 10
 	// A command is down when it has lost downPercent of the window's calls, or recentDownPercent of the
 	// recent ones. The second is higher because it judges fewer calls.
 	downPercent       = 50
 	recentDownPercent = 80
-	// minLost is the fewest lost calls that can put a command down, and the fewest answers that show a recovery.
+	// minLost is the fewest lost or stuck calls that can put a command down, and the fewest answers that show a recovery.
 	minLost = 3
 )
 
-// Assess works out Offered, Lost, LostPercent and Condition from the other fields. [Sample] calls it,
+// Assess works out Offered, Lost, LostPercent, Condition and TimeoutAdvice from the other fields. [Sample] calls it,
 // and so must code that builds or merges records.
 func (c *Command) Assess() {
-	c.Offered, c.Lost = bucket.Counts(c.Rolling).Calls(), bucket.Counts(c.Rolling).Lost()
+	c.Offered, c.Lost = health.Offered(bucket.Counts(c.Rolling), c.StreamsEnded, c.Streams), bucket.Counts(c.Rolling).Lost()
 	c.LostPercent = Brief(percent(c.Lost, c.Offered))
 	c.Condition = c.condition()
 	if strings.Contains(c.Condition.Why, c.Condition.Cause) {
@@ -81,6 +80,13 @@ func (c *Command) Assess() {
 	if c.ReplicaOf != "" && c.Condition.Level == Down {
 		c.Condition.Level = Warning // the service's own record says whether callers suffer
 	}
+	if c.Condition.Level.Trouble() && c.Condition.Problem != "host" {
+		c.Condition.Since = cmp.Or(c.TroubleSince, c.Condition.Since)
+	}
+	if c.Drill && c.Condition.What != "" {
+		c.Condition.What += " (drill)"
+	}
+	c.TimeoutAdvice = c.timeoutAdvice()
 }
 
 // Compare orders commands worst first: by level, then by the share of calls lost, then by name.
@@ -93,7 +99,7 @@ func Compare(a, b *Command) int {
 }
 
 func (c *Command) condition() Condition {
-	threshold := float64(warningPercent)
+	threshold := float64(health.WarningPercent)
 	if c.ErrorThreshold > 0 {
 		threshold = min(threshold, float64(c.ErrorThreshold)/2)
 	}
@@ -108,13 +114,18 @@ func (c *Command) condition() Condition {
 	case c.LostPercent >= downPercent && c.RecentOffered >= minLost && recent < threshold:
 		return Condition{Level: Warning, Problem: "recovering", What: "is recovering", Why: c.lossText() + ", but not the latest"}
 	case c.LostPercent >= downPercent && c.Lost >= minLost:
-		return c.losing(Down, c.LostPercent)
-	case recent >= recentDownPercent && c.RecentLost >= minLost:
-		return c.losing(Down, recent)
+		return c.losing(Down)
+	case c.losingLatest():
+		return Condition{Down, "losing", "has started to lose calls", c.lossText() + ", including most of the latest", c.cause(), 0}
+	case c.Stuck >= minLost, c.Stuck > 0 && c.LostPercent < threshold:
+		return c.stuck()
 	case c.LostPercent >= threshold:
-		return c.losing(Warning, c.LostPercent)
-	case c.Slow > 0 && percent(c.Slow, c.Calls) >= warningPercent:
+		return c.losing(Warning)
+	case c.Slow > 0 && percent(c.Slow, c.Calls) >= health.WarningPercent:
 		return Condition{Level: Warning, Problem: "slow", What: "is slow", Why: countText(uint64(c.Slow), uint64(c.Calls), "was slow", "were slow")}
+	case bucket.Counts(c.Rolling).MostlyBadRequests():
+		why := countText(c.Rolling.Of(stream.BadRequest), c.Offered, "was a bad request", "were bad requests")
+		return Condition{Level: Warning, Problem: "bad_requests", What: "turns down nearly every request", Why: why}
 	case c.Rolling.Of(stream.Overrun) > 0:
 		why := countText(c.Rolling.Of(stream.Overrun), c.Offered, "held its caller past the timeout", "held their callers past the timeout")
 		return Condition{Level: Warning, Problem: "overrun", What: "ignores its timeout", Why: why}
@@ -122,11 +133,36 @@ func (c *Command) condition() Condition {
 		return c.Hosts.condition()
 	case c.State != breaker.Closed:
 		return Condition{Level: Overruled}
-	case c.Offered == 0 && c.InFlight == 0:
+	case c.idle():
 		return Condition{Level: Idle}
 	default:
 		return Condition{Level: Good}
 	}
+}
+
+func (c *Command) idle() bool { return c.Offered == 0 && c.InFlight == 0 && c.Streams == 0 }
+
+func (c *Command) losingLatest() bool {
+	return percent(c.RecentLost, c.RecentOffered) >= recentDownPercent && c.RecentLost >= minLost
+}
+
+// stuck describes calls that pile up with no answer. That is only a warning while others are answered, or if
+// none has ever been, since they may always take this long.
+func (c *Command) stuck() Condition {
+	is := Condition{Level: Warning, Problem: "stuck", What: "is not answering"}
+	is.Why = fmt.Sprintf("%d %s waiting", c.Stuck, pick(uint64(c.Stuck), "call is still", "calls are still"))
+	if c.UsualTail > 0 {
+		is.Why += ", where an answer usually comes within " + secondsText(c.UsualTail)
+	}
+	switch {
+	case c.RecentOffered > c.RecentLost:
+		is.What = "is not answering some calls"
+	case c.UsualTail == 0:
+		is.What = "has not answered yet"
+	case c.Stuck >= minLost:
+		is.Level = Down
+	}
+	return is
 }
 
 // justClosed holds if the window's losses are from before the circuit closed: the window still has the
@@ -153,21 +189,30 @@ func (c *Command) refusing() Condition {
 		if c.ReplicaOf != "" && c.Trip.Reason.Cause == breaker.CustomRule {
 			is.Why = "it kept failing while other replicas answered"
 		}
-		if is.Cause = c.cause(); len(c.Trip.Causes) > 0 {
-			is.Cause = c.Trip.Causes[0].Text
+		is.Cause = c.cause()
+		if causes := c.Trip.Causes; len(causes) > 0 {
+			if is.Cause = cmp.Or(c.Cause, causes[0].Text); is.Cause != causes[0].Text {
+				is.Why += " (" + causes[0].Text + "), and probes now fail in another way"
+			}
 		}
 	}
 	if c.Hosts != nil && c.Hosts.Open < c.Hosts.Reporting {
 		is.What += fmt.Sprintf(" on %d of %d hosts", c.Hosts.Open, c.Hosts.Reporting)
 	}
-	if c.Offered == 0 && c.InFlight == 0 {
+	if len(c.CutOff) > 0 {
+		is.What += " for " + breaker.Parts(c.CutOff).String() + "; the rest is served"
+		if c.LostPercent < downPercent && !c.losingLatest() {
+			is.Level = Warning
+		}
+	}
+	if c.idle() {
 		is.Level = Warning // a circuit stays open until a call comes, but nobody is losing by it
 	}
 	return is
 }
 
-func (c *Command) losing(level Level, share float64) Condition {
-	return Condition{level, "losing", "is losing " + percentText(share) + " of calls", c.lossText(), c.cause(), c.TroubleSince}
+func (c *Command) losing(level Level) Condition {
+	return Condition{level, "losing", "is losing " + percentText(c.LostPercent) + " of calls", c.lossText(), c.cause(), 0}
 }
 
 // A loss is a way to lose a call, with its phrase for one call and for several.
@@ -182,6 +227,7 @@ func (c *Command) lossText() string {
 	less := func(all, part stream.Kind) uint64 { return n(all) - min(n(part), n(all)) }
 	most := slices.MaxFunc([]loss{
 		{n(stream.Local), "failed for a reason in our own process", "failed for a reason in our own process"},
+		{n(stream.Broken), "broke after its answer began", "broke after their answers began"},
 		{n(stream.Failure), "failed", "failed"},
 		{n(stream.Timeout), "timed out", "timed out"},
 		{less(stream.Canceled, stream.Hedge), "was given up by its caller", "were given up by their callers"},
@@ -200,29 +246,40 @@ func (c *Command) lossText() string {
 	}
 }
 
-// cause is the commonest error of the present spell, unless errors explain few of the lost calls.
+// cause is Cause, unless errors explain few of the lost calls.
 func (c *Command) cause() string {
-	if !c.State.Refusing() && percent(c.Rolling.Of(stream.Failure|stream.Timeout), c.Lost) < warningPercent {
+	switch {
+	case !c.State.Refusing() && percent(c.Rolling.Of(stream.Failure|stream.Timeout), c.Lost) < health.WarningPercent:
 		return ""
+	case c.Cause == "" && len(c.Causes) > 0: // the host runs an earlier release
+		return c.Causes[0].Text
+	default:
+		return c.Cause
 	}
-	from := c.TroubleSince
-	for _, cause := range c.Causes {
-		from = max(from, cause.Last-int64(1000*c.Window)) // a cause is remembered for longer than a window
+}
+
+// Culprit names the host whose trouble a merged command's condition tells of, or is empty.
+func (c *Command) Culprit() string {
+	switch {
+	case c.Hosts == nil || c.Hosts.oddest() == nil:
+		return ""
+	case c.Trip != nil:
+		return c.Trip.Host
+	default:
+		return c.Hosts.oddest().Host
 	}
-	for _, cause := range c.Causes {
-		if cause.Last >= from {
-			return cause.Text
-		}
+}
+
+func (h *Hosts) oddest() *Host {
+	if h.Worst == nil && len(h.Odd) > 0 {
+		return &h.Odd[0]
 	}
-	return ""
+	return h.Worst
 }
 
 // condition describes trouble on too few hosts to show in the sums.
 func (h *Hosts) condition() Condition {
-	host := h.Worst
-	if host == nil || host.Condition.Level != Down && len(h.Odd) > 0 {
-		host = &h.Odd[0]
-	}
+	host := h.oddest()
 	is := Condition{Level: Warning, Problem: "host", What: "has an odd host out", Cause: host.Condition.Cause, Since: host.Condition.Since}
 	switch {
 	case host.Condition.What != "":

@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -37,6 +38,8 @@ type service struct {
 	calls    sync.WaitGroup
 	interval time.Duration // between calls
 	patience time.Duration // of callers, who then cancel
+	lost     atomic.Uint64 // calls that returned an error
+	lastLost atomic.Int64
 }
 
 func withService(t *testing.T, cfg seawall.Config, test func(*testing.T, *service)) {
@@ -57,7 +60,10 @@ func (s *service) serve(d time.Duration, answer func(context.Context, int) error
 		s.calls.Go(func() {
 			defer cancel()
 			defer leave.Stop()
-			_ = s.Run(ctx, func(ctx context.Context) error { return answer(ctx, i) })
+			if s.Run(ctx, func(ctx context.Context) error { return answer(ctx, i) }) != nil {
+				s.lost.Add(1)
+				s.lastLost.Store(time.Now().UnixMilli())
+			}
 		})
 		time.Sleep(s.interval)
 	}
@@ -100,6 +106,7 @@ func TestAHangWithImpatientCallersIsDownWithinFourSeconds(t *testing.T) {
 
 func TestASpellKeepsItsDateAndTheNextGetsItsOwn(t *testing.T) {
 	withService(t, seawall.Config{}, func(t *testing.T, s *service) {
+		s.serve(15*time.Second, succeed)
 		s.serve(30*time.Second, failOneIn(100, errRefused))
 		for _, err := range []safeError{"HTTP 500", "HTTP 429"} {
 			began := time.Now()
@@ -107,7 +114,7 @@ func TestASpellKeepsItsDateAndTheNextGetsItsOwn(t *testing.T) {
 			c := s.record().Condition
 			assert.Regexp(t, `^is losing 20% of calls: \d+ of \d+ calls failed \(`+string(err)+`\)$`, c.String())
 			assert.InDelta(t, began.UnixMilli(), c.Since, 1000)
-			s.serve(15*time.Second, succeed)
+			s.serve(time.Minute, succeed)
 			assert.Equal(t, feed.Condition{Level: feed.Good}, s.record().Condition)
 		}
 	})
@@ -123,12 +130,12 @@ func TestTheCauseFollowsTheErrorsWithinASpell(t *testing.T) {
 
 func TestAnOutageIsDownThenRecoveringAndAnIdleOpenCircuitIsOnlyAWarning(t *testing.T) {
 	withService(t, seawall.Config{}, func(t *testing.T, s *service) {
+		began := time.Now().UnixMilli()
 		s.serve(time.Second, failOneIn(1, errRefused))
-		tripped := s.record().Trip.Time
 		s.serve(time.Minute, failOneIn(1, errRefused))
 		c := s.record()
 		assert.Equal(t, feed.Condition{
-			Level: feed.Down, Problem: "open", What: "is open", Why: "20 of 20 calls failed", Cause: "connection refused", Since: tripped,
+			Level: feed.Down, Problem: "open", What: "is open", Why: "20 of 20 calls failed", Cause: "connection refused", Since: began,
 		}, c.Condition)
 		assert.InDelta(t, 100, c.LostPercent, 0)
 
@@ -197,6 +204,14 @@ func TestEachWayToLoseCallsHasItsLevelAndItsWords(t *testing.T) {
 		{counts{stream.Failure | stream.Local: 5}, feed.Command{}, feed.Down, "5 of 5 calls failed for a reason in our own process"},
 		{counts{stream.ShortCircuited: 50, stream.Canceled: 50}, feed.Command{}, feed.Down, "100 of 100 calls were lost"},
 		{counts{ok: 5, stream.Failure: 15}, feed.Command{RecentOffered: 5}, feed.Warning, "15 of 20 calls failed, but not the latest"},
+		{counts{ok: 82, stream.Failure: 18}, feed.Command{RecentOffered: 20, RecentLost: 18}, feed.Down, "18 of 100 calls failed, including most of the latest"},
+		{counts{ok: 1, stream.BadRequest: 19}, feed.Command{}, feed.Warning, "19 of 20 calls were bad requests"},
+		{counts{stream.Began: 50, stream.Failure | stream.Broken: 50}, feed.Command{StreamsEnded: 50, Streams: 20}, feed.Down, "50 of 50 calls broke after their answers began"},
+		{counts: counts{stream.Began: 3, stream.Failure | stream.Broken: 3}, record: feed.Command{StreamsEnded: 3, Streams: 100}, level: feed.Good},
+		{counts: counts{stream.Began: 97, stream.Failure: 3}, record: feed.Command{Streams: 97}, level: feed.Good},
+		{counts{stream.Failure: 9}, feed.Command{Streams: 1000}, feed.Down, "9 of 9 calls failed"},
+		{counts{ok: 80, stream.ShortCircuited: 20}, feed.Command{State: breaker.Open, CutOff: []string{"GET /a"}}, feed.Warning, "it was open when first seen"},
+		{counts{ok: 20, stream.ShortCircuited: 80}, feed.Command{State: breaker.Open, CutOff: []string{"GET /a"}}, feed.Down, "it was open when first seen"},
 		{counts{ok: 10}, feed.Command{Calls: 10, Slow: 1}, feed.Warning, "1 of 10 calls was slow"},
 		{counts{ok: 99, stream.Timeout | stream.Overrun: 1}, feed.Command{}, feed.Warning, "1 of 100 calls held its caller past the timeout"},
 		{counts{ok: 10}, feed.Command{Hosts: &feed.Hosts{Odd: []feed.Host{{Why: "latency"}}}}, feed.Warning, "one host is slower than the rest"},

@@ -30,6 +30,8 @@ type Host struct {
 	ErrorPercent float64       `json:"error_percent"`
 	P50          float64       `json:"p50"`
 	P99          float64       `json:"p99"`
+	// Approximate says that P50 and P99 are a Hystrix host's.
+	Approximate bool `json:"approximate,omitempty"`
 }
 
 // HostOf describes the record that the named host sent. It assesses the record again, since the host
@@ -39,7 +41,7 @@ func HostOf(name string, record *Command) Host {
 	c.Assess()
 	return Host{
 		Host: name, State: c.State, Condition: c.Condition, Rate: c.Rate, LostPercent: c.LostPercent,
-		Calls: c.Calls, ErrorPercent: c.ErrorPercent, P50: c.Latency.P50, P99: c.Latency.P99,
+		Calls: c.Calls, ErrorPercent: c.ErrorPercent, P50: c.Latency.P50, P99: c.Latency.P99, Approximate: c.Latency.Approximate,
 	}
 }
 

@@ -3,7 +3,7 @@ package feed
 // Version is the version of the format. It changes only when the meaning of a field does.
 const Version = 1
 
-// A Report is all that a source knows at one moment. Each list is in order of name. A report that
+// A Report is all that a source knows at one moment. Each list is in order of name or ID. A report that
 // has been handed on is shared, and must not be changed.
 type Report struct {
 	Tick
@@ -12,6 +12,7 @@ type Report struct {
 	Bulkheads  []Bulkhead  `json:"bulkheads,omitempty"`
 	Collapsers []Collapser `json:"collapsers,omitempty"`
 	Targets    []Target    `json:"targets,omitempty"`
+	Incidents  []Incident  `json:"incidents,omitempty"`
 	// Lapsed are a fleet's commands that no live host has. They hold only totals, so that no counter disappears.
 	Lapsed []Command `json:"-"`
 }

@@ -40,7 +40,8 @@ func reportOf(statuses []seawall.Status, stats seawall.Stats) *Report {
 
 func commandOf(s *seawall.Status) Command {
 	b, window := &s.Breaker, s.Settings.Window.Seconds()
-	span := max(s.Span, min(s.Settings.Window/2, time.Second)) // one call in a new command's first instant is no rate
+	span := max(s.Span, min(s.Settings.Window/2, time.Second))              // one call in a new command's first instant is no rate
+	attempts := s.Rolling.Of(stream.Outcomes|stream.Began) - s.StreamsEnded // a stream counts when it begins
 	c := Command{
 		Name: s.Command, Group: s.Settings.Group, Defined: unixMilli(s.Defined), ReplicaOf: s.Settings.ReplicaOf,
 		RecentOffered: s.RecentCalls, RecentLost: s.RecentLost,
@@ -49,16 +50,24 @@ func commandOf(s *seawall.Status) Command {
 		Probes: Probes(b.Probes), Entered: b.Entered,
 		Window: window, Calls: s.Calls, Errors: s.Errors, Slow: s.Slow,
 		ErrorPercent: s.ErrorPercent(), ErrorThreshold: s.Settings.ErrorPercent,
-		Rate: Brief(float64(s.Rolling.Of(stream.Outcomes)) / span.Seconds()), Rolling: Counts(s.Rolling), Total: Counts(s.Total),
+		Rate: Brief(float64(attempts) / span.Seconds()), Rolling: Counts(s.Rolling), Total: Counts(s.Total),
 		Latency: Describe(s.Latency), TotalLatency: s.TotalLatency,
 		InFlight: s.InFlight, MaxInFlight: s.MaxInFlight, MaxConcurrent: s.Settings.MaxConcurrent, Limit: b.Limit,
 		Collapsed: uint64(s.BatchSizes.Sum()), MinCalls: max(s.Settings.MinCalls, 0), LatencyWindow: s.Settings.LatencyWindow.Seconds(),
+		Cause: s.Cause, CutOff: b.CutOff, Shed: s.Shed, TotalShed: s.TotalShed, Stuck: s.Stuck, Streams: s.Streams, StreamsEnded: s.StreamsEnded,
+		MaxStreams: max(s.Settings.MaxStreams, 0), Drill: s.Rolling.Of(stream.Injected) > 0,
+		UsualTail: Brief(s.UsualTail.Seconds()), Timeout: max(s.Settings.Timeout, 0).Seconds(),
 	}
 	for _, o := range s.Overrides {
 		c.Overrides = append(c.Overrides, OverrideOf(o))
 	}
 	if !b.Trip.Time.IsZero() {
 		c.Trip = new(transitionOf(b.Trip))
+		for _, t := range b.Recent {
+			if len(t.Causes) > 0 && !t.Time.Before(b.Trip.Time) {
+				c.Cause = t.Causes[0].Text
+			}
+		}
 	}
 	if s.Settings.CountLocal != seawall.On {
 		c.Excused = s.Rolling.Of(stream.Rejected | stream.Local)
@@ -87,7 +96,7 @@ func detailOf(s *seawall.Status) Detail {
 }
 
 func transitionOf(t breaker.Transition) Transition {
-	return Transition{Time: unixMilli(t.Time), From: t.From, To: t.To, Reason: ReasonOf(t.Reason), Causes: causesOf(t.Causes)}
+	return Transition{Time: unixMilli(t.Time), From: t.From, To: t.To, Reason: ReasonOf(t.Reason), Causes: causesOf(t.Causes), CutOff: t.CutOff}
 }
 
 func causesOf(causes []health.Cause) (records []Cause) {

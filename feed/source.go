@@ -1,6 +1,9 @@
 package feed
 
-import "github.com/seawall-go/seawall"
+import (
+	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/health"
+)
 
 // A Source is what reports are made from: a [*seawall.Engine], or a [Fleet].
 type Source interface {
@@ -27,5 +30,9 @@ func Sample(source Source) *Report {
 	if fleet, ok := source.(Fleet); ok {
 		return fleet.Report("")
 	}
-	return reportOf(source.(interface{ Statuses() []seawall.Status }).Statuses(), source.Stats())
+	r := reportOf(source.(interface{ Statuses() []seawall.Status }).Statuses(), source.Stats())
+	if engine, ok := source.(interface{ Incidents() []health.Incident }); ok {
+		r.Incidents = incidentsOf(engine.Incidents())
+	}
+	return r
 }

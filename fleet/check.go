@@ -36,14 +36,15 @@ func decode(data []byte, record any) error {
 // keepValid drops the records that no host could truly have sent, so that one host cannot spoil the sums of
 // all, and returns how many there were. It trims the rest to size.
 func keepValid(r *feed.Report) (dropped uint64) {
-	before := len(r.Commands) + len(r.Details) + len(r.Bulkheads) + len(r.Collapsers)
+	before := len(r.Commands) + len(r.Details) + len(r.Bulkheads) + len(r.Collapsers) + len(r.Incidents)
 	r.Commands, r.Details = keep(r.Commands, validCommand), keep(r.Details, validDetail)
 	r.Bulkheads, r.Collapsers = keep(r.Bulkheads, validBulkhead), keep(r.Collapsers, validCollapser)
+	r.Incidents = keep(r.Incidents, validIncident)
 	r.Reloads.Error, r.TargetsError, r.Hosts, r.Clusters = clip(r.Reloads.Error), clip(r.TargetsError), min(max(r.Hosts, 0), limit.MaxCount), nil
 	for i := range r.Targets {
 		clipTarget(&r.Targets[i])
 	}
-	return uint64(before - len(r.Commands) - len(r.Details) - len(r.Bulkheads) - len(r.Collapsers))
+	return uint64(before - len(r.Commands) - len(r.Details) - len(r.Bulkheads) - len(r.Collapsers) - len(r.Incidents))
 }
 
 func keep[T any](records []T, valid func(*T) bool) []T {
@@ -62,7 +63,10 @@ func validCommand(c *feed.Command) bool {
 		clipTransition(c.Trip)
 	}
 	c.Causes, c.Overrides = clipCauses(c.Causes), keep(firstOf(c.Overrides, maxOverrides), validOverride)
-	return isLabel(c.ReplicaOf) && inRange(c.RecentOffered, c.RecentLost) && inRange(c.RateLimit, max(c.LatencyWindow, 0)) &&
+	c.Cause, c.CutOff = clip(c.Cause), clipNames(c.CutOff)
+	return inRange(c.Stuck, c.Streams, c.MaxStreams) && inRange(c.StreamsEnded) && inRange(c.UsualTail, c.Timeout) &&
+		inRange(c.Shed[:]...) && inRange(c.TotalShed[:]...) &&
+		isLabel(c.ReplicaOf) && inRange(c.RecentOffered, c.RecentLost) && inRange(c.RateLimit, max(c.LatencyWindow, 0)) &&
 		isName(c.Name) && isLabel(c.Group) && isLabel(c.Bulkhead) && isWindow(c.Window) && c.Errors <= c.Calls &&
 		inRange(c.Calls, c.Errors, c.Slow) && inRange(c.Rate, c.RampShare) && inRange(c.InFlight, c.MaxInFlight, c.Queued, c.Limit) &&
 		areLimits(c.MaxConcurrent, c.ErrorThreshold) && inRange(c.Rolling[:]...) && inRange(c.Total[:]...) && inRange(c.Entered[:]...) &&
@@ -114,7 +118,7 @@ func validDistribution(d *feed.Distribution) bool {
 }
 
 func clipTransition(t *feed.Transition) {
-	t.Host, t.Causes = clip(t.Host), clipCauses(t.Causes)
+	t.Host, t.Causes, t.CutOff = clip(t.Host), clipCauses(t.Causes), clipNames(t.CutOff)
 	clipReason(&t.Reason)
 }
 

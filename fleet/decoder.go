@@ -62,6 +62,8 @@ func (d *decoder) event(kind, data []byte) (*update, error) {
 		err = decodeOnto(data, &r.Collapsers)
 	case "target":
 		err = decodeOnto(data, &r.Targets)
+	case "incident":
+		err = decodeOnto(data, &r.Incidents)
 	case "removed":
 		err = decodeOnto(data, &u.removed)
 	case "tick":

@@ -80,7 +80,8 @@ func medianOf(members []member, percentile func(*feed.Distribution) float64) flo
 	return values[(len(values)-1)/2]
 }
 
-// nameHosts fills in the odd hosts and the worst one. A lower aggregator has named its own.
+// nameHosts fills in the odd hosts and the worst one, whose cause becomes the sum's. A lower aggregator has
+// named its own.
 func nameHosts(members []member, sum *feed.Command) {
 	hosts, norm := sum.Hosts, normOf(members, sum)
 	for _, m := range members {
@@ -100,7 +101,7 @@ func nameHosts(members []member, sum *feed.Command) {
 			worst = *c.Hosts.Worst
 		}
 		if hosts.Worst == nil || worstFirst(worst, *hosts.Worst) < 0 {
-			hosts.Worst = new(worst)
+			hosts.Worst, sum.Cause = new(worst), c.Cause
 		}
 	}
 	slices.SortFunc(hosts.Odd, func(a, b feed.Host) int {

@@ -57,14 +57,14 @@ func TestAFleetsOverrideIsListedOnceAndALocalOneNamesItsHost(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		inbox := w.inbox()
 		shared := feed.Override{Command: "pay", Settings: map[string]string{"timeout": "2s"}, Fleet: true, Set: 1}
-		for i := range 20 {
+		for i := range 30 {
 			c := payRecord(0)
 			c.Overrides = []feed.Override{shared, {Command: "pay", Settings: map[string]string{"mode": "disabled"}, Set: int64(2 + i)}}
 			w.publish(inbox, fmt.Sprint("host", i), time.Now(), c)
 		}
 		overrides := w.command("pay").Overrides
-		require.Len(t, overrides, 5)
-		assert.Equal(t, []any{shared, "host16", "host19"}, []any{overrides[0], overrides[1].Host, overrides[4].Host})
+		require.Len(t, overrides, 20)
+		assert.Equal(t, []any{shared, "host11", "host29"}, []any{overrides[0], overrides[1].Host, overrides[19].Host})
 	})
 }
 

@@ -135,6 +135,9 @@ func (m *merger) finish(r *feed.Report) {
 				c.MaxConcurrent = pool.MaxConcurrent // a Hystrix command has no limit but its pool's
 			}
 			nameHosts(sum.members, &c)
+			if c.Trip != nil {
+				c.Cause = lead.record.Cause // the condition tells of that host's trip
+			}
 			c.Assess()
 			r.Commands = append(r.Commands, c)
 			if lead.detail != nil {

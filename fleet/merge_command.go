@@ -7,6 +7,7 @@ import (
 
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/feed"
+	"github.com/seawall-go/seawall/internal/limit"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -14,7 +15,7 @@ import (
 const (
 	maxTransitions = 12
 	maxCauses      = 5
-	maxOverrides   = 5
+	maxOverrides   = 20
 )
 
 // mergeCommand adds up all but the totals. What cannot be added comes from the lead, the host in most trouble.
@@ -24,15 +25,16 @@ func mergeCommand(members []member) (_ feed.Command, lead member) {
 	sum := feed.Command{
 		Name: from.Name, Group: from.Group, Bulkhead: from.Bulkhead, Window: from.Window, ErrorThreshold: from.ErrorThreshold,
 		State: from.State, Since: from.Since, Reason: from.Reason, NextProbe: from.NextProbe, RampShare: from.RampShare, Hosts: hosts,
-		ReplicaOf: from.ReplicaOf, MinCalls: from.MinCalls, LatencyWindow: from.LatencyWindow, Causes: mergeCauses(members), TroubleSince: troubleSince(members),
-		Overrides: mergeOverrides(members),
+		ReplicaOf: from.ReplicaOf, MinCalls: from.MinCalls, LatencyWindow: from.LatencyWindow, TroubleSince: troubleSince(members),
+		Causes:    mergeCauses(members, func(m member) []feed.Cause { return m.record.Causes }),
+		Overrides: mergeOverrides(members), CutOff: mergeCutOff(members),
 	}
 	if from.Trip != nil {
 		sum.Trip = new(onHost(*from.Trip, lead.host))
 	}
 
 	var latency mixture
-	recentKnown, rateLimited := true, true
+	recentKnown, rateLimited, streamsLimited := true, true, true
 	for _, m := range members {
 		c := &m.record
 		sum.Window = feed.BlendWindows(sum.Window, uint64(sum.Calls), c.Window, uint64(c.Calls))
@@ -40,6 +42,12 @@ func mergeCommand(members []member) (_ feed.Command, lead member) {
 		sum.RecentLost += c.RecentLost
 		sum.RateLimit += c.RateLimit
 		recentKnown, rateLimited = recentKnown && (!m.unassessed || c.Offered == 0), rateLimited && c.RateLimit > 0
+		sum.MaxStreams, streamsLimited = sum.MaxStreams+c.MaxStreams, streamsLimited && c.MaxStreams > 0
+		sum.UsualTail, sum.Timeout = max(sum.UsualTail, c.UsualTail), lowest(sum.Timeout, c.Timeout)
+		sum.Drill = sum.Drill || c.Drill
+		sum.Streams += c.Streams
+		sum.StreamsEnded += c.StreamsEnded
+		sum.Stuck += c.Stuck
 		sum.Calls += c.Calls
 		sum.Errors += c.Errors
 		sum.Excused += c.Excused
@@ -52,6 +60,7 @@ func mergeCommand(members []member) (_ feed.Command, lead member) {
 		sum.Collapsed += c.Collapsed
 		sum.MaxConcurrent = addLimits(sum.MaxConcurrent, c.MaxConcurrent)
 		add(sum.Rolling[:], c.Rolling[:])
+		add(sum.Shed[:], c.Shed[:])
 		latency.add(&c.Latency, float64(c.Rolling.Of(stream.Executed))/c.Window)
 		if c.Hosts == nil {
 			hosts.States[c.State]++
@@ -64,6 +73,9 @@ func mergeCommand(members []member) (_ feed.Command, lead member) {
 	}
 	if !rateLimited {
 		sum.RateLimit = 0
+	}
+	if !streamsLimited {
+		sum.MaxStreams = 0
 	}
 	countStates(hosts)
 	sum.ErrorPercent, sum.Latency = percent(sum.Errors, sum.Calls), latency.distribution()
@@ -108,24 +120,46 @@ func troubleSince(members []member) int64 {
 	var troubled, others int64
 	for _, m := range members {
 		if m.record.Condition.Level.Trouble() {
-			troubled = earliest(troubled, m.record.TroubleSince)
+			troubled = lowest(troubled, m.record.TroubleSince)
 		} else {
-			others = earliest(others, m.record.TroubleSince)
+			others = lowest(others, m.record.TroubleSince)
 		}
 	}
 	return cmp.Or(troubled, others)
 }
 
-// earliest takes 0 for no time.
-func earliest(a, b int64) int64 { return min(cmp.Or(a, b), cmp.Or(b, a)) }
+// lowest takes 0 for none.
+func lowest[N int64 | float64](a, b N) N { return min(cmp.Or(a, b), cmp.Or(b, a)) }
 
-func mergeCauses(members []member) (causes []feed.Cause) {
-	index := map[string]int{}
+// mergeCutOff is what any host cuts off, or nothing if one refuses every call.
+func mergeCutOff(members []member) (parts []string) {
 	for _, m := range members {
-		for _, c := range m.record.Causes {
+		if m.record.State.Refusing() && len(m.record.CutOff) == 0 {
+			return nil
+		}
+		parts = addNames(parts, m.record.CutOff...)
+	}
+	return parts
+}
+
+// addNames adds those that are new, while there is room.
+func addNames(names []string, more ...string) []string {
+	for _, name := range more {
+		if len(names) < limit.IncidentNames && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// mergeCauses adds up the causes of each part, and returns the commonest first.
+func mergeCauses[T any](parts []T, causesOf func(T) []feed.Cause) (causes []feed.Cause) {
+	index := map[string]int{}
+	for _, part := range parts {
+		for _, c := range causesOf(part) {
 			if i, known := index[c.Text]; known {
 				sum := &causes[i]
-				sum.Count, sum.First, sum.Last = sum.Count+c.Count, earliest(sum.First, c.First), max(sum.Last, c.Last)
+				sum.Count, sum.First, sum.Last = sum.Count+c.Count, lowest(sum.First, c.First), max(sum.Last, c.Last)
 			} else {
 				index[c.Text], causes = len(causes), append(causes, c)
 			}
@@ -163,13 +197,18 @@ func mergeTransitions(members []member) (all []feed.Transition) {
 			continue
 		}
 		for _, t := range m.detail.Transitions {
-			if len(all) < maxTransitions || t.Time > all[0].Time {
-				at, _ := slices.BinarySearchFunc(all, t.Time+1, func(t feed.Transition, time int64) int { return cmp.Compare(t.Time, time) })
-				all = newest(slices.Insert(all, at, onHost(t, m.host)))
+			at, _ := slices.BinarySearchFunc(all, t.Time+1, func(t feed.Transition, time int64) int { return cmp.Compare(t.Time, time) })
+			if all = slices.Insert(all, at, onHost(t, m.host)); len(all) > maxTransitions {
+				oldest := max(slices.IndexFunc(all[:len(all)-2], isProbe), 0) // probes must not push out a trip
+				all = slices.Delete(all, oldest, oldest+1)
 			}
 		}
 	}
 	return all
+}
+
+func isProbe(t feed.Transition) bool {
+	return t.Reason.Cause == breaker.SleepOver || t.Reason.Cause == breaker.ProbesFailed
 }
 
 func newest(transitions []feed.Transition) []feed.Transition {

@@ -19,6 +19,7 @@ func (tb *table) sweep(now time.Time) {
 		*entry
 	}
 	var silent []orphan
+	tb.incidents.sweep(now)
 	tb.records = 0
 	clear(tb.names)
 	for instance, h := range tb.hosts {

@@ -34,11 +34,12 @@ type update struct {
 // A command's total is what is in the ledger, plus what each of its entries has beyond its base. An entry
 // is settled, which moves that amount to the ledger, before it changes cluster, starts afresh or is dropped.
 type table struct {
-	expiry  time.Duration
-	hosts   map[string]*host // by instance
-	ledger  map[ledgerKey]*account
-	records int             // that were live at the last sweep, or have come since
-	names   map[string]bool // of the commands among those
+	expiry    time.Duration
+	hosts     map[string]*host // by instance
+	ledger    map[ledgerKey]*account
+	incidents hostIncidents
+	records   int             // that were live at the last sweep, or have come since
+	names     map[string]bool // of the commands among those
 	// forgotten has, for an instance, when the newest of its dropped commands was defined. If one of those
 	// returns, the ledger already has its totals. The older map is discarded when the newer fills.
 	forgotten [2]map[string]int64
@@ -90,7 +91,10 @@ type entry struct {
 }
 
 func newTable(expiry time.Duration) table {
-	return table{expiry: expiry, hosts: map[string]*host{}, names: map[string]bool{}, ledger: map[ledgerKey]*account{}, forgotten: [2]map[string]int64{{}, {}}}
+	return table{
+		expiry: expiry, hosts: map[string]*host{}, names: map[string]bool{}, ledger: map[ledgerKey]*account{},
+		incidents: hostIncidents{}, forgotten: [2]map[string]int64{{}, {}},
+	}
 }
 
 func (tb *table) live(l *lease, now time.Time) bool { return !l.ended && now.Sub(l.seen) < tb.expiry }
@@ -126,6 +130,9 @@ func (tb *table) apply(t *target, u *update, now time.Time) (refused uint64) {
 	}
 	for _, gone := range u.removed {
 		h.remove(gone, !u.deserted)
+		if gone.Type == "incident" {
+			delete(tb.incidents, incidentKey{u.reporter(), gone.Name})
+		}
 	}
 	if u.deserted {
 		h.deserted = now
@@ -171,6 +178,9 @@ func (tb *table) apply(t *target, u *update, now time.Time) (refused uint64) {
 		if h.collapsers[c.Name] != nil || room() {
 			h.collapsers[c.Name] = &held[feed.Collapser]{current, c}
 		}
+	}
+	for _, in := range u.report.Incidents {
+		tb.incidents.store(u, h, in, now)
 	}
 	for _, lower := range u.report.Targets {
 		if delete(h.lower, lower.Name); u.merged && isLost(&lower) && room() {

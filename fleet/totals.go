@@ -3,6 +3,7 @@ package fleet
 import (
 	"github.com/seawall-go/seawall/bucket"
 	"github.com/seawall-go/seawall/feed"
+	"github.com/seawall-go/seawall/health"
 )
 
 // totals are the parts of a command that only ever grow.
@@ -10,11 +11,12 @@ type totals struct {
 	counts  feed.Counts
 	entered feed.States
 	probes  [3]uint64
+	shed    health.Priorities
 	latency bucket.Histogram
 }
 
 func totalsOf(c *feed.Command) totals {
-	return totals{c.Total, c.Entered, [...]uint64{c.Probes.Passed, c.Probes.Failed, c.Probes.Abandoned}, c.TotalLatency}
+	return totals{c.Total, c.Entered, [...]uint64{c.Probes.Passed, c.Probes.Failed, c.Probes.Abandoned}, c.TotalShed, c.TotalLatency}
 }
 
 // exceeds reports whether any part of t is above next's, which means that next started afresh.
@@ -28,6 +30,7 @@ type account struct {
 	counts, backlog feed.Counts
 	entered         feed.States
 	probes          [3]uint64
+	shed            health.Priorities
 	latency         bucket.Recorder
 	estimated       bool
 }
@@ -39,6 +42,7 @@ func (a *account) addEntry(e *entry) {
 		subtract(t.counts[:], e.base.counts[:])
 		subtract(t.entered[:], e.base.entered[:])
 		subtract(t.probes[:], e.base.probes[:])
+		subtract(t.shed[:], e.base.shed[:])
 		t.latency = t.latency.Since(e.base.latency)
 	}
 	a.add(&t, &e.backlog)
@@ -47,7 +51,7 @@ func (a *account) addEntry(e *entry) {
 }
 
 func (a *account) addAccount(other *account) {
-	a.add(&totals{counts: other.counts, entered: other.entered, probes: other.probes}, &other.backlog)
+	a.add(&totals{counts: other.counts, entered: other.entered, probes: other.probes, shed: other.shed}, &other.backlog)
 	a.latency.MergeRecorder(&other.latency)
 	a.estimated = a.estimated || other.estimated
 }
@@ -57,11 +61,12 @@ func (a *account) add(t *totals, backlog *feed.Counts) {
 	add(a.backlog[:], backlog[:])
 	add(a.entered[:], t.entered[:])
 	add(a.probes[:], t.probes[:])
+	add(a.shed[:], t.shed[:])
 }
 
 func (a *account) writeTo(c *feed.Command) {
 	c.Total, c.Hosts.Backlog, c.Entered, c.TotalLatency = a.counts, a.backlog, a.entered, a.latency.Histogram()
-	c.Estimated = a.estimated
+	c.Estimated, c.TotalShed = a.estimated, a.shed
 	c.Probes = feed.Probes{Passed: a.probes[0], Failed: a.probes[1], Abandoned: a.probes[2]}
 }
 

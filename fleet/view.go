@@ -112,6 +112,7 @@ func (f *Fleet) merge(cluster string, now time.Time) *view {
 		r.Clusters = append(r.Clusters, feed.Cluster{Name: name, Hosts: clusters[name]})
 	}
 	m.finish(r)
+	r.Incidents = f.table.mergeIncidents(cluster, now)
 	return &view{report: r}
 }
 

@@ -21,14 +21,21 @@ type Snapshot struct {
 	// Span is the time that Rolling covers, for working out rates. It leaves out the rest of the newest
 	// bucket, and any time before the command was defined, but is at least one bucket.
 	Span time.Duration
-	// RecentCalls and RecentLost are [bucket.Counts.Calls] and [bucket.Counts.Lost] over the last two
+	// StreamsEnded counts the outcomes in Rolling that were the ends of streams.
+	StreamsEnded uint64
+	// Shed counts the attempts in the window that were rejected or shed, by priority, and TotalShed all such ever.
+	Shed, TotalShed Priorities
+	// RecentCalls and RecentLost are [Offered] and [bucket.Counts.Lost] over the last two
 	// seconds or two buckets, whichever is longer.
 	RecentCalls, RecentLost uint64
-	// TroubleSince is the start of the first bucket in which a tenth of calls were lost. It goes back to
-	// zero once the window has lost less than a twentieth.
+	// Stuck counts the calls in flight that have piled up with no answer for far longer than usual.
+	Stuck int
+	// TroubleSince is the start of the present [Incident], or of the losses that may become one.
 	TroubleSince time.Time
 	// Causes are the reasons for which calls were lost in the last minute or so, commonest first.
 	Causes []Cause
+	// Cause is the commonest in the window.
+	Cause string
 
 	// MaxInFlight and MaxBulkheadInFlight are the highest concurrency in the window.
 	MaxInFlight, MaxBulkheadInFlight int
@@ -77,9 +84,8 @@ type Bucket struct {
 type Cause struct {
 	// Text is safe to show outside the process, such as "connection refused" or "HTTP 503".
 	Text string
-	// Count covers the last 30 to 60 seconds.
-	Count uint64
-	// First is when it began to come without a gap that long, and Last is when it last came.
+	// Count is how often it came, from First to Last.
+	Count       uint64
 	First, Last time.Time
 }
 

@@ -25,6 +25,7 @@ const adminPaths = `  /                the dashboard
   /hystrix.stream  the feed for Hystrix's dashboard and Turbine
   /metrics         for Prometheus
   /snapshots       every command's health now, as JSON
+  /incidents       the last day's incidents, as JSON
   /overrides       the controls, with --admin-token-file
   /healthz         200 while the process runs
   /readyz          200 while it wants requests`
@@ -70,7 +71,7 @@ func (f *adminFlags) handler(listener net.Listener, log *slog.Logger, source fee
 
 func adminRoutes(source feed.Source, controls dashboard.Controls) http.Handler {
 	mux, page, hystrix := http.NewServeMux(), dashboard.HandlerWithControls(source, controls), dashboard.HystrixStream(source)
-	for _, pattern := range []string{"/{$}", "/assets/{file}", "/snapshots"} {
+	for _, pattern := range []string{"/{$}", "/assets/{file}", "/snapshots", "/incidents"} {
 		mux.Handle("GET "+pattern, page)
 	}
 	mux.HandleFunc("GET /{file}", func(w http.ResponseWriter, r *http.Request) {

@@ -41,6 +41,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(newProxyCommand())
 	root.AddCommand(newFleetCommand())
 	root.AddCommand(newStatusCommand())
+	root.AddCommand(newIncidentsCommand())
 	root.AddCommand(newOverrideCommand())
 	return root
 }

@@ -2,14 +2,12 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -23,6 +21,9 @@ import (
 
 const watchInterval = time.Second
 
+const addressArgumentHelp = `ADDR is the admin address of a proxy, a fleet or the demo, as PORT or HOST:PORT, or the URL on which a
+program has mounted the dashboard. The default is ` + defaultAdmin + "."
+
 type statusFlags struct {
 	watch, json bool
 	cluster     string
@@ -34,10 +35,9 @@ func newStatusCommand() *cobra.Command {
 		Use:   "status [ADDR]",
 		Short: "Show each command's condition, worst first",
 		Long: `Status prints what the dashboard shows: each command's condition, the share of calls that its callers
-lose, why, and any override. Replicas are under their service.
+lose, why, and any override. Replicas are under their service. Advice on timeouts follows the table.
 
-ADDR is the admin address of a proxy, a fleet or the demo, as PORT or HOST:PORT, or the URL on which a
-program has mounted the dashboard. The default is ` + defaultAdmin + ".",
+` + addressArgumentHelp,
 		Example: "  seawall status\n  seawall status 10.0.0.7:7979 --watch\n  seawall status http://orders:8080/debug/seawall/ --json",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -45,7 +45,6 @@ program has mounted the dashboard. The default is ` + defaultAdmin + ".",
 			if err != nil {
 				return err
 			}
-			flags.cluster = cmp.Or(flags.cluster, client.base.Query().Get("cluster"))
 			if flags.watch {
 				return flags.keepShowing(cmd, client)
 			}
@@ -66,10 +65,7 @@ type snapshot struct {
 }
 
 func (f *statusFlags) show(ctx context.Context, client *adminClient, out io.Writer) error {
-	query := url.Values{}
-	if f.cluster != "" {
-		query.Set("cluster", f.cluster)
-	}
+	query := clusterQuery(client, f.cluster)
 	var records []json.RawMessage
 	if err := client.do(ctx, http.MethodGet, "/snapshots", query, "", &records); err != nil {
 		return err

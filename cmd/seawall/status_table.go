@@ -14,6 +14,7 @@ import (
 
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/feed"
+	"github.com/seawall-go/seawall/health"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -50,7 +51,30 @@ func writeStatus(out io.Writer, snapshots []*snapshot, lost lostTargets) error {
 			})
 		}
 	}
-	return writeTable(out, rows)
+	if err := writeTable(out, rows); err != nil {
+		return err
+	}
+	writeAdvice(out, snapshots)
+	return nil
+}
+
+// writeAdvice lists the timeouts that are too near first, since those lose calls.
+func writeAdvice(out io.Writer, snapshots []*snapshot) {
+	const most = 10
+	var lines []string
+	for _, problem := range []string{"near", "far"} {
+		for _, s := range snapshots {
+			if s.TimeoutAdvice.Problem == problem {
+				lines = append(lines, printable("Advice for "+s.Name+": "+s.TimeoutAdvice.Text))
+			}
+		}
+	}
+	if len(lines) > most {
+		lines = append(lines[:most], fmt.Sprintf("--json has advice for %d more.", len(lines)-most))
+	}
+	if len(lines) > 0 {
+		fmt.Fprintln(out, "\n"+strings.Join(lines, "\n"))
+	}
 }
 
 // byService puts each service's replicas after it, and ranks it as high as the worst of them.
@@ -94,8 +118,19 @@ func (s *snapshot) why() string {
 	if s.Condition.What != "" {
 		parts = append(parts, strings.TrimPrefix(s.Condition.String(), "is "))
 	}
-	if s.Hosts != nil && s.Hosts.Worst != nil {
-		parts = append(parts, "worst on "+s.Hosts.Worst.Host)
+	if host := s.Culprit(); host != "" {
+		parts = append(parts, "worst on "+host)
+	}
+	if s.MaxStreams > 0 {
+		parts = append(parts, fmt.Sprintf("%d streams open, of %d at most", s.Streams, s.MaxStreams))
+	} else if s.Streams > 0 {
+		parts = append(parts, fmt.Sprintf("%d streams open", s.Streams))
+	}
+	if shed := describeShed(s.Shed); shed != "" {
+		parts = append(parts, "shed by priority: "+shed)
+	}
+	if n := s.Rolling.Of(stream.Stale); n > 0 {
+		parts = append(parts, fmt.Sprintf("%d stale answers", n))
 	}
 	if n := s.Total.Of(stream.WouldRefuse); n > 0 && s.State == breaker.ForcedClosed {
 		parts = append(parts, fmt.Sprintf("would have refused %d, of which %d failed", n, s.Total.Of(stream.WouldRefuseError)))
@@ -111,6 +146,16 @@ func (s *snapshot) why() string {
 		parts = append(parts, text+" "+describeOverride(o, s.Time))
 	}
 	return strings.Join(parts, "; ")
+}
+
+func describeShed(shed health.Priorities) string {
+	var parts []string
+	for p := stream.PriorityLow; p <= stream.PriorityCritical; p++ {
+		if n := shed[p.Index()]; n > 0 {
+			parts = append(parts, fmt.Sprint(n, " ", p))
+		}
+	}
+	return strings.Join(parts, ", ")
 }
 
 // describeOverride gives text such as `mode=forced_open for 9m30s (failover)`. The time is in Unix milliseconds.

@@ -18,6 +18,8 @@ import (
 const (
 	// detailRounds is how many reports it takes to repeat every unchanged detail, for a fleet that has just started.
 	detailRounds = 10
+	// incidentRounds is the same for incidents, of which there can be many more.
+	incidentRounds = 60
 	// messageCommands keeps nearly every message under NATS's default limit at the first try.
 	messageCommands = 200
 )
@@ -48,27 +50,39 @@ func newPublisher(eng *seawall.Engine, o Options) *publisher {
 
 func (p *publisher) publish(conn connection, leaving bool) {
 	if !conn.IsConnected() {
-		p.last.Details = nil
+		p.last.Details, p.last.Incidents = nil, nil
 		return
 	}
 	// Numbering from the clock lets an engine leave and join again.
 	p.header.Sequence = cmp.Or(p.header.Sequence, uint64(time.Now().UnixMicro()))
 	r, m := feed.Sample(p.eng), p.header
-	m.Report, m.Details, m.Leaving = *r, nil, leaving
-	for i, d := range r.Details {
-		at, known := slices.BinarySearchFunc(p.last.Details, d.Name, func(d feed.Detail, name string) int { return cmp.Compare(d.Name, name) })
-		if (i+p.round)%detailRounds == 0 || !known || !reflect.DeepEqual(&r.Details[i], &p.last.Details[at]) {
-			m.Details = append(m.Details, d)
-		}
-	}
+	m.Report, m.Leaving = *r, leaving
+	m.Details = due(r.Details, p.last.Details, p.round, detailRounds, func(d feed.Detail) string { return d.Name })
+	m.Incidents = due(r.Incidents, p.last.Incidents, p.round, incidentRounds, func(in feed.Incident) string { return in.ID })
 	for i := range p.last.Commands {
 		if name := p.last.Commands[i].Name; p.eng.Command(name) == nil {
 			m.Removed = append(m.Removed, feed.Removed{Type: "command", Name: name})
 		}
 	}
+	for _, in := range p.last.Incidents {
+		if _, kept := slices.BinarySearchFunc(r.Incidents, in.ID, func(in feed.Incident, id string) int { return cmp.Compare(in.ID, id) }); !kept {
+			m.Removed = append(m.Removed, feed.Removed{Type: "incident", Name: in.ID})
+		}
+	}
 	p.problems.note(p.send(conn, m))
 	p.last = r
 	p.round++
+}
+
+// due picks the records that have changed since the last report, and in turn one in so many of the rest.
+func due[T any](records, last []T, round, rounds int, nameOf func(T) string) (picked []T) {
+	for i, record := range records {
+		at, known := slices.BinarySearchFunc(last, nameOf(record), func(old T, name string) int { return cmp.Compare(nameOf(old), name) })
+		if (i+round)%rounds == 0 || !known || !reflect.DeepEqual(&records[i], &last[at]) {
+			picked = append(picked, record)
+		}
+	}
+	return picked
 }
 
 // send splits a message that is too large.
@@ -80,7 +94,7 @@ func (p *publisher) send(conn connection, m fleet.Message) error {
 		if err != nil {
 			return err
 		}
-		divisible := max(len(m.Commands), len(m.Bulkheads), len(m.Collapsers), len(m.Removed)) > 1
+		divisible := max(len(m.Commands), len(m.Bulkheads), len(m.Collapsers), len(m.Removed), len(m.Incidents)) > 1
 		if !divisible || fits(conn, data) {
 			return conn.Publish(subjectPrefix+m.Cluster, data)
 		}
@@ -91,6 +105,7 @@ func (p *publisher) send(conn connection, m fleet.Message) error {
 	first.Bulkheads, second.Bulkheads = halves(m.Bulkheads)
 	first.Collapsers, second.Collapsers = halves(m.Collapsers)
 	first.Removed, second.Removed = halves(m.Removed)
+	first.Incidents, second.Incidents = halves(m.Incidents)
 	at := slices.IndexFunc(m.Details, func(d feed.Detail) bool { return d.Name >= second.Commands[0].Name })
 	if at < 0 {
 		at = len(m.Details)

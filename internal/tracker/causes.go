@@ -2,6 +2,7 @@ package tracker
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -10,74 +11,72 @@ import (
 
 const (
 	maxCauses = 8
-	// A cause's count covers this period and the one before.
-	causePeriod = 30 * time.Second
+
+	causeWindow  = time.Minute
+	causeBuckets = 12
 )
 
-// causes are the commonest causes. When there are too many, a new one replaces the rarest.
-type causes []causeCount
+// causes counts errors by their text. When there are too many texts, a new one replaces the rarest.
+type causes []cause
 
-type causeCount struct {
-	text              string
-	current, previous uint64 // in the period of last, and in the one before
-	first, last       time.Duration
+type cause struct {
+	text        string
+	blamed      bool
+	count       uint64
+	first, last time.Duration
 }
 
-// countAt is the count over the period of now and the one before.
-func (c *causeCount) countAt(now time.Duration) uint64 {
-	switch now/causePeriod - c.last/causePeriod {
-	case 0:
-		return c.current + c.previous
-	case 1:
-		return c.current
-	default:
-		return 0
-	}
-}
-
-func (all *causes) add(text string, at time.Duration) {
-	if text == "" {
-		return
-	}
-	c := all.find(text, at)
-	if at = max(at, c.last); at/causePeriod != c.last/causePeriod {
-		c.previous, c.current = c.countAt(at), 0
-	}
-	if c.current+c.previous == 0 {
-		c.first = at
-	}
-	c.current, c.last = c.current+1, at
-}
-
-// find returns the count for text, and makes room for a new one.
-func (all *causes) find(text string, now time.Duration) *causeCount {
-	list := *all
-	for i := range list {
-		if list[i].text == text {
-			return &list[i]
+func (all *causes) add(more cause) {
+	for i := range *all {
+		if c := &(*all)[i]; c.text == more.text && c.blamed == more.blamed {
+			c.count, c.first, c.last = c.count+more.count, min(c.first, more.first), max(c.last, more.last)
+			return
 		}
 	}
-	if len(list) < maxCauses {
-		*all = append(*all, causeCount{text: text})
-		return &(*all)[len(list)]
+	if len(*all) == maxCauses {
+		rarest := slices.Index(*all, slices.MaxFunc(*all, commonestFirst))
+		*all = slices.Delete(*all, rarest, rarest+1)
 	}
-	rarest := &list[0]
-	for i := range list {
-		if list[i].countAt(now) < rarest.countAt(now) {
-			rarest = &list[i]
-		}
-	}
-	*rarest = causeCount{text: text}
-	return rarest
+	*all = append(*all, more)
 }
 
-// Causes is the part of a snapshot with that name.
-func (t *Tracker) Causes() (list []health.Cause) {
-	for _, c := range t.causes {
-		if n := c.countAt(max(t.now, c.last)); n > 0 {
-			list = append(list, health.Cause{Text: c.text, Count: n, First: t.epoch.Add(c.first), Last: t.epoch.Add(c.last)})
-		}
+func commonestFirst(a, b cause) int { return cmp.Compare(b.count, a.count) }
+func earliestFirst(a, b cause) int  { return cmp.Compare(a.first, b.first) }
+func latestFirst(a, b cause) int    { return cmp.Compare(b.last, a.last) }
+
+func (all causes) sorted(order func(a, b cause) int) causes {
+	return slices.SortedStableFunc(slices.Values(all), order)
+}
+
+func (all causes) export(epoch time.Time) (list []health.Cause) {
+	for _, c := range all {
+		list = append(list, health.Cause{Text: c.text, Count: c.count, First: epoch.Add(c.first), Last: epoch.Add(c.last)})
 	}
-	slices.SortStableFunc(list, func(a, b health.Cause) int { return cmp.Compare(b.Count, a.Count) })
 	return list
+}
+
+// latestCauses sums the latest n errors, commonest first. Where n ends inside a bucket, it takes the
+// causes that came last.
+func (t *Tracker) latestCauses(n uint64, onlyBlamed bool) causes {
+	var sum causes
+	for _, slot := range slices.Backward(t.causes.slots) {
+		for _, c := range slot.bucket.sorted(latestFirst) {
+			if n > 0 && (c.blamed || !onlyBlamed) {
+				c.count, c.blamed = min(c.count, n), false
+				n -= c.count
+				sum.add(c)
+			}
+		}
+	}
+	return sum.sorted(commonestFirst)
+}
+
+// Causes lists the causes of the last minute, commonest first.
+func (t *Tracker) Causes() []health.Cause {
+	return t.latestCauses(math.MaxUint64, false).export(t.epoch)
+}
+
+// CausesOfLast lists the causes of the last n errors that were blamed on the dependency, commonest first.
+func (t *Tracker) CausesOfLast(n int64) []health.Cause {
+	return t.latestCauses(uint64(max(n, 1)), true).export(t.epoch)
 }

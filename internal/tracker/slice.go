@@ -12,21 +12,27 @@ const sliceCapacity = 1 << 29
 // A slice is one bucket of the window of counts. Slices are most of a command's memory, so their counts
 // are narrow, and one that fills up is continued in another.
 type slice struct {
-	successes                        uint32
+	successes, began, streamsEnded   uint32
 	calls, errors, slow              uint32 // its part of the tally
 	maxInFlight, maxBulkheadInFlight int32
-	others                           *otherCounts // nil while it has seen only successes
+	others                           *otherCounts // nil while it has seen only successes and streams
 }
 
 type otherCounts struct {
 	counts     [stream.NumKinds]uint32
+	shed       [stream.NumPriorities]uint32
 	batchSizes *bucket.Recorder // nil for all but collapsed commands
 }
 
 func (s *slice) add(kinds stream.Kind, n int) (full bool) {
 	for kind := range kinds.Each() {
-		count := &s.successes
-		if kind != stream.Success {
+		var count *uint32
+		switch kind {
+		case stream.Success:
+			count = &s.successes
+		case stream.Began:
+			count = &s.began
+		default:
 			count = &s.other().counts[kind.Index()]
 		}
 		*count += uint32(n)
@@ -60,6 +66,6 @@ func (s *slice) wideCounts() (counts bucket.Counts) {
 			counts[i] = uint64(n)
 		}
 	}
-	counts[stream.Success.Index()] = uint64(s.successes)
+	counts[stream.Success.Index()], counts[stream.Began.Index()] = uint64(s.successes), uint64(s.began)
 	return counts
 }

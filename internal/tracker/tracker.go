@@ -1,5 +1,6 @@
 // Package tracker folds one command's records into rolling windows of buckets, and sums those into health
-// snapshots. It is only arithmetic: it takes no lock and reads no clock.
+// snapshots. It also finds hangs and incidents. A tracker is only arithmetic: it takes no lock of its own and
+// reads no clock.
 package tracker
 
 import (
@@ -11,6 +12,9 @@ import (
 	"github.com/seawall-go/seawall/health"
 	"github.com/seawall-go/seawall/stream"
 )
+
+// lossKinds are the outcomes of attempts that got no answer.
+const lossKinds = stream.Errors | stream.Canceled | stream.ShortCircuited
 
 // A Tracker keeps one command's health. Its times are offsets from an epoch, as those of records are.
 //
@@ -37,14 +41,18 @@ type Tracker struct {
 	bad              int64      // in the Fold under way
 	lastCalls        *lastCalls // nil without WindowCalls
 	usual            usualLatency
-	causes           causes
-	trouble          trouble
+	causes           window[causes]
+	totalShed        health.Priorities
+	hang             hang
+	incidents        incidents
 }
 
 // New returns a tracker that starts at now, and publishes each bucket that ends on finished.
 // Configure it before use.
 func New(name string, epoch time.Time, now time.Duration, finished *stream.Topic[health.Bucket]) *Tracker {
-	return &Tracker{name: name, epoch: epoch, born: now, now: now, finished: finished}
+	t := &Tracker{name: name, epoch: epoch, born: now, now: now, finished: finished}
+	t.causes.Resize(causeWindow, causeBuckets)
+	return t
 }
 
 // Configure reshapes the windows, and keeps what is in them.
@@ -93,15 +101,15 @@ func (t *Tracker) advance(now time.Duration) {
 		t.rolling.Subtract(&counts)
 		t.expired.Merge(&counts)
 		addTo(&t.tally, old.tally(), -1)
-		t.trouble.shrink(&t.rolling)
 	})
+	t.causes.Expire(t.now, nil)
 	t.latency.Expire(t.now, t.retire)
 }
 
 // finish ends the newest bucket.
 func (t *Tracker) finish() {
 	b, start := t.open, t.openEnd-t.width
-	t.open, t.trouble = nil, t.trouble.after(b, max(start, t.born), &t.rolling)
+	t.open = nil
 	if t.finished.Watched(t.name) {
 		t.finished.Publish(t.name, health.Bucket{
 			Command: t.name, Start: t.epoch.Add(start), End: t.epoch.Add(t.openEnd), Counts: b.wideCounts(), MaxInFlight: int(b.maxInFlight),
@@ -142,18 +150,19 @@ func (t *Tracker) foldCurrent(records []stream.Record) (rest []stream.Record) {
 			rest = records[i:]
 			break
 		}
-		if r.Kind != first.Kind || r.Generation != first.Generation || r.Excused != first.Excused || r.Forced != first.Forced || r.Replaces != first.Replaces {
+		if !alike(r, first) {
 			t.count(b, first, n)
 			first, n = r, 0
 		}
 		n++
 		b.maxInFlight = max(b.maxInFlight, r.InFlight)
 		b.maxBulkheadInFlight = max(b.maxBulkheadInFlight, r.BulkheadInFlight)
+		t.hang.note(r)
 		switch {
 		case r.Kind.Has(stream.Success|stream.Began|stream.Late) && !r.Streamed:
 			t.usual.add(r.Latency - r.Queued)
-		case r.Kind.Has(stream.Errors | stream.Canceled):
-			t.causes.add(r.Cause, r.At)
+		case r.Kind.Has(lossKinds):
+			t.noteLoss(r)
 		case r.Kind.Has(stream.Batch):
 			b.addBatch(r.BatchSize)
 		}
@@ -166,6 +175,12 @@ func (t *Tracker) foldCurrent(records []stream.Record) (rest []stream.Record) {
 	}
 	t.count(b, first, n)
 	return rest
+}
+
+// alike reports whether two records count the same.
+func alike(a, b *stream.Record) bool {
+	return a.Kind == b.Kind && a.Generation == b.Generation && a.Priority == b.Priority &&
+		a.Streamed == b.Streamed && a.Replaces == b.Replaces && a.Excused == b.Excused && a.Forced == b.Forced
 }
 
 func hasLatency(r *stream.Record) bool {
@@ -188,6 +203,18 @@ func (t *Tracker) count(b *slice, r *stream.Record, n int) {
 		t.openEnd = t.now
 	}
 	t.rolling.Add(kinds, uint64(n))
+	if t.incidents.kinds |= kinds; t.incidents.pending != nil {
+		t.incidents.pending.counts.Add(kinds, uint64(n))
+	}
+	switch {
+	case r.Streamed && kinds.Has(stream.Outcomes):
+		b.streamsEnded += uint32(n)
+	case kinds.Has(stream.Success | stream.BadRequest | stream.Began | stream.Failure):
+		t.hang.answers += n
+	case kinds.Has(stream.Rejected | stream.Shed):
+		b.other().shed[r.Priority.Index()] += uint32(n)
+		t.totalShed[r.Priority.Index()] += uint64(n)
+	}
 	if r.Blamed() || kinds.Has(stream.Slow) {
 		t.bad += int64(n)
 	}

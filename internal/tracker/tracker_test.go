@@ -131,27 +131,6 @@ func TestSpanGivesTheTrueRateAtAnyMoment(t *testing.T) {
 	}
 }
 
-func TestTroubleKeepsItsDateAndANewSpellGetsItsOwn(t *testing.T) {
-	db, second := track(defaults, 0), 0
-	play := func(seconds int, lost func(second int) int) health.Snapshot {
-		for end := second + seconds; second < end; second++ {
-			at := time.Duration(second) * time.Second
-			db.add(lost(second), stream.Record{Kind: stream.Failure, At: at})
-			db.add(100-lost(second), stream.Record{Kind: stream.Success, At: at})
-		}
-		return db.at(time.Duration(second)*time.Second - 1)
-	}
-	steady := func(n int) func(int) int { return func(int) int { return n } }
-
-	assert.Zero(t, play(30, steady(1)).TroubleSince)
-	assert.Equal(t, epoch.Add(30*time.Second), play(76, func(s int) int { return 30 * (1 - s%3/2) }).TroubleSince)
-	recovered := play(4, steady(0))
-	assert.Equal(t, []uint64{300, 0}, []uint64{recovered.RecentCalls, recovered.RecentLost})
-	assert.Zero(t, play(10, steady(1)).TroubleSince)
-	assert.Equal(t, epoch.Add(120*time.Second), play(1, steady(100)).TroubleSince)
-	assert.Zero(t, db.at(time.Hour).TroubleSince)
-}
-
 func TestCausesAreBoundedRecentAndCommonestFirst(t *testing.T) {
 	db := track(defaults, 0)
 	db.add(1000, stream.Record{Kind: stream.Failure, Cause: "old", At: 1})
