@@ -40,8 +40,9 @@ const (
 // extra holds what most calls never need, since the size of a Call shows in the cost of every one.
 type extra struct {
 	clock
-	observer func(stream.Record)
-	err      error // what Answer or End returned
+	observer    func(stream.Record)
+	injectError bool
+	err         error // what Answer or End returned
 }
 
 // extras returns the call's extra, and makes it if need be. k.mu is held.
@@ -60,7 +61,13 @@ func (c *Command) Begin(ctx context.Context) (*Call, error) {
 	if refused := a.admit(); refused.err != nil {
 		return nil, refused.err
 	}
-	return a.begin(nil), nil
+	k := a.begin(nil)
+	if k.kind.Has(stream.Injected) {
+		if err := k.drill(); err != nil {
+			return nil, k.End(err)
+		}
+	}
+	return k, nil
 }
 
 // Continue is Begin for work that must go ahead because earlier work did, such as a commit or a rollback. It is

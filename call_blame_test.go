@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -253,9 +252,7 @@ func TestOpenResultLeaksNothingUnderAParentThatLivesForEver(t *testing.T) {
 			})
 			require.NoError(r.T, err)
 			time.Sleep(2 * time.Minute)
-			runtime.GC()
-			runtime.GC()
-			assert.Nil(r.T, kept.Value())
+			assert.True(r.T, collected(kept))
 		})
 	}
 }

@@ -17,6 +17,7 @@ type clock struct {
 	paused   time.Duration // in pauses that are over
 	pausedAt time.Duration
 	pausing  bool
+	endless  bool // the pause has no limit
 
 	ownTimer  bool // the engine's watch has let go of the call
 	timer     *time.Timer
@@ -39,6 +40,9 @@ func (a *attempt) begin(w *waker) *Call {
 	if !k.timed {
 		k.startClock(true)
 	}
+	if k.settings.drills() && k.ticket != nil {
+		k.drawDrill()
+	}
 	if w != nil {
 		k.extras().waker = w
 	}
@@ -48,12 +52,15 @@ func (a *attempt) begin(w *waker) *Call {
 
 // Pause stops the call's clock while it waits for its own caller, as for the next part of an upload. One pause
 // that lasts a whole timeout ends the context, and the call counts as canceled. It needs [Call.StreamContext].
-func (k *Call) Pause() { k.setPausing(true) }
+func (k *Call) Pause() { k.setPausing(true, false) }
+
+// Suspend is Pause with no limit, for a wait that may rightly take any time, such as a command that asks to block.
+func (k *Call) Suspend() { k.setPausing(true, true) }
 
 // Resume starts the clock again.
-func (k *Call) Resume() { k.setPausing(false) }
+func (k *Call) Resume() { k.setPausing(false, false) }
 
-func (k *Call) setPausing(pausing bool) {
+func (k *Call) setPausing(pausing, endless bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.phase > overdue || k.ctx.is(expired) || k.extras().pausing == pausing {
@@ -67,7 +74,7 @@ func (k *Call) setPausing(pausing bool) {
 		x.paused += now - x.pausedAt
 		k.cmd.parked.Add(-1)
 	}
-	x.pausing = pausing
+	x.pausing, x.endless = pausing, endless
 	k.ctx.state.Or(moved)
 	if k.ticket != nil {
 		k.ticket.Pause(pausing)
@@ -87,7 +94,7 @@ func (k *Call) readClock() timing {
 	}
 	if t.paused {
 		pause := t.now - x.pausedAt
-		t.latency, t.expired = t.latency-pause, timeout != Off && pause >= timeout
+		t.latency, t.expired = t.latency-pause, timeout != Off && pause >= timeout && !x.endless
 	} else {
 		t.expired = timeout != Off && t.latency >= timeout
 	}
@@ -119,7 +126,7 @@ func (k *Call) due() time.Duration {
 	if x.pausing {
 		start = x.pausedAt
 	}
-	if timeout := k.timeout(); timeout != Off {
+	if timeout := k.timeout(); timeout != Off && !x.endless {
 		by(start + timeout)
 	}
 	if k.callerDue != 0 {

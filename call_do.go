@@ -146,7 +146,7 @@ func (j *job[T]) try(a *attempt) (T, ending) {
 	switch {
 	case a.settings.Isolation == Goroutine || a.hedged:
 		return j.race(a)
-	case a.settings.Timeout == Off && a.callerDue == 0 && j.adapt == nil:
+	case a.settings.Timeout == Off && a.callerDue == 0 && j.adapt == nil && !a.settings.drills():
 		return j.tryUnwatched(a)
 	}
 	k, returned := a.begin(nil), false
@@ -171,6 +171,11 @@ func (j *job[T]) tryUnwatched(a *attempt) (v T, e ending) {
 }
 
 func (j *job[T]) invoke(k *Call) (v T, more bool, err error) {
+	if k.kind.Has(stream.Injected) {
+		if err = k.drill(); err != nil {
+			return v, false, err
+		}
+	}
 	switch {
 	case j.run != nil:
 		err = j.run(k.Context())

@@ -28,6 +28,8 @@ var (
 	// ErrLimited means that the call was over the command's Rate. The error has a method
 	// RetryAfter() time.Duration, which says when a call would be let through.
 	ErrLimited = errors.New("rate limit reached")
+	// ErrInjected means that a drill failed the call, which never reached the dependency. See [Config].InjectErrors.
+	ErrInjected = errors.New("injected error")
 	// ErrFallbackRejected means that the call failed, and too many fallbacks were already running.
 	ErrFallbackRejected = errors.New("too many fallbacks")
 )
@@ -62,7 +64,7 @@ func (e *callError) Timeout() bool { return errors.Is(e, context.DeadlineExceede
 func (e *callError) Facts() diagnose.Facts {
 	facts := diagnose.Facts{Local: e.local}
 	switch e.kind { //nolint:errorlint // it is never wrapped
-	case ErrRejected, ErrLimited:
+	case ErrRejected, ErrLimited, ErrInjected:
 		facts.Cause = e.kind.Error()
 	case ErrTimeout:
 		facts.Cause = diagnose.Timeout

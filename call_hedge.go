@@ -39,7 +39,7 @@ func (j *job[T]) hedge(first *attempt, w waker) *runner[T] {
 // learnLatency notes how long the first attempt of a race took to succeed. If it lost to a hedge or timed out,
 // that is only the least that it would have taken, which is enough to place it above the percentile.
 func (j *job[T]) learnLatency(e ending, start time.Duration) {
-	if p := j.cmd.hedging.Load(); p != nil && e.kind.Has(stream.Success|stream.Began|stream.Timeout) {
+	if p := j.cmd.hedging.Load(); p != nil && !j.cmd.settings.Load().drills() && e.kind.Has(stream.Success|stream.Began|stream.Timeout) {
 		p.add(j.cmd.now() - start)
 	}
 }

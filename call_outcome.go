@@ -67,7 +67,8 @@ func (a *attempt) judge(r *stream.Record, err error, t *timing) ending {
 	}
 	facts := a.facts(how, err, t)
 	result := blame.Attempt(&facts)
-	if result.FromError && a.cmd.applyRules(a.settings, err, &facts.Err) {
+	injected := a.kind.Has(stream.Injected) && errors.Is(err, ErrInjected)
+	if result.FromError && !injected && a.cmd.applyRules(a.settings, err, &facts.Err) {
 		result = blame.Attempt(&facts)
 	}
 

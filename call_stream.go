@@ -17,7 +17,7 @@ import (
 // beginStream reports the beginning of a stream, in place of the success in r. k.mu is held.
 func (k *Call) beginStream(r *stream.Record) {
 	k.cmd.streams.open.Add(1)
-	r.Kind = stream.Began
+	r.Kind = stream.Began | k.kind&stream.Injected
 	r.Excused = k.cmd.streams.breaking(r.At)
 	k.latency, k.doubted = r.Latency, r.Excused
 	k.report(k.ticket, r)

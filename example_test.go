@@ -1,9 +1,13 @@
 package seawall_test
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"strings"
+	"testing/iotest"
 	"time"
 
 	"github.com/seawall-go/seawall"
@@ -159,4 +163,46 @@ func ExampleFeeds_Transitions() {
 
 	_ = eng.MustDefine("pay", seawall.Config{}).Force(seawall.ForcedOpen)
 	// Output: pay is forced_open: the mode was changed
+}
+
+// A lines is the answer of a server that streams. Its Close ends the call.
+type lines struct {
+	*bufio.Scanner
+	call *seawall.Call
+}
+
+func (l lines) Close() error { return l.call.End(l.Err()) }
+
+// This is a whole adapter for a streaming protocol. The timeout covers the wait for the answer, and a stream
+// that breaks later still counts against the dependency.
+func ExampleCall() {
+	eng := seawall.New(nil)
+	defer eng.Close()
+	feed := eng.MustDefine("feed", seawall.Config{Role: seawall.Client})
+
+	subscribe := func(ctx context.Context, connect func(context.Context) (io.Reader, error)) (lines, error) {
+		call, err := feed.Begin(ctx)
+		if err != nil {
+			return lines{}, err
+		}
+		answer, err := connect(call.StreamContext())
+		if err = call.Answer(err); err != nil {
+			return lines{}, call.End(err)
+		}
+		return lines{bufio.NewScanner(answer), call}, nil
+	}
+
+	prices, err := subscribe(context.Background(), func(context.Context) (io.Reader, error) {
+		return io.MultiReader(strings.NewReader("tea 3\n"), iotest.ErrReader(io.ErrUnexpectedEOF)), nil
+	})
+	if err != nil {
+		panic(err)
+	}
+	for prices.Scan() {
+		fmt.Println(prices.Text(), "with streams open:", feed.Snapshot().Streams)
+	}
+	fmt.Println(prices.Close(), "with calls lost:", feed.Snapshot().Total.Lost())
+	// Output:
+	// tea 3 with streams open: 1
+	// unexpected EOF with calls lost: 1
 }

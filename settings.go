@@ -111,6 +111,16 @@ type Config struct {
 	Rate float64
 	// Burst is how many may start at once after a quiet time. Default: Rate, rounded up.
 	Burst int
+	// FleetRate limits the attempts a second of all the instances in a fleet together. Each gets a share by its
+	// recent demand. With no fleet it is a local rate. Default: Off.
+	FleetRate float64
+	// ShareEvidence lets the circuit learn of outages and recoveries from the other instances in a fleet. Default: Off.
+	ShareEvidence Switch
+
+	// InjectErrors is a drill: this percentage of attempts fail with ErrInjected, and never run. Default: Off.
+	InjectErrors int
+	// InjectDelay is a drill: each attempt first waits this long, within its timeout. Default: Off.
+	InjectDelay time.Duration
 
 	// Fallbacks says whether fallbacks run. Default: On.
 	Fallbacks Switch
@@ -163,6 +173,7 @@ func Defaults() Config {
 		Attempts: 1, Backoff: 50 * time.Millisecond, MaxBackoff: 2 * time.Second, RetryPercent: 10,
 		Fallbacks: On, MaxFallbacks: Off, Cache: On,
 		WindowCalls: Off, CountLocal: Off, Hedge: Off, HedgePercentile: Off, Rate: Off, Burst: Off,
+		FleetRate: Off, ShareEvidence: Off, InjectErrors: Off, InjectDelay: Off,
 		BatchSize: Off, BatchDelay: 10 * time.Millisecond,
 	}
 }

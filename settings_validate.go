@@ -55,6 +55,7 @@ func (c Config) Resolve() (Config, error) {
 		choice("Fallbacks", c.Fallbacks, On, Off),
 		choice("Cache", c.Cache, On, Off),
 		choice("CountLocal", c.CountLocal, On, Off),
+		choice("ShareEvidence", c.ShareEvidence, On, Off),
 		choice("Role", c.Role, 0, Client, Server),
 		optionalName("ReplicaOf", c.ReplicaOf),
 		optionalName("Group", c.Group), optionalName("Bulkhead", c.Bulkhead), optionalName("Collapser", c.Collapser),
@@ -87,6 +88,9 @@ func (c Config) Resolve() (Config, error) {
 		offOrWithin("Hedge", &c.Hedge, 0, longest),
 		offOrWithin("HedgePercentile", &c.HedgePercentile, 50, 99.99),
 		offOrWithin("Rate", &c.Rate, 0, most),
+		offOrWithin("FleetRate", &c.FleetRate, 0, most),
+		offOrWithin("InjectErrors", &c.InjectErrors, 0, 100),
+		offOrWithin("InjectDelay", &c.InjectDelay, 0, longest),
 		offOrWithin("Burst", &c.Burst, 1, most),
 		offOrWithin("MaxFallbacks", &c.MaxFallbacks, 0, most),
 		offOrWithin("BatchSize", &c.BatchSize, 1, most),
@@ -115,6 +119,8 @@ func (c *Config) checkUnits() error {
 	switch {
 	case c.Timeout > 0 && c.Timeout < shortest:
 		return hint("Timeout", c.Timeout)
+	case c.InjectDelay > 0 && c.InjectDelay < shortest:
+		return hint("InjectDelay", c.InjectDelay)
 	case c.Sleep > time.Microsecond && c.Sleep < shortest:
 		return hint("Sleep", c.Sleep)
 	default:

@@ -107,7 +107,7 @@ func settle(own, err error) error {
 // asStatus gives Seawall's errors and a context's their codes, and leaves others alone.
 func asStatus(err error) error {
 	switch {
-	case errors.Is(err, seawall.ErrOpen):
+	case errors.Is(err, seawall.ErrOpen), errors.Is(err, seawall.ErrInjected):
 		return &statusError{err, codes.Unavailable}
 	case errors.Is(err, seawall.ErrRejected), errors.Is(err, seawall.ErrLimited):
 		return &statusError{err, codes.ResourceExhausted}

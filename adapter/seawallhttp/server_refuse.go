@@ -38,6 +38,8 @@ func explain(err error) (code int, why string) {
 		return http.StatusServiceUnavailable, "too many requests in flight"
 	case errors.Is(err, seawall.ErrOpen):
 		return http.StatusServiceUnavailable, "circuit open"
+	case errors.Is(err, seawall.ErrInjected):
+		return http.StatusServiceUnavailable, "error injected by a drill"
 	case seawall.IsBadRequest(err) && !errors.Is(err, seawall.ErrTimeout):
 		if late {
 			return http.StatusRequestTimeout, "the request's body stopped coming"

@@ -117,7 +117,7 @@ func TestAVersionThatLooksCutShortIsAnError(t *testing.T) {
 		{"a=1\n", " \r\n", "empty"},
 		{"a=15000\n", "a=15", "middle of a line"},
 		{"a=15000\r\n", "b=1\r\na=25", "middle of a line"},
-		{"a:\n  b: 1\n", "a:\n", "nothing under it"},
+		{"a:\n  b: 1\n", "a:\n", "ends with a colon"},
 		{"a=1\nb=1\n# end\n", "a=1\nb=2\nc=3\nd=4\n", `no longer ends with the line "# end"`},
 		{"a=1\n", strings.Repeat("\n", 101), "limit of 100 bytes"},
 	} {
