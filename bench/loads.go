@@ -40,11 +40,11 @@ func contextShapes() []benchmark {
 
 	second, hour := []peer{timedGoBreaker(time.Second)}, []peer{timedGoBreaker(time.Hour)}
 	return []benchmark{
-		{"ignores its context", 4, load{uses: func(context.Context) error { return nil }}, seawall.Config{}, second},
-		{"asks for Done", 1, load{uses: done}, seawall.Config{}, second},
-		{"derives a child", 1, load{uses: child}, seawall.Config{}, second},
-		{"derives one behind WithValue", 1, load{uses: traced}, seawall.Config{}, second},
-		{"the same, with 500 calls in flight", 1, load{uses: traced, held: 500}, seawall.Config{Timeout: time.Hour}, hour},
+		{"ignores its context", 3.5, load{uses: func(context.Context) error { return nil }}, seawall.Config{}, second},
+		{"asks for Done", 0.9, load{uses: done}, seawall.Config{}, second},
+		{"derives a child", 0.9, load{uses: child}, seawall.Config{}, second},
+		{"derives one behind WithValue", 0.9, load{uses: traced}, seawall.Config{}, second},
+		{"the same, with 500 calls in flight", 0.9, load{uses: traced, held: 500}, seawall.Config{Timeout: time.Hour}, hour},
 	}
 }
 
