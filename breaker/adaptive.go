@@ -67,6 +67,7 @@ func (a *adaptive) failed(c call, now, latency float64, overtaken bool) {
 		a.trouble.fail(c)
 	case a.burst.add(c, a.started(), a.limiter.rate(), overtaken):
 		a.suspect(a.burst.first.sent, a.limiter.shedding(now)) // errors that follow a queue are no bad luck
+		a.breaker.suspectOnlyPart()
 	default:
 		return
 	}
@@ -91,6 +92,9 @@ func (a *adaptive) suspect(since float64, sure bool) {
 
 func (a *adaptive) judge(v view) (Reason, int64) {
 	a.limiter.configure(&a.breaker.rules)
+	if b := a.breaker; a.trouble != nil && b.state == Closed && b.troubleIsOver(b.group.bus.Now()) {
+		a.closed()
+	}
 	a.serveHeld() // the mode may have changed
 	return a.breaker.rules.judge(v, Off)
 }
@@ -131,6 +135,10 @@ func (a *adaptive) closed() {
 }
 
 func (a *adaptive) throttle() throttle { return a }
+
+func (a *adaptive) doubts() bool { return a.trouble != nil || a.limiter.stalled }
+
+func (*adaptive) successWeight() float32 { return 1 }
 
 func (a *adaptive) describe(s *Status) {
 	if a.limiter.full(a.now()); a.limiter.stalled {

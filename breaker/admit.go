@@ -9,6 +9,8 @@ import (
 type Ticket struct {
 	generation  uint32
 	wouldRefuse bool      // the circuit is forced closed, and would otherwise have refused the call
+	spared      bool      // the policy would refuse or hold calls, but not this one, which tells it nothing
+	tried       []*score  // that wait for its outcome, if too little was known of calls like it
 	probe       *probe    // nil unless the call's outcome helps to decide the circuit's state
 	followed    *followed // nil unless the adaptive policy follows the call
 }
@@ -40,9 +42,12 @@ type gate struct {
 	throttle throttle
 	shed     *Refusal
 
-	ordinary, forced Ticket
-	forcedClosed     bool
-	inOrder          bool // the window is of calls, so records must not overtake each other
+	// asleep is the refusal for a call with no labels, while those with labels take the lock.
+	asleep *Refusal
+
+	ordinary, forced, spared Ticket
+	forcedClosed             bool
+	inOrder                  bool // the window is of calls, so records must not overtake each other
 }
 
 // refuse gives the answer for a call that the circuit turns away.
@@ -63,33 +68,44 @@ func (b *Breaker) Admit(ctx context.Context) (*Ticket, error) {
 }
 
 func (b *Breaker) admitSlowly(ctx context.Context) (*Ticket, error) {
-	if g := b.gate.Load(); g.throttle != nil {
+	g := b.gate.Load()
+	if g.throttle != nil {
 		if ticket := g.throttle.admit(ctx, g); ticket != nil {
 			return ticket, nil
 		}
-		if b.gate.Load().throttle == g.throttle { // or else the circuit has opened, or the policy has changed
-			return g.refuse(g.shed)
-		}
+	}
+	var l labels
+	if b.tree.Load() != nil {
+		l.read(ctx, b.group.seed)
+	}
+	if g.asleep != nil && l.levels == 0 {
+		return g.refuse(g.asleep)
 	}
 	outer, _ := ctx.Value(probeKey{b}).(*probe)
 
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	g, now := b.gate.Load(), time.Now()
-	switch {
-	case g.ticket != nil || g.refusal != nil:
+	throttled, g, now := g.throttle, b.gate.Load(), b.group.bus.Now()
+	if g.ticket != nil || g.refusal != nil {
 		return g.ticket, g.refusal
+	}
+	ticket, part := b.spare(&l, now)
+	switch {
+	case ticket != nil:
+		return ticket, nil
+	case throttled != nil && throttled == g.throttle: // or else the circuit has opened, or the policy has changed
+		return g.refuse(g.shed)
 	case b.state == Closed, outer != nil && outer.trial == b.trial:
 		return &g.ordinary, nil
-	case b.state == Open && now.Before(b.refusal.NextProbe):
-		return g.refuse(b.refusal)
+	case b.state == Open && (now < b.refusal.NextProbe.Sub(b.group.epoch) || part != nil && !b.tree.Load().turn.takes(part, now)):
+		return g.refuse(part.refuse(b.refusal))
 	case b.state == Open:
 		slept := b.refusal.NextProbe.Sub(b.outage.opened)
 		b.state, b.trial = HalfOpen, new(trial)
-		b.publish(now, Reason{Cause: SleepOver, Count: slept.Milliseconds()})
+		b.publish(time.Now(), Reason{Cause: SleepOver, Count: slept.Milliseconds()})
 	}
-	if ticket := b.admitProbe(now); ticket != nil {
+	if ticket := b.admitProbe(time.Now()); ticket != nil {
 		return ticket, nil
 	}
-	return g.refuse(b.refusal)
+	return g.refuse(part.refuse(b.refusal))
 }

@@ -21,6 +21,7 @@ type Breaker struct {
 
 	// What calls use without the lock.
 	gate   atomic.Pointer[gate]
+	tree   atomic.Pointer[tree] // nil unless calls with labels are failing; what it points to needs the lock
 	sink   bus.Sink
 	streak streak
 	alarm  alarm
@@ -72,7 +73,7 @@ func (b *Breaker) Configure(rules Rules) {
 	if rules.SnapshotInterval != old.SnapshotInterval {
 		b.nextTick = b.group.bus.Now() + rules.SnapshotInterval
 	}
-	b.publish(time.Now(), Reason{Cause: ModeChanged})
+	b.publish(time.Now(), Reason{Cause: ModeChanged, Note: rules.Note})
 	b.mu.Unlock()
 
 	if !stopped && !b.group.setPace(b, pace{rules.Window / time.Duration(rules.Buckets), rules.SnapshotInterval}) {
@@ -87,7 +88,13 @@ func (b *Breaker) Configure(rules Rules) {
 func (b *Breaker) Reset() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.close(time.Now(), Reason{Cause: ModeChanged})
+	b.forget(Reason{Cause: ModeChanged})
+}
+
+// forget closes the circuit, and drops all the evidence so far. b.mu is held.
+func (b *Breaker) forget(why Reason) {
+	b.tree.Store(nil)
+	b.close(time.Now(), why)
 	b.decide()
 }
 

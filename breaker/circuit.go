@@ -47,6 +47,7 @@ func (b *Breaker) canTrip() bool { return b.state == Closed && b.rules.Forced !=
 func (b *Breaker) trip(why Reason) {
 	if b.canTrip() {
 		now := time.Now()
+		b.suspectOnlyPart()
 		b.outage = &outage{trip: b.transition(now, Closed, Open, why)}
 		b.policy.opened()
 		b.open(now, why)
@@ -85,6 +86,7 @@ func (b *Breaker) publish(now time.Time, why Reason) {
 	forced := b.rules.Forced
 	g := &gate{
 		ordinary: Ticket{generation: b.generation}, forced: Ticket{generation: b.generation, wouldRefuse: true},
+		spared:   Ticket{generation: b.generation, spared: true},
 		throttle: b.throttle(), forcedClosed: forced == ForcedClosed, inOrder: b.rules.WindowCalls > 0,
 	}
 	if b.refusal = nil; b.outage != nil {
@@ -120,13 +122,15 @@ func (b *Breaker) sleep(g *gate, now time.Time) {
 	b.refusal.NextProbe = b.outage.opened.Add(length)
 	if left := b.refusal.NextProbe.Sub(now) - wakeEarly; left > 0 && !b.stopped {
 		waking := *g
-		g.ticket, g.refusal = g.refuse(b.refusal)
+		if g.asleep = b.refusal; b.tree.Load() == nil {
+			g.ticket, g.refusal = g.refuse(b.refusal)
+		}
 		b.wake = time.AfterFunc(left, func() { b.gate.CompareAndSwap(g, &waking) })
 	}
 }
 
 func (b *Breaker) transition(now time.Time, from, to State, why Reason) Transition {
-	t := Transition{Command: b.name, Time: now, From: from, To: to, Reason: why}
+	t := Transition{Command: b.name, Time: now, From: from, To: to, Reason: why, CutOff: b.cutOff(to)}
 	if to == Open {
 		t.Causes = b.causesBehind(now, why)
 	}

@@ -2,6 +2,7 @@ package breaker
 
 import (
 	"cmp"
+	"hash/maphash"
 	"log/slog"
 	"maps"
 	"slices"
@@ -19,6 +20,7 @@ type Group struct {
 	log   *slog.Logger
 	epoch time.Time
 	bus   *bus.Bus
+	seed  maphash.Seed // for labels
 
 	hub         *stream.Hub
 	events      *stream.Topic[stream.Event]
@@ -46,7 +48,7 @@ type pace struct{ bucket, interval time.Duration }
 func NewGroup(log *slog.Logger) *Group {
 	hub, epoch, stop, interval := stream.NewHub(log), time.Now(), make(chan struct{}), DefaultRules().SnapshotInterval
 	g := &Group{
-		log: cmp.Or(log, slog.Default()), epoch: epoch, bus: bus.New(epoch), hub: hub,
+		log: cmp.Or(log, slog.Default()), epoch: epoch, bus: bus.New(epoch), seed: maphash.MakeSeed(), hub: hub,
 		events: stream.NewTopic[stream.Event](hub), buckets: stream.NewTopic[health.Bucket](hub),
 		snapshots: stream.NewTopic[health.Snapshot](hub), transitions: stream.NewTopic[Transition](hub),
 		eventBuffer: sync.Pool{New: func() any { return new([]stream.Event) }},

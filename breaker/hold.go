@@ -40,10 +40,15 @@ func (a *adaptive) admit(ctx context.Context, g *gate) *Ticket {
 	at := b.group.bus.Now()
 	now := at.Seconds()
 	var ticket *Ticket
-	if a.throttling() && a.held.len() == 0 && a.nextTurn(now) <= now {
+	turn := a.nextTurn(now)
+	doubts, stalled := a.doubts(), a.limiter.stalled
+	if a.throttling() && a.held.len() == 0 && turn <= now && !doubts {
 		ticket = a.issue(at)
 	}
 	b.mu.Unlock()
+	if doubts {
+		ticket = b.spares(ctx, stalled)
+	}
 	if ticket != nil {
 		return ticket
 	}
@@ -87,6 +92,8 @@ func (a *adaptive) hold(ctx context.Context, callerCanWait time.Duration, mustNo
 	switch {
 	case !a.throttling():
 		return nil
+	case a.held.len() == 0 && a.nextTurn(w.since.Seconds()) <= w.since.Seconds():
+		return a.issue(w.since)
 	case patience <= 0 || a.held.len() >= limit.HeldCalls:
 		a.turnedAway(w.since.Seconds())
 		return nil

@@ -35,7 +35,7 @@ func (p Policy) start(b *Breaker) policy {
 	if p == Adaptive {
 		return newAdaptive(b)
 	}
-	return &standard{rules: &b.rules}
+	return &standard{breaker: b, rules: &b.rules}
 }
 
 // A policy makes a breaker's decisions. Its methods run under the breaker's lock.
@@ -45,6 +45,10 @@ type policy interface {
 	judge(v view) (trip Reason, errors int64)
 	// throttle returns what decides on each call while the circuit is closed, or nil to admit them all.
 	throttle() throttle
+	// doubts reports whether the throttle is at work because calls have failed or stalled.
+	doubts() bool
+	// successWeight is how much of an error a success makes up for, in calls that are just bad enough to refuse.
+	successWeight() float32
 
 	// issue returns the ticket for a probe.
 	issue(now time.Duration) *Ticket

@@ -18,14 +18,15 @@ func (b *Breaker) Report(t *Ticket, r *stream.Record) { b.ReportContext(context.
 
 // ReportContext is [Breaker.Report] for a call whose context may name its operation and tenant. It reads
 // only values from ctx, and those only while there are errors.
-func (b *Breaker) ReportContext(_ context.Context, t *Ticket, r *stream.Record) {
+func (b *Breaker) ReportContext(ctx context.Context, t *Ticket, r *stream.Record) {
 	g := b.gate.Load()
 	if t == nil {
 		t = &g.ordinary
 	}
 	r.Generation, r.Forced = t.generation, t.wouldRefuse
-	if t.probe != nil || t.followed != nil || r.Kind.Has(stream.Errors|stream.Slow|stream.Late) {
-		b.reportSlowly(t, r, g)
+	if t.probe != nil || t.followed != nil || r.Kind.Has(stream.Errors|stream.Slow|stream.Late) ||
+		b.tree.Load() != nil && !r.Kind.Has(stream.ShortCircuited) || t.tried != nil {
+		b.reportSlowly(ctx, t, r, g)
 		return
 	}
 	succeeded := r.Healthy()
@@ -37,8 +38,8 @@ func (b *Breaker) ReportContext(_ context.Context, t *Ticket, r *stream.Record) 
 	}
 }
 
-// reportSlowly is Report for an error, a slow call, a probe, or a call that the policy follows.
-func (b *Breaker) reportSlowly(t *Ticket, r *stream.Record, g *gate) {
+// reportSlowly is Report for an error, a slow call, a probe, or a call that the policy or the tree follows.
+func (b *Breaker) reportSlowly(ctx context.Context, t *Ticket, r *stream.Record, g *gate) {
 	if r.At == 0 {
 		r.At = b.group.bus.Now()
 	}
@@ -52,7 +53,10 @@ func (b *Breaker) reportSlowly(t *Ticket, r *stream.Record, g *gate) {
 			b.asked.Store(wait)
 		}
 	}
-	if t.followed != nil || g.throttle != nil && r.Blamed() && b.streak.count(t.generation) > 0 {
+	if alarming || t.tried != nil || b.tree.Load() != nil {
+		b.learn(ctx, t, r)
+	}
+	if t.followed != nil || g.throttle != nil && r.Blamed() && !t.spared && b.streak.count(t.generation) > 0 {
 		b.mu.Lock()
 		b.policy.ended(t, *r) // a pointer would move every call to the heap
 		b.mu.Unlock()
@@ -74,8 +78,7 @@ func (b *Breaker) reportSlowly(t *Ticket, r *stream.Record, g *gate) {
 func (b *Breaker) withdrawTimeouts() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.close(time.Now(), Reason{Cause: LateAnswer})
-	b.decide()
+	b.forget(Reason{Cause: LateAnswer})
 }
 
 // fold is the breaker's sink on the bus.
@@ -104,6 +107,9 @@ func (b *Breaker) judge() (custom bool) {
 // record that is still on the bus needs another decision. b.mu is held.
 func (b *Breaker) decide() (again bool) {
 	now := b.group.bus.Now()
+	if b.outage != nil && b.troubleIsOver(now) && !time.Now().Before(b.refusal.NextProbe) {
+		b.close(time.Now(), Reason{Cause: NothingFailing})
+	}
 	tally, until := b.tracker.Advance(now)
 	b.judged, b.stale = tally, false
 	trip, errors := b.policy.judge(view{tally, b.streak.count(b.generation)})

@@ -18,6 +18,8 @@ type Rules struct {
 	Policy Policy
 	// Forced is ForcedOpen, ForcedClosed or Disabled to overrule the circuit.
 	Forced State
+	// Note says why, and goes in the reason for the transition that a change of Forced makes.
+	Note string
 
 	health.Windows
 	SnapshotInterval time.Duration

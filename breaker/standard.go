@@ -11,8 +11,9 @@ import (
 
 // standard is the policy of fixed thresholds.
 type standard struct {
-	rules *Rules
-	ramp  *ramp // nil unless the circuit closed lately
+	breaker *Breaker
+	rules   *Rules
+	ramp    *ramp // nil unless the circuit closed lately
 }
 
 func (s *standard) judge(v view) (Reason, int64) { return s.rules.judge(v, s.rules.ErrorPercent) }
@@ -64,6 +65,15 @@ func shortfall(share Reason, minCalls int64, pushes bool) int64 {
 
 func ceilDiv(a, b int64) int64 { return (a + b - 1) / b }
 
+func (s *standard) doubts() bool { return s.ramp != nil }
+
+func (s *standard) successWeight() float32 {
+	if percent := s.rules.ErrorPercent; percent > 0 && percent < 50 {
+		return float32(percent) / float32(100-percent)
+	}
+	return 1
+}
+
 func (s *standard) opened() { s.ramp = nil }
 
 func (s *standard) sleep(o *outage) time.Duration {
@@ -92,7 +102,7 @@ func (s *standard) verdict(t *trial, _ stream.Kind) State {
 
 func (s *standard) closed() {
 	if s.rules.Ramp > 0 {
-		s.ramp = &ramp{began: time.Now(), length: s.rules.Ramp, credit: 1}
+		s.ramp = &ramp{breaker: s.breaker, began: time.Now(), length: s.rules.Ramp, credit: 1}
 	}
 }
 
@@ -109,8 +119,9 @@ const rampStart = 0.1
 
 // A ramp admits a growing share of calls, evenly spaced.
 type ramp struct {
-	began  time.Time
-	length time.Duration
+	breaker *Breaker
+	began   time.Time
+	length  time.Duration
 
 	mu     sync.Mutex
 	credit float64
@@ -120,7 +131,10 @@ func (r *ramp) share() float64 {
 	return min(rampStart+(1-rampStart)*float64(time.Since(r.began))/float64(r.length), 1)
 }
 
-func (r *ramp) admit(_ context.Context, g *gate) *Ticket {
+func (r *ramp) admit(ctx context.Context, g *gate) *Ticket {
+	if ticket := r.breaker.spares(ctx, false); ticket != nil {
+		return ticket
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.credit += r.share(); r.credit < 1 {

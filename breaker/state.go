@@ -55,22 +55,25 @@ type Cause string
 
 // The causes, with what a [Reason]'s numbers mean for each.
 const (
-	ErrorRate    Cause = "error_rate"    // Count of Of calls were errors, which meets Threshold percent
-	SlowRate     Cause = "slow_rate"     // Count of Of calls were slow, which meets Threshold percent
-	ErrorStreak  Cause = "error_streak"  // Count errors in a row, which meets Threshold
-	ErrorBurst   Cause = "error_burst"   // Count of the last Of calls were errors, where Threshold percent is usual
-	CustomRule   Cause = "custom_rule"   // the user's rule held, with Count errors in Of calls
-	SleepOver    Cause = "sleep_over"    // a call came after a sleep of Count milliseconds
-	ProbesFailed Cause = "probes_failed" // Count of Of probes failed
-	ProbesPassed Cause = "probes_passed" // Count of Of probes passed
-	LateAnswer   Cause = "late_answer"   // a call that was counted as a timeout has succeeded after all
-	ModeChanged  Cause = "mode_changed"  // an operator or a setting changed the mode, or reset the circuit
+	ErrorRate      Cause = "error_rate"      // Count of Of calls were errors, which meets Threshold percent
+	SlowRate       Cause = "slow_rate"       // Count of Of calls were slow, which meets Threshold percent
+	ErrorStreak    Cause = "error_streak"    // Count errors in a row, which meets Threshold
+	ErrorBurst     Cause = "error_burst"     // Count of the last Of calls were errors, where Threshold percent is usual
+	CustomRule     Cause = "custom_rule"     // the user's rule held, with Count errors in Of calls
+	SleepOver      Cause = "sleep_over"      // a call came after a sleep of Count milliseconds
+	ProbesFailed   Cause = "probes_failed"   // Count of Of probes failed
+	ProbesPassed   Cause = "probes_passed"   // Count of Of probes passed
+	NothingFailing Cause = "nothing_failing" // other calls are served, and what was failing has recovered or is no longer called
+	LateAnswer     Cause = "late_answer"     // a call that was counted as a timeout has succeeded after all
+	ModeChanged    Cause = "mode_changed"    // an operator or a setting changed the mode, or reset the circuit
 )
 
 // A Reason says why a transition happened. The zero Reason belongs to a breaker that has had none.
 type Reason struct {
 	Cause                Cause
 	Count, Of, Threshold int64
+	// Note is what the operator who changed the mode wrote.
+	Note string
 }
 
 // String gives the reason as a phrase, such as "14 of 20 calls failed".
@@ -92,10 +95,12 @@ func (r Reason) String() string {
 		return fmt.Sprintf("%d of %d probes failed", r.Count, r.Of)
 	case ProbesPassed:
 		return fmt.Sprintf("%d of %d probes passed", r.Count, r.Of)
+	case NothingFailing:
+		return "what was failing has recovered, or is no longer called"
 	case LateAnswer:
 		return "a slow call succeeded after all"
 	case ModeChanged:
-		return "the mode was changed"
+		return strings.TrimSuffix("the mode was changed: "+r.Note, ": ")
 	default:
 		return string(r.Cause)
 	}

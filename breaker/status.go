@@ -52,7 +52,7 @@ func (b *Breaker) Status() Status {
 	defer b.mu.Unlock()
 	s := Status{
 		State: b.last.To, Since: b.last.Time, Reason: b.last.Reason,
-		RampShare: 1, Entered: b.entered, Probes: b.probes, Recent: b.recent,
+		CutOff: b.cutOff(b.last.To), RampShare: 1, Entered: b.entered, Probes: b.probes, Recent: b.recent,
 	}
 	if s.State == Open {
 		s.NextProbe = b.refusal.NextProbe

@@ -10,14 +10,30 @@ const waitInterval = 20 * time.Millisecond
 
 // Refuses reports whether the circuit is open for calls with ctx's operation and tenant, so that one could
 // go only as a probe.
-func (b *Breaker) Refuses(context.Context) bool { return b.State().Refusing() }
+func (b *Breaker) Refuses(ctx context.Context) bool {
+	var l labels
+	if b.tree.Load() != nil {
+		l.read(ctx, b.group.seed)
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if state := b.last.To; state != Open && state != HalfOpen {
+		return state == ForcedOpen
+	}
+	t := b.treeFor(&l, b.group.bus.Now())
+	if t == nil {
+		return true
+	}
+	stop, _ := t.judge(&l)
+	return stop != nil
+}
 
 // Wait returns nil once a call with ctx's operation and tenant would be admitted, if only as a probe, or
 // ctx's error if that ends first. It reserves nothing, so another call may take the probe.
 func (b *Breaker) Wait(ctx context.Context) error {
 	for ctx.Err() == nil {
 		wait := b.untilAdmitted()
-		if wait <= 0 {
+		if wait <= 0 || !b.Refuses(ctx) {
 			return nil
 		}
 		select {

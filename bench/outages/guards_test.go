@@ -26,7 +26,7 @@ const (
 var errorFor = [...]error{good: nil, failed: errors.New("failed"), timedOut: context.DeadlineExceeded}
 
 // A begin asks a guard to admit a call. It returns nil for a refusal, and otherwise how to end the call.
-type begin = func() (end func(result))
+type begin = func(context.Context) (end func(result))
 
 type guard struct {
 	name  string
@@ -46,7 +46,7 @@ func peer(name string, instance func(w *workload, instances int) begin) guard {
 
 var (
 	unguarded = peer("none", func(*workload, int) begin {
-		return func() func(result) { return func(result) {} }
+		return func(context.Context) func(result) { return func(result) {} }
 	})
 	standard = ours("Seawall, Standard", seawall.Config{})
 	adaptive = ours("Seawall, Adaptive", seawall.Config{Policy: seawall.Adaptive})
@@ -66,8 +66,8 @@ func ours(name string, cfg seawall.Config) guard {
 		cfg.Timeout = duration(w.timeout)
 		for i := range instances {
 			cmd := eng.MustDefine(fmt.Sprint("instance", i), cfg) // commands share nothing that they decide by
-			all = append(all, func() func(result) {
-				call, err := cmd.Begin(context.Background())
+			all = append(all, func(ctx context.Context) func(result) {
+				call, err := cmd.Begin(ctx)
 				if err != nil {
 					return nil
 				}
@@ -78,11 +78,22 @@ func ours(name string, cfg seawall.Config) guard {
 	}}
 }
 
+// unlabeled is g with the calls' operations and tenants hidden from it.
+func unlabeled(g guard) guard {
+	return guard{g.name + ", no labels", func(w *workload, instances int) (all []begin, stop func()) {
+		all, stop = g.start(w, instances)
+		for i, admit := range all {
+			all[i] = func(context.Context) func(result) { return admit(context.Background()) }
+		}
+		return all, stop
+	}}
+}
+
 // oracle refuses calls just while most would fail. It sets the standard in a closed loop, where the
 // number of calls depends on the guard.
 var oracle = peer("oracle", func(w *workload, _ int) begin {
 	start := time.Now()
-	return func() func(result) {
+	return func(context.Context) func(result) {
 		if w.at(time.Since(start).Seconds()).failing > 0.5 {
 			return nil
 		}
@@ -93,7 +104,7 @@ var oracle = peer("oracle", func(w *workload, _ int) begin {
 func goBreaker(name string, sleep time.Duration) guard {
 	return peer(name, func(*workload, int) begin {
 		cb := gobreaker.NewTwoStepCircuitBreaker[any](gobreaker.Settings{Timeout: sleep})
-		return func() func(result) {
+		return func(context.Context) func(result) {
 			done, err := cb.Allow()
 			if err != nil {
 				return nil
@@ -105,7 +116,7 @@ func goBreaker(name string, sleep time.Duration) guard {
 
 var aegis = peer("kratos/aegis SRE throttle", func(*workload, int) begin {
 	throttle := sre.NewBreaker()
-	return func() func(result) {
+	return func(context.Context) func(result) {
 		if throttle.Allow() != nil {
 			throttle.MarkFailed() // as its middleware does, since the formula counts refused requests
 			return nil
@@ -121,7 +132,7 @@ var aegis = peer("kratos/aegis SRE throttle", func(*workload, int) begin {
 })
 
 func failsafeBegin(cb circuitbreaker.CircuitBreaker[any]) begin {
-	return func() func(result) {
+	return func(context.Context) func(result) {
 		if !cb.TryAcquirePermit() {
 			return nil
 		}
@@ -146,11 +157,11 @@ func failsafeLimited(sleep time.Duration) guard {
 		scale := uint(max(w.concurrency()/float64(instances)/4, 1))
 		limiter := adaptivelimiter.NewBuilder[any]().WithLimits(1, 200*scale, 20*scale).Build()
 		admit := failsafeBegin(circuitbreaker.NewBuilder[any]().WithFailureThreshold(6).WithDelay(sleep).WithSuccessThreshold(1).Build())
-		return func() func(result) {
+		return func(ctx context.Context) func(result) {
 			if !limiter.CanAcquirePermit() {
 				return nil
 			}
-			end := admit()
+			end := admit(ctx)
 			if end == nil {
 				return nil
 			}

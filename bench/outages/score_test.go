@@ -12,7 +12,10 @@ type score struct {
 	possible float64
 	sound    float64 // calls that would have worked if sent on arrival
 	lost     float64 // those of them that were refused, or held until they timed out
-	seconds  []tally // by arrival
+	// immune counts the calls that come during trouble which is not about them, and immuneLost those that were refused.
+	immune, immuneLost float64
+	brokenSent         float64 // calls that were sent while all like them were failing
+	seconds            []tally // by arrival
 }
 
 func (s score) regret() float64 { return s.possible - (s.good - s.failed) }
@@ -33,7 +36,7 @@ func newDependency(w *workload) *dependency {
 
 // arrive scores what could be made of a call, and reports whether it is sound.
 func (d *dependency) arrive(c call) (sound bool) {
-	now := d.at(c.at)
+	now := d.meets(c, c.at)
 	sound = c.luck >= now.failing && now.stall+c.latency*now.slowdown < d.timeout
 	switch {
 	case now.failing > 0.5: // it is best refused
@@ -47,6 +50,9 @@ func (d *dependency) arrive(c call) (sound bool) {
 	if sound {
 		d.sound++
 	}
+	if c.immune && d.at(c.at).failing > 0 {
+		d.immune++
+	}
 	return sound
 }
 
@@ -54,6 +60,9 @@ func (d *dependency) arrive(c call) (sound bool) {
 func (d *dependency) refuse(c call, sound bool, t float64) {
 	if sound {
 		d.lost++
+	}
+	if c.immune {
+		d.immuneLost++
 	}
 	if t-c.at > d.timeout/2 {
 		d.count(c, tally{failed: 1})
@@ -64,7 +73,10 @@ func (d *dependency) refuse(c call, sound bool, t float64) {
 
 // send scores a call that is sent at time t, and says when and how it ends.
 func (d *dependency) send(c call, sound bool, t float64) (end float64, r result) {
-	now := d.at(t)
+	now := d.meets(c, t)
+	if now.failing == 1 {
+		d.brokenSent++
+	}
 	end = t + now.stall + c.latency*now.slowdown
 	switch fails := c.luck < now.failing; {
 	case fails && now.hanging:

@@ -54,7 +54,7 @@ func (s *simulation) sleepUntil(t float64) { time.Sleep(time.Until(s.start.Add(d
 
 func (s *simulation) play(admit begin, c call, id int) {
 	arrived := time.Now()
-	end := admit()
+	end := admit(c.context())
 	if time.Since(arrived) > 0 {
 		// Held calls may be let go at one instant. This puts them in an order, so that runs repeat.
 		time.Sleep(time.Duration(1 + id%10_000))

@@ -1,11 +1,15 @@
 package outages
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/internal/label"
 )
 
 const (
@@ -36,6 +40,20 @@ type call struct {
 	at      float64
 	latency float64 // if the dependency is well
 	luck    float64 // from 0 to 1; it fails if this is below the share that is failing when it is sent
+
+	method, path, tenant string // empty for a call with no labels
+	immune               bool   // it is not among the calls that the trouble is about
+}
+
+func (c call) context() context.Context {
+	ctx := context.Background()
+	if c.path != "" {
+		ctx = seawall.WithOperation(ctx, label.HTTP(c.method, c.path)...)
+	}
+	if c.tenant != "" {
+		ctx = seawall.WithTenant(ctx, c.tenant)
+	}
+	return ctx
 }
 
 // conditions are how the dependency treats a call that is sent at some moment.
@@ -49,13 +67,15 @@ type conditions struct {
 
 type workload struct {
 	family
-	name    string
-	healthy bool // so every refusal of a good call is a mistake
-	length  float64
-	timeout float64
-	calls   func(*rand.Rand) []call // in order of arrival
-	change  func(t float64, c *conditions)
-	workers int // if positive, callers in a closed loop make the calls
+	name       string
+	healthy    bool // so every refusal of a good call is a mistake
+	length     float64
+	timeout    float64
+	calls      func(*rand.Rand) []call // in order of arrival
+	change     func(t float64, c *conditions)
+	background float64 // the share of immune calls that fail, at all times
+	mayRefuse  bool
+	workers    int // if positive, callers in a closed loop make the calls
 }
 
 func (w *workload) at(t float64) conditions {
@@ -64,6 +84,14 @@ func (w *workload) at(t float64) conditions {
 		w.change(t, &c)
 	}
 	return c
+}
+
+// meets is how the dependency treats c if it is sent at time t.
+func (w *workload) meets(c call, t float64) conditions {
+	if c.immune {
+		return conditions{slowdown: 1, failing: w.background}
+	}
+	return w.at(t)
 }
 
 // concurrency is the usual number of calls in flight.

@@ -8,3 +8,7 @@ const (
 	// PartsShown is how many of the parts that are cut off a status or a transition names.
 	PartsShown = 8
 )
+
+// Parts is how many operations, tenants and groups of them a command remembers while it has errors. It
+// forgets those that were called least lately.
+const Parts = 4096
