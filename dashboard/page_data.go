@@ -23,7 +23,7 @@ const (
 // pageData serves page.json, which is private to the page. It has an overview with a short row for each
 // command, and the whole records of only those commands that are on the screen:
 //
-//	page.json?show=ID.ID&open=NAME
+//	page.json?show=ID.ID&open=NAME&incident=ID&incidents=all
 //
 // The page asks once a second. It holds no connection open, since a browser allows only six for each server.
 func pageData(source feed.Source, h *history) http.Handler {
@@ -39,10 +39,18 @@ func pageData(source feed.Source, h *history) http.Handler {
 		}
 		query := r.URL.Query()
 		ids := strings.SplitN(query.Get("show"), ".", limit.PageCommands+1)
+		q := pageQuery{ids[:min(len(ids), limit.PageCommands)], query.Get("open"), query.Get("incident"), query.Has("incidents")}
 		e.serveJSON(w, r, func(f *pageFrame) ([][]byte, int) {
-			return f.document(ids[:min(len(ids), limit.PageCommands)], query.Get("open")), len(f.overview) + recordBytes*len(f.report.Commands)
+			return f.document(q), len(f.overview) + recordBytes*len(f.report.Commands)
 		})
 	})
+}
+
+// A pageQuery is what a page has on its screen.
+type pageQuery struct {
+	show           []string // the IDs of commands
+	open, incident string
+	allIncidents   bool
 }
 
 // A pageFrame encodes each command when it is first asked for, and shares that among pages.
@@ -71,7 +79,7 @@ func newPageFrame(source feed.Source, h *history, cluster string, r *feed.Report
 	o.History = historySpan{historyStep.Milliseconds(), historyLength.Milliseconds(), h.began, f.step}
 	for i, row := range o.Rows {
 		f.byID[row.ID] = append(f.byID[row.ID], i)
-		if len(o.Rows) <= fewCommands || slices.Contains(o.Worst, row.Name) || row.Name == o.LastChanged {
+		if len(o.Rows) <= fewCommands || slices.Contains(o.Worst, row.Name) {
 			f.always = append(f.always, i)
 		}
 	}
@@ -79,19 +87,21 @@ func newPageFrame(source feed.Source, h *history, cluster string, r *feed.Report
 	return f
 }
 
-func (f *pageFrame) document(ids []string, open string) [][]byte {
+func (f *pageFrame) document(q pageQuery) [][]byte {
+	incidents := marshal(incidentsFor(f.report.Incidents, q))
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	shown, hosts := slices.Clone(f.always), []byte("null")
-	for _, id := range ids {
+	for _, id := range q.show {
 		shown = append(shown, f.byID[id]...)
 	}
-	if i, ok := indexOf(f.report, open); ok {
+	if i, ok := indexOf(f.report, q.open); ok {
 		shown, hosts = append(shown, i), f.encodeHosts(i)
 	}
 	slices.Sort(shown)
 
-	parts, comma := [][]byte{[]byte(`{"overview":`), f.overview, []byte(`,"hosts":`), hosts, []byte(`,"records":[`)}, []byte(",")
+	parts := [][]byte{[]byte(`{"overview":`), f.overview, []byte(`,"hosts":`), hosts, []byte(`,"incidents":`), incidents, []byte(`,"records":[`)}
+	comma := []byte(",")
 	for n, i := range slices.Compact(shown) {
 		if n > 0 {
 			parts = append(parts, comma)

@@ -23,13 +23,12 @@ type overview struct {
 	Offered uint64  `json:"offered"`
 	Lost    uint64  `json:"lost"`
 	// Worst names the first few commands in trouble, worst first.
-	Worst       []string         `json:"worst,omitempty"`
-	LastChanged string           `json:"last_changed,omitempty"`
-	Rows        []row            `json:"rows"` // in the report's order
-	Overrides   []feed.Override  `json:"overrides,omitempty"`
-	Bulkheads   []feed.Bulkhead  `json:"bulkheads,omitempty"`
-	Collapsers  []feed.Collapser `json:"collapsers,omitempty"`
-	Targets     []feed.Target    `json:"targets,omitempty"`
+	Worst      []string         `json:"worst,omitempty"`
+	Rows       []row            `json:"rows"` // in the report's order
+	Overrides  []feed.Override  `json:"overrides,omitempty"`
+	Bulkheads  []feed.Bulkhead  `json:"bulkheads,omitempty"`
+	Collapsers []feed.Collapser `json:"collapsers,omitempty"`
+	Targets    []feed.Target    `json:"targets,omitempty"`
 }
 
 // A historySpan is in milliseconds.
@@ -50,12 +49,15 @@ type row struct {
 	// Rank is highest for the worst. A service ranks at least as high as its replicas.
 	Rank        int     `json:"rank,omitempty"`
 	Rate        float64 `json:"rate,omitempty"`
+	Lost        uint64  `json:"lost,omitempty"`
 	LostPercent float64 `json:"lost_percent,omitempty"`
 	P99         float64 `json:"p99,omitempty"`
 	Group       string  `json:"group,omitempty"`
 	Bulkhead    string  `json:"bulkhead,omitempty"`
 	ReplicaOf   string  `json:"replica_of,omitempty"`
 	Cause       string  `json:"cause,omitempty"`
+	// Trouble has the condition's words and the recent causes, for search.
+	Trouble string `json:"trouble,omitempty"`
 	// Hosts names those that stand out or are in most trouble, for search.
 	Hosts []string `json:"hosts,omitempty"`
 }
@@ -63,16 +65,12 @@ type row struct {
 func overviewOf(r *feed.Report) *overview {
 	o := &overview{Tick: r.Tick, Rows: make([]row, len(r.Commands)), Bulkheads: r.Bulkheads, Collapsers: r.Collapsers, Targets: r.Targets}
 	var troubled []row
-	var lastChange int64
 	for i := range r.Commands {
 		c := &r.Commands[i]
 		if o.Rows[i] = rowOf(c); c.Condition.Level.Trouble() {
 			troubled = append(troubled, o.Rows[i])
 		}
 		o.Overrides = append(o.Overrides, c.Overrides...)
-		if c.Reason.Cause != "" && c.Since > lastChange {
-			o.LastChanged, lastChange = c.Name, c.Since
-		}
 	}
 	for i := range r.Commands {
 		c := &r.Commands[i]
@@ -95,8 +93,14 @@ func overviewOf(r *feed.Report) *overview {
 func rowOf(c *feed.Command) row {
 	r := row{
 		Name: c.Name, ID: strconv.FormatUint(uint64(crc32.ChecksumIEEE([]byte(c.Name))), 36),
-		Level: c.Condition.Level, State: c.State, Rank: rankOf(c), Rate: c.Rate, LostPercent: c.LostPercent, P99: c.Latency.P99,
+		Level: c.Condition.Level, State: c.State, Rank: rankOf(c), Rate: c.Rate, Lost: c.Lost, LostPercent: c.LostPercent, P99: c.Latency.P99,
 		Group: c.Group, Bulkhead: c.Bulkhead, ReplicaOf: c.ReplicaOf, Cause: c.Condition.Cause,
+	}
+	if c.Condition.What != "" {
+		r.Trouble = c.Condition.String()
+	}
+	for _, cause := range c.Causes {
+		r.Trouble += "\n" + cause.Text
 	}
 	if c.Hosts != nil {
 		if c.Hosts.Worst != nil {

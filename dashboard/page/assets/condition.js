@@ -1,6 +1,7 @@
 // Puts a command's condition into sentences. The server decides what the condition is.
 
 /** @import { Command, Host, Level, State, Target } from "./records.js" */
+/** @import { Report } from "./report.js" */
 import * as format from "./format.js";
 
 /** @type {Record<State, Level>} */
@@ -14,20 +15,38 @@ export const isTrouble = (level) => level === "down" || level === "warning";
 /** @param {State} state */
 export const isRefusing = (state) => state === "open" || state === "half_open" || state === "forced_open";
 
-/** A command's trouble as one paragraph: since when, why, what callers get, and what happens next. @param {Command} c @param {number} now */
-export function tell(c, now) {
+/** A command's trouble as one paragraph: since when, why, what callers get, and what happens next. @param {Command} c @param {Report} report */
+export function tell(c, report) {
+  const now = report.time;
   const { since, why, cause } = c.condition;
   const when = since ? `since ${format.clock(since, now)} (${format.span(now - since)}): ` : "";
-  const phrases = [when + why + (cause ? ` (${cause})` : ""), impactOf(c), nextStep(c, now)];
+  const phrases = [when + why + (cause ? ` (${cause})` : ""), c.replica_of ? impactOnService(c, report) : impactOf(c), nextStep(c, now)];
   return phrases.flatMap((phrase) => (phrase ? `${format.capital(phrase)}.` : [])).join(" ");
 }
 
 /** @param {Command} c */
 function impactOf(c) {
-  if (!c.offered) return "it has had no calls lately";
+  const { fallback_success: fallbacks = 0, stale = 0 } = c.rolling ?? {};
+  if (c.condition.problem === "stuck") return undefined;
+  if (!c.offered) return c.in_flight || c.streams ? undefined : "it has had no calls lately";
   if (c.condition.problem === "recovering" && !c.ramp_share) return undefined; // the window's losses are over
-  if (c.rolling?.error_returned) return "callers are getting errors";
-  return c.rolling?.fallback_success ? "fallbacks are answering" : undefined;
+  if (!c.lost) return undefined;
+  // A call that ends as the window moves on can leave its fallback behind.
+  if (fallbacks < c.lost - 1 || !fallbacks) return fallbacks ? "fallbacks answer some callers, and the rest get errors" : "callers are getting errors";
+  return stale ? "fallbacks are answering, with the last good answers" : "fallbacks are answering";
+}
+
+/** A replica's errors reach callers only if its service loses the calls. @param {Command} c @param {Report} report */
+function impactOnService(c, report) {
+  const service = report.rows.find((row) => row.name === c.replica_of);
+  if (!service?.rate) return undefined;
+  return service.lost ? `its service has lost ${format.percent(service.lost_percent ?? 0)} of calls` : "its service is losing no calls";
+}
+
+/** The host that a merged command's condition tells of. @param {Command} c */
+export function culpritOf({ hosts, trip }) {
+  const oddest = hosts?.worst ?? hosts?.odd?.[0];
+  return oddest && (trip?.host ?? oddest.host);
 }
 
 /** What the circuit of a command in trouble will do. @param {Command} c @param {number} now */

@@ -7,10 +7,12 @@
 import { tell } from "./condition.js";
 import { h } from "./dom.js";
 import * as format from "./format.js";
+import { incidentList } from "./incidents.js";
 import { hostsSection, replicasSection } from "./members.js";
-import { overrideNotice } from "./overrides.js";
+import { natsDown } from "./notices.js";
 import {
-  APPROXIMATE, breakable, closeButton, commandBadge, concurrency, icon, isLimited, link, lostShare, name, percentile, section, stat, stateBadge, table, unit,
+  APPROXIMATE, breakable, closeButton, commandBadge, concurrency, icon, isLimited, link, lostShare, name, percentile, section,
+  staleNotice, stat, stateBadge, streams, table, unit,
 } from "./parts.js";
 import { outcomes } from "./records.js";
 import { timeline } from "./timeline.js";
@@ -19,14 +21,16 @@ import { timeline } from "./timeline.js";
 export function detail(command, report, live, cursor, controls) {
   const whole = report.whole.get(command);
   const c = whole?.command;
-  const absent = report.open === command ? "There is no such command now. It may have been removed, or evicted for being idle." : "Loading…";
+  const gone = natsDown(report.overview.targets ?? [])
+    ? "It cannot be seen while NATS is down."
+    : "There is no such command now. It may have been removed, or evicted for being idle.";
   return h("div", `sheet ${c?.condition.level ?? "idle"}`,
     h("header", "",
       h("h2", { id: "detail-name" }, breakable(command)),
-      c && live && commandBadge(c.state, c.condition.level, c.hosts),
+      c && live && commandBadge(c.state, c.condition.level, c),
       closeButton(),
-      !live && h("p", "notice warning", icon("warning"), `Disconnected. This is from ${format.clock(report.time, Date.now())}.`)),
-    whole ? h("div", "body", body(whole, report, cursor, controls)) : h("p", "story", absent));
+      !live && staleNotice(report.time)),
+    whole ? h("div", "body", body(whole, report, cursor, controls)) : h("p", "story", report.asked.open === command ? gone : "Loading…"));
 }
 
 /** @param {Whole} whole @param {Report} report @param {number | undefined} cursor @param {Controls} controls @returns {Child[]} */
@@ -34,29 +38,36 @@ function body(whole, report, cursor, controls) {
   const { command: c, detail: more } = whole;
   const now = report.time;
   const replicas = report.replicas.get(c.name);
+  const asked = report.asked.open === c.name && !report.asked.incident;
   return [
-    story(c, now),
-    c.overrides && h("div", "", c.overrides.map((o) => overrideNotice(o, now, controls.canLift(o), false))),
+    story(c, report),
+    c.timeout_advice && h("p", `notice advice ${c.timeout_advice.problem === "near" ? "warning" : "idle"}`, `${format.capital(c.timeout_advice.text)}.`),
+    c.overrides && h("div", "", c.overrides.map((o) => controls.notice(o, now, false))),
     controls.form(whole),
     figures(c),
+    c.cut_off && section("Refused, while the rest is served", h("ul", "names", c.cut_off.map((part) => h("li", "", name(part))))),
     causes(c, now),
+    shed(c),
     trial(c),
     replicas && replicasSection(replicas),
-    c.hosts && hostsSection(c.hosts, report.open === c.name ? report.hosts : [], report),
+    c.hosts && hostsSection(c.hosts, asked ? report.hosts : [], report),
     timeline(whole, report, cursor),
     latencies(c),
+    asked && report.incidents.related && section("Latest incidents", incidentList(report.incidents.related, now)),
     h("div", "columns", transitions(c, more, now), counts(c)),
     more && settings(c, more),
   ];
 }
 
-/** @param {Command} c @param {number} now */
-function story(c, now) {
+/** @param {Command} c @param {Report} report */
+function story(c, report) {
+  const now = report.time;
   const since = c.since ? ` since ${format.clock(c.since, now)} (${format.span(now - c.since)})` : "";
   return h("p", "story",
     c.replica_of && h("span", "", "A replica of ", link(c.replica_of), ". "),
+    c.drill && !c.condition.what && h("strong", "", "A drill is running. "),
     c.condition.what
-      ? h("span", "", h("strong", "", `It ${c.condition.what}. `), tell(c, now))
+      ? h("span", "", h("strong", "", `It ${c.condition.what}. `), tell(c, report))
       : `${format.words(c.state)}${since}${c.reason ? `: ${c.reason.text}` : ""}.`);
 }
 
@@ -70,15 +81,21 @@ function figures(c) {
     stat("Errors the circuit sees", c.calls ? format.percent(c.error_percent ?? 0) : format.NONE, !!c.calls && unit(` of ${format.amount(c.calls)}`), under(rule)),
     stat("Rate", format.amount(c.rate), unit("/s"), under(!!c.rate_limit && `limited to ${format.amount(c.rate_limit)}/s`)),
     stat(isLimited(c) ? "In flight, adaptive" : "In flight", ...concurrency(c),
-      under(`peak ${format.amount(c.max_in_flight)}${c.queued ? `, ${format.amount(c.queued)} queued` : ""}`)));
+      under(`peak ${format.amount(c.max_in_flight)}${c.queued ? `, ${format.amount(c.queued)} queued` : ""}`)),
+    !!(c.streams || c.max_streams || c.rolling?.broken) && stat("Open streams", ...streams(c), under(`${format.count(c.rolling?.broken)} broke in the last ${format.period(c.window)}`)));
 }
 
 /** @param {Command} c @param {number} now */
 const causes = ({ causes }, now) => causes && h("section", "causes",
-  h("h3", "", "Recent causes"),
+  h("h3", "", "Causes in the last minute"),
   table(["Cause", "Count", "First", "Last"], causes.map(({ text, count, first, last }) => [
     name(text), format.count(count), format.clock(first, now), now - last < 1000 ? "now" : `${format.span(now - last)} ago`,
   ])));
+
+/** @param {Command} c */
+const shed = ({ shed = {}, total_shed: total, window }) => total && section("Rejected or shed, by priority",
+  table(["Priority", `Last ${format.period(window)}`, "Ever"], ["low", "normal", "high", "critical"].filter((priority) => total[priority])
+    .map((priority) => [format.capital(priority), format.count(shed[priority]), format.count(total[priority])])));
 
 /** What a circuit that is forced closed would have done, so that its policy can be judged at no risk. @param {Command} c */
 function trial({ state, rolling = {}, total = {}, window }) {
@@ -101,15 +118,13 @@ function latencies({ latency, latency_window: window }) {
 }
 
 /** @param {Command} c @param {Detail | undefined} more @param {number} now */
-function transitions({ trip, probes = {} }, more, now) {
+function transitions({ probes = {} }, more, now) {
   const recent = more?.transitions?.toReversed() ?? [];
-  // Failed probes soon push the trip out of the recent ones, and it is the one that says why.
-  const earlier = trip && !recent.some((t) => t.time === trip.time && t.to === trip.to);
   const results = Object.entries(probes).map(([result, n]) => `${format.count(n)} ${result}`);
-  const rows = (earlier ? [...recent, trip] : recent).map((t) => h("li", earlier && t === trip ? "earlier" : "",
+  const rows = recent.map((t) => h("li", "",
     h("time", "", format.clock(t.time, now)),
     stateBadge(t.to),
-    h("span", "", t.reason?.text, t.causes && ` (${t.causes[0].text})`, t.host && h("div", "aside", t.host))));
+    h("span", "", t.reason?.text, t.causes && ` (${t.causes[0].text})`, t.cut_off && h("div", "aside", `for ${t.cut_off.join(", ")}`), t.host && h("div", "aside", t.host))));
   return section("Recent transitions",
     rows.length > 0 ? h("ol", "transitions", rows) : h("p", "aside", "None yet."),
     results.length > 0 && h("p", "aside", `Probes so far: ${results.join(", ")}.`));
@@ -120,6 +135,12 @@ const kindLabels = {
   limited: "Over the rate limit",
   local: "Our own process's fault",
   overrun: "Ran past its timeout",
+  began: "Stream began",
+  broken: "Stream broke",
+  late: "Answered after it was counted as a timeout",
+  stale: "Stale answer",
+  resent: "Sent again on a new connection",
+  injected: "Injected by a drill",
   would_refuse: "Would be refused",
   would_refuse_error: "Would be refused, and failed",
 };

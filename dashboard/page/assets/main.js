@@ -8,7 +8,7 @@ import { Poller } from "./poll.js";
 import { Report, emptyReport } from "./report.js";
 import { Sheet } from "./sheet.js";
 import { setUpTheme } from "./theme.js";
-import { commandOf, currentView, urlOf } from "./view.js";
+import { currentView, detailKey, detailOf, urlOf } from "./view.js";
 
 let view = currentView();
 /** The last that was heard, which stays on show while the server cannot be reached. */
@@ -17,11 +17,14 @@ let report = emptyReport();
 let status;
 
 const poller = new Poller(
-  () => ({ cluster: view.cluster, open: view.command, show: overview.wanted().join(".") }),
+  () => ({
+    cluster: view.cluster, open: view.command, show: overview.wanted().join("."),
+    incident: view.incident, incidents: view.incidents || (view.search && "all"),
+  }),
   (data, query) => {
     if (query.cluster !== view.cluster) return;
     if (status !== 200) controls.discover(); // the server may have restarted with other flags
-    report = new Report(data, query.open, report);
+    report = new Report(data, query, report);
     status = 200;
     draw();
   },
@@ -45,7 +48,7 @@ const fieldNames = /** @type {(keyof typeof fields)[]} */ (Object.keys(fields));
 
 function draw() {
   overview.draw(report, status, view, controls);
-  sheet.draw(view.command, report, status === 200);
+  sheet.draw(view, report, status === 200);
   controls.draw(report);
 }
 
@@ -54,7 +57,7 @@ function show(next) {
   const before = view;
   view = next;
   if (view.cluster !== before.cluster) [report, status] = [emptyReport(), undefined];
-  if (view.cluster !== before.cluster || (view.command && view.command !== before.command)) poller.hurry();
+  if (view.cluster !== before.cluster || view.incidents !== before.incidents || (detailKey(view) && detailKey(view) !== detailKey(before))) poller.hurry();
   if (fieldNames.some((name) => view[name] !== before[name])) overview.release();
   draw();
   for (const name of fieldNames) if (fields[name].value !== view[name]) fields[name].value = view[name];
@@ -63,7 +66,7 @@ function show(next) {
 /** Opening a detail and choosing a cluster are steps in the browser's history. @param {Partial<View>} change */
 function choose(change) {
   const next = { ...view, ...change };
-  const opens = !!next.command && !view.command;
+  const opens = !!detailKey(next) && !detailKey(view);
   if (opens || next.cluster !== view.cluster) history.pushState({ opens }, "", urlOf(next));
   else history.replaceState(history.state, "", urlOf(next));
   show(next);
@@ -71,8 +74,8 @@ function choose(change) {
 
 /** Takes back the step that opened the detail, if there was one, so that it leaves nothing in the history. */
 function closeDetail() {
-  if (!history.state?.opens) return choose({ command: "" });
-  show({ ...view, command: "" });
+  if (!history.state?.opens) return choose({ command: "", incident: "" });
+  show({ ...view, command: "", incident: "" });
   history.back();
 }
 
@@ -83,11 +86,12 @@ document.addEventListener("visibilitychange", () => document.hidden || poller.hu
 addEventListener("click", (event) => {
   if (!(event.target instanceof Element)) return;
   const link = event.target.closest("a");
-  const command = link && commandOf(link);
-  if (command && !event.ctrlKey && !event.metaKey && !event.shiftKey) {
+  const detail = link && detailOf(link);
+  if (detail && !event.ctrlKey && !event.metaKey && !event.shiftKey) {
     event.preventDefault(); // following the link would drop the search and the order
-    choose({ command });
+    choose(detail);
   }
+  if (event.target.closest("[data-all-incidents]")) choose({ incidents: view.incidents ? "" : "all" });
   const section = document.getElementById(event.target.closest("[data-section]")?.getAttribute("data-section") ?? "");
   if (section && !event.target.closest("nav")) choose({ search: "" }); // a search may be hiding what a notice points to
   section?.scrollIntoView();

@@ -39,7 +39,10 @@ export const replicasSection = (replicas) => section(format.plural(replicas.leng
 const member = (level, label, remark) => h("span", `member ${level}`, icon(level), h("span", "", h("b", "", label), remark && ` ${remark}`));
 
 /** @param {Host | Row} m */
-const figures = (m) => [m.rate ? format.percent(m.lost_percent ?? 0) : format.NONE, `${format.amount(m.rate)}/s`, format.latency(m.p99 || undefined)];
+const figures = (m) => [
+  m.rate ? format.percent(m.lost_percent ?? 0) : format.NONE, `${format.amount(m.rate)}/s`,
+  ("approximate" in m ? "≈" : "") + format.latency(m.p99 || undefined),
+];
 
 /** @param {string} kind @param {Child[][]} rows */
 function list(kind, rows) {

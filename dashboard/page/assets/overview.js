@@ -10,6 +10,7 @@ import { isTrouble, targetLevel } from "./condition.js";
 import { find, h, patch } from "./dom.js";
 import * as format from "./format.js";
 import { Grid, MAX_ITEMS } from "./grid.js";
+import { incidentList, textsOfIncident } from "./incidents.js";
 import { notices } from "./notices.js";
 import { grouped, matching, sorted } from "./order.js";
 import { name } from "./parts.js";
@@ -62,7 +63,7 @@ export class Overview {
   #drawSections(report, view) {
     const { overview } = report;
     /** @param {Row} row */
-    const textsOf = (row) => [row.name, row.group, row.bulkhead, row.state, row.cause, row.hosts?.join("\n")];
+    const textsOf = (row) => [row.name, row.group, row.bulkhead, row.state, row.trouble, row.hosts?.join("\n")];
     const found = matching(report.rows, view.search, (row) => textsOf(row).concat(report.replicas.get(row.name)?.flatMap(textsOf)));
     const tiles = [...grouped(sorted(found, view.sort), view.group)].flatMap(([title, members]) => [
       ...(title ? [heading(title, members)] : []),
@@ -77,16 +78,28 @@ export class Overview {
       collapsers: matching(overview.collapsers, view.search, (c) => [c.name, c.command]).map(collapserCard),
       targets: targets.map((t) => targetCard(t, report.time)),
     });
+    const incidents = drawIncidents(report, view);
     find(".extras", HTMLElement).classList.toggle("many", Math.max(overview.bulkheads?.length ?? 0, overview.collapsers?.length ?? 0) > 2);
     for (const [id, items] of sections) part(id).hidden = items.length === 0;
     const held = sections.filter(([id, items]) => this.#grids.get(id)?.show(items)).length > 0;
     const empty = overview.rows.length === 0 && !overview.targets;
     part("held").hidden = !held;
     part("toolbar").hidden = empty;
-    patch(part("sections"), ...sections.map(([id, items]) => items.length > 0 &&
-      h("button", { type: "button", "data-section": id }, format.capital(id), h("b", "", format.count(id === "commands" ? found.length : items.length)))));
-    patch(part("remark"), empty ? !!report.time && !overview.fleet && invitation() : remark(view, sections.map(([, items]) => items.length)));
+    const counts = { commands: 0, incidents, ...Object.fromEntries(sections.map(([id, items]) => [id, id === "commands" ? found.length : items.length])) };
+    patch(part("sections"), ...Object.entries(counts).map(([id, count]) => count > 0 &&
+      h("button", { type: "button", "data-section": id }, format.capital(id), h("b", "", format.count(count)))));
+    patch(part("remark"), empty ? !!report.time && !overview.fleet && invitation() : remark(view, Object.values(counts)));
   }
+}
+
+/** Returns how many there are, of those that match the search. @param {Report} report @param {View} view */
+function drawIncidents({ incidents: { count, latest }, time }, view) {
+  const found = matching(latest, view.search, textsOfIncident);
+  const more = !view.search && (!!view.incidents || count > found.length);
+  part("incidents").hidden = found.length === 0;
+  patch(find("#incidents > div", HTMLElement), found.length > 0 && incidentList(found, time),
+    more && h("button", { type: "button", class: "button", "data-all-incidents": "" }, view.incidents ? "Show only the latest" : `Show all ${format.count(count)}`));
+  return view.search ? found.length : count;
 }
 
 /** @param {string} title @param {Row[]} members @returns {Item} */

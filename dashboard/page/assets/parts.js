@@ -2,7 +2,7 @@
 
 /** @import { Child } from "./dom.js" */
 /** @import { Command, Distribution, Level, State } from "./records.js" */
-import { isTrouble, stateLevels } from "./condition.js";
+import { isRefusing, isTrouble, stateLevels } from "./condition.js";
 import { h } from "./dom.js";
 import * as format from "./format.js";
 import { linkTo } from "./view.js";
@@ -34,14 +34,19 @@ export const stateBadge = (state, text = format.words(state)) => badge(state, st
 /**
  * A command's state, and in a fleet how many hosts are refusing calls. A closed circuit is no good news while
  * calls are being lost, so it is then grey.
- * @param {State} state @param {Level} level @param {Command["hosts"]} hosts
+ * @param {State} state @param {Level} level @param {Command} [c]
  */
-export function commandBadge(state, level, hosts) {
+export function commandBadge(state, level, c) {
+  const hosts = c?.hosts;
+  if (c?.cut_off && isRefusing(state)) return badge(state, level, "Partly open");
   if (state === "closed" && isTrouble(level)) return badge("idle", "idle", "Closed");
   return stateBadge(state, hosts?.open && hosts.reporting > 1 ? `${hosts.open} of ${hosts.reporting} open` : undefined);
 }
 
 export const closeButton = () => h("button", { type: "button", class: "icon-button", "aria-label": "Close", "data-close": "" }, icon("dismiss"));
+
+/** @param {number} time Of the last that was heard. */
+export const staleNotice = (time) => h("p", "notice warning", icon("warning"), `Disconnected. This is from ${format.clock(time, Date.now())}.`);
 
 /** Text from outside, kept from reordering the words around it. @param {string} text */
 export const name = (text) => h("bdi", "", text);
@@ -102,6 +107,9 @@ export const isLimited = (c) => !!c.limit && (c.max_concurrent < 0 || c.limit < 
 
 /** @param {Command} c */
 export const concurrency = (c) => [format.amount(c.in_flight), unit(`/${format.limit(isLimited(c) ? c.limit ?? 0 : c.max_concurrent)}`)];
+
+/** @param {Command} c */
+export const streams = (c) => [format.amount(c.streams), !!c.max_streams && unit(`/${format.amount(c.max_streams)}`)];
 
 export const APPROXIMATE = "Approximate: Hystrix hosts send no histograms, so their percentiles are weighted by traffic.";
 

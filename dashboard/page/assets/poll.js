@@ -9,7 +9,7 @@ const TIMEOUT_MS = 8000;
 /** How soon one request may follow another, when the user scrolls to commands that have not been sent. */
 const HURRY_MS = 100;
 
-/** @typedef {{ cluster: string, open: string, show: string }} Query */
+/** @typedef {{ cluster: string, open: string, show: string, incident: string, incidents: string }} Query */
 
 export class Poller {
   #timer = 0;

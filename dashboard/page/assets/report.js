@@ -12,11 +12,12 @@ export class Report {
   /** That order, as indexes into the server's rows. @type {number[]} */ #order;
   /** @type {Map<string, Target[]> | undefined} */ #byHost;
 
-  /** @param {PageData} data @param {string} open The command that the hosts belong to. @param {Report} [previous] */
-  constructor({ overview, records, hosts }, open, previous) {
+  /** @param {PageData} data @param {{ open: string, incident: string }} asked What the hosts and the chosen incident belong to. @param {Report} [previous] */
+  constructor({ overview, records, hosts, incidents }, asked, previous) {
     this.overview = overview;
     this.time = overview.time;
-    this.open = open;
+    this.asked = asked;
+    this.incidents = incidents;
     this.hosts = hosts ?? [];
     for (const record of records) if (record) this.whole.set(record.command.name, record);
 
@@ -51,4 +52,5 @@ export const emptyReport = () => new Report({
   overview: { time: 0, history: { step: 1, length: 1, began: 0, newest: 0 }, rate: 0, offered: 0, lost: 0, rows: [] },
   records: [],
   hosts: null,
-}, "");
+  incidents: { count: 0 },
+}, { open: "", incident: "" });

@@ -9,7 +9,7 @@ import { isTrouble, nextStep, oddity } from "./condition.js";
 import { h } from "./dom.js";
 import * as format from "./format.js";
 import { remaining } from "./overrides.js";
-import { clipped, commandBadge, concurrency, dotted, icon, lostShare, meter, percentile, stat, title, unit } from "./parts.js";
+import { clipped, commandBadge, concurrency, dotted, icon, lostShare, meter, percentile, stat, streams, title, unit } from "./parts.js";
 import { linkTo } from "./view.js";
 
 const HISTORY_MS = 60_000;
@@ -24,7 +24,7 @@ export function tile({ name, id, level, state }, heading, report) {
     id,
     heading,
     class: `card tile ${level}`,
-    head: () => h("header", "", title(name, linkTo(name)), commandBadge(state, level, whole?.command.hosts)),
+    head: () => h("header", "", title(name, linkTo(name)), commandBadge(state, level, whole?.command)),
     body: () => whole && body(whole, report),
   };
 }
@@ -43,7 +43,7 @@ function body(whole, report) {
       stat(c.latency_window ? `p50 (${format.period(c.latency_window)})` : "p50", percentile(c.latency, "p50")),
       stat("p90", percentile(c.latency, "p90")),
       stat("p99", percentile(c.latency, "p99")),
-      stat("In flight", ...concurrency(c))),
+      c.streams || c.max_streams ? stat("Streams", ...streams(c)) : stat("In flight", ...concurrency(c))),
     c.hosts && report.manyHosts && hosts(c.hosts, report),
   ];
 }
@@ -53,16 +53,18 @@ function caption({ command: c, detail }, report) {
   const now = report.time;
   const { level, why, cause, since } = c.condition;
   const replicas = report.replicas.get(c.name);
-  const override = c.overrides?.at(-1);
-  const overridden = override && `override: ${remaining(override, now)}`;
+  const override = c.overrides?.find((o) => o.settings.mode) ?? c.overrides?.at(-1);
+  const overridden = override && `${c.drill ? "drill" : "override"}: ${remaining(override, now)}`;
   if (why) {
-    const lead = cause ?? format.capital(why);
+    const evidence = c.cut_off ? `refusing ${c.cut_off.join(", ")}` : why;
+    const lead = (c.drill ? "Drill: " : "") + (cause ?? format.capital(evidence));
     return h("p", "caption",
       h("strong", { class: cause ? "" : "wraps", title: lead }, level === "warning" && icon("warning"), lead),
-      cause && h("span", { title: why }, format.capital(why)),
+      cause && h("span", { title: evidence }, format.capital(evidence)),
       h("span", "", format.capital(dotted(!!since && `for ${format.span(now - since)}`, trial(c) ?? overridden ?? nextStep(c, now)))));
   }
   const traits = dotted(
+    c.drill && "drill",
     c.group,
     detail?.settings.policy === "adaptive" && "adaptive",
     !!c.rate_limit && `at most ${format.amount(c.rate_limit)}/s`,
@@ -83,12 +85,14 @@ function trial({ state, rolling = {} }) {
 
 /** What has happened in the window beside the outcomes. @param {Command} c */
 function activity({ rolling = {} }) {
-  const { retry = 0, hedge = 0, limited = 0, local = 0 } = rolling;
+  const { retry = 0, hedge = 0, limited = 0, local = 0, broken = 0, stale = 0 } = rolling;
   return dotted(
     retry > 0 && format.plural(retry, "retry", "retries"),
     hedge > 0 && format.plural(hedge, "hedge"),
     limited > 0 && `${format.count(limited)} over the rate limit`,
     local > 0 && format.plural(local, "local failure"),
+    broken > 0 && format.plural(broken, "broken stream"),
+    stale > 0 && format.plural(stale, "stale answer"),
   );
 }
 

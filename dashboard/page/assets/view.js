@@ -2,11 +2,11 @@
 
 import { groupings, orders } from "./order.js";
 
-const defaults = { cluster: "", search: "", sort: "worst", group: "none", command: "" };
+const defaults = { cluster: "", search: "", sort: "worst", group: "none", command: "", incident: "", incidents: "" };
 /** @typedef {typeof defaults} View */
 
 /** The cluster is in the query, as on the feeds. The rest is in the fragment. */
-const fragmentKeys = /** @type {const} */ (["search", "sort", "group", "command"]);
+const fragmentKeys = /** @type {const} */ (["search", "sort", "group", "command", "incident", "incidents"]);
 
 /** An order or grouping that does not exist gives the default. @returns {View} */
 export function currentView() {
@@ -29,5 +29,15 @@ export function urlOf(view) {
 /** The link to a command's detail. @param {string} command */
 export const linkTo = (command) => `#${new URLSearchParams({ command })}`;
 
-/** The command that a link leads to, if it is one of linkTo's. @param {HTMLAnchorElement} link */
-export const commandOf = (link) => new URLSearchParams(link.hash.slice(1)).get("command");
+/** @param {string} incident Its id. */
+export const linkToIncident = (incident) => `#${new URLSearchParams({ incident })}`;
+
+/** The detail that a link leads to, if it is one of those. @param {HTMLAnchorElement} link */
+export function detailOf(link) {
+  const target = new URLSearchParams(link.hash.slice(1));
+  const [command, incident] = [target.get("command") ?? "", target.get("incident") ?? ""];
+  return command || incident ? { command, incident } : undefined;
+}
+
+/** Tells the detail that a view has open from any other. It is empty if there is none. @param {View} view */
+export const detailKey = (view) => (view.incident ? linkToIncident(view.incident) : view.command);
