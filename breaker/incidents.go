@@ -31,7 +31,9 @@ func (b *Breaker) watchIncident(now time.Duration) {
 	if b.rules.Load != nil {
 		circuit.Load = b.rules.Load()
 	}
-	b.tracker.Watch(now, circuit, &b.group.incidents)
+	if b.tracker.Watch(now, circuit, &b.group.incidents) {
+		b.tracker.NoteOperations(b.failingParts())
+	}
 }
 
 // isProbe holds for the transitions that repeat throughout an outage.

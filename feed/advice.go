@@ -31,7 +31,7 @@ type TimeoutAdvice struct {
 
 func (c *Command) timeoutAdvice() TimeoutAdvice {
 	tail := c.UsualTail
-	if c.Timeout <= 0 || tail <= 0 || c.Total.Of(stream.Success) < adviceSuccesses {
+	if c.Timeout <= 0 || tail <= 0 || c.Drill || c.Total.Of(stream.Success) < adviceSuccesses {
 		return TimeoutAdvice{}
 	}
 	if c.Timeout >= farFactor*tail {

@@ -55,7 +55,7 @@ func commandOf(s *seawall.Status) Command {
 		InFlight: s.InFlight, MaxInFlight: s.MaxInFlight, MaxConcurrent: s.Settings.MaxConcurrent, Limit: b.Limit,
 		Collapsed: uint64(s.BatchSizes.Sum()), MinCalls: max(s.Settings.MinCalls, 0), LatencyWindow: s.Settings.LatencyWindow.Seconds(),
 		Cause: s.Cause, CutOff: b.CutOff, Shed: s.Shed, TotalShed: s.TotalShed, Stuck: s.Stuck, Streams: s.Streams, StreamsEnded: s.StreamsEnded,
-		MaxStreams: max(s.Settings.MaxStreams, 0), Drill: s.Rolling.Of(stream.Injected) > 0,
+		MaxStreams: max(s.Settings.MaxStreams, 0), Drill: s.Settings.InjectErrors > 0 || s.Settings.InjectDelay > 0 || s.Rolling.Of(stream.Injected) > 0,
 		UsualTail: Brief(s.UsualTail.Seconds()), Timeout: max(s.Settings.Timeout, 0).Seconds(),
 	}
 	for _, o := range s.Overrides {

@@ -20,15 +20,18 @@ func newDemoCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "Watch circuits open and close on a small shop that keeps breaking",
 		Long: `Demo starts the services of a small shop on loopback, and calls them over HTTP through Seawall.
-Every 30 seconds the same things go wrong, and each transition is logged:
+Every minute the same things go wrong. Each transition is logged, and each incident is kept:
 
   payments   fails, and its circuit opens
   inventory  hangs, and crowds the database's bulkhead
   search     slows down and then fails, under the adaptive policy
   prices     has three replicas, which in turn fail, hang and slow down
   reviews    has a few very slow answers, which hedging hides
-  email      gets more calls than its rate limit allows
   fraud      fails while forced closed, and counts the calls that it would have refused
+  billing    fails on one route, and its circuit refuses only that
+  email      gets more calls than its rate limit allows, and sheds those of low priority
+  assistant  streams its answers, and some break halfway
+  orders     has errors injected, as a drill
 
 To try the controls, put any secret in a file and give that as --admin-token-file.
 
@@ -74,7 +77,7 @@ func runDemo(ctx context.Context, eng *seawall.Engine, admin site) error {
 
 	start := time.Now()
 	var backends []site
-	var loads []func(context.Context)
+	var loads []func(context.Context) error
 	for _, s := range demoServices() {
 		var addresses []string
 		for server := range s.servers() {
@@ -90,14 +93,16 @@ func runDemo(ctx context.Context, eng *seawall.Engine, admin site) error {
 		if err != nil {
 			return err
 		}
-		loads = append(loads, func(ctx context.Context) { s.load(ctx, start, call) })
+		loads = append(loads,
+			func(ctx context.Context) error { s.load(ctx, start, call); return nil },
+			func(ctx context.Context) error { return s.runDrills(ctx, eng, start) })
 	}
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return serve(ctx, eng.Logger(), admin) })
 	group.Go(func() error { return serve(ctx, slog.New(slog.DiscardHandler), backends...) })
 	for _, load := range loads {
-		group.Go(func() error { load(ctx); return nil })
+		group.Go(func() error { return load(ctx) })
 	}
 	return group.Wait()
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,8 +16,8 @@ import (
 	"github.com/seawall-go/seawall/replica"
 )
 
-// demoLoop is how often the demo's troubles repeat.
-const demoLoop = 30 * time.Second
+// demoLoop is how often the demo's troubles repeat. That is seldom enough for each to be a new incident.
+const demoLoop = time.Minute
 
 // A service is one of the demo's dependencies: how it behaves, and how it is called.
 type service struct {
@@ -29,14 +30,21 @@ type service struct {
 	fallback bool
 	// replicas is how many servers it has, if more than one.
 	replicas int
+	// routes are the paths that it is called on. Its spells strike only the first.
+	routes []string
 }
 
 type behavior struct {
 	latency time.Duration // the median
 	// These are shares of requests. A straggler takes 20 times as long.
 	failing, unavailable, notFound, stragglers float64
-	// surge adds this many times the usual rate of calls.
+	// surge adds this many times the usual rate of calls, at a low priority.
 	surge float64
+	// stream is how long an answer goes on for, as server-sent events, and breaking the share that end in an error.
+	stream   time.Duration
+	breaking float64
+	// drill has an operator inject errors into this percentage of calls.
+	drill int
 }
 
 // A spell is the part of each loop, in seconds, in which a service behaves otherwise. Each of a
@@ -66,6 +74,7 @@ func demoServices() []service {
 		{
 			name: "orders", rate: 25, usual: behavior{latency: 20 * ms},
 			config: seawall.Config{Group: "checkout", Bulkhead: "database"},
+			spells: []spell{{51, 57, behavior{latency: 20 * ms, drill: 30}}},
 		},
 		{
 			name: "shipping", rate: 20, usual: behavior{latency: 80 * ms, failing: 0.03},
@@ -101,12 +110,23 @@ func demoServices() []service {
 		{
 			name: "email", rate: 8, usual: behavior{latency: 30 * ms},
 			config: seawall.Config{Group: "accounts", Rate: 20, Burst: 10},
-			spells: []spell{{9, 13, behavior{latency: 30 * ms, surge: 3}}},
+			spells: []spell{{38, 44, behavior{latency: 30 * ms, surge: 3}}},
 		},
 		{
 			name: "fraud", rate: 25, usual: behavior{latency: 35 * ms},
 			config: seawall.Config{Group: "checkout", Mode: seawall.ForcedClosed, Window: 3 * time.Second, Sleep: 2 * time.Second},
 			spells: []spell{{9, 12.5, behavior{latency: 35 * ms, failing: 0.2, unavailable: 0.65}}},
+		},
+		{
+			name: "billing", rate: 40, usual: behavior{latency: 30 * ms},
+			routes: []string{"/invoices/1042/pdf", "/invoices/1042/pdf", "/invoices/1042", "/cards"},
+			config: seawall.Config{Group: "accounts", Window: 3 * time.Second, Sleep: 2 * time.Second, ErrorPercent: 30},
+			spells: []spell{{30, 39, behavior{latency: 30 * ms, failing: 1}}},
+		},
+		{
+			name: "assistant", rate: 6, usual: behavior{latency: 150 * ms, stream: 3 * time.Second},
+			config: seawall.Config{Group: "catalog", MaxStreams: 50, Timeout: 2 * time.Second},
+			spells: []spell{{43, 49, behavior{latency: 150 * ms, stream: time.Second, breaking: 0.6}}},
 		},
 	}
 }
@@ -128,13 +148,13 @@ func (s *service) servers() int { return max(s.replicas, 1) }
 func (s *service) backend(start time.Time, server int) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		b := s.behaviorAt(time.Since(start), server)
+		if len(s.routes) > 0 && r.URL.Path != s.routes[0] {
+			b = s.usual
+		}
 		if rand.Float64() < b.stragglers {
 			b.latency *= 20
 		}
-		select {
-		case <-time.After(time.Duration(float64(b.latency) * math.Exp(0.35*rand.NormFloat64()))):
-		case <-r.Context().Done():
-		}
+		takeAbout(r.Context(), b.latency)
 		switch luck := rand.Float64(); {
 		case luck < b.failing:
 			w.WriteHeader(http.StatusInternalServerError)
@@ -142,8 +162,27 @@ func (s *service) backend(start time.Time, server int) http.Handler {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		case luck < b.failing+b.unavailable+b.notFound:
 			w.WriteHeader(http.StatusNotFound)
+		case b.stream > 0:
+			b.sendEvents(w, r)
 		}
 	})
+}
+
+func takeAbout(ctx context.Context, median time.Duration) {
+	select {
+	case <-time.After(time.Duration(float64(median) * math.Exp(0.35*rand.NormFloat64()))):
+	case <-ctx.Done():
+	}
+}
+
+// sendEvents ignores errors, which only say that the client has left.
+func (b behavior) sendEvents(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	_, _ = io.WriteString(w, "data: Hello\n\n")
+	_ = http.NewResponseController(w).Flush()
+	if takeAbout(r.Context(), b.stream); rand.Float64() < b.breaking {
+		_, _ = io.WriteString(w, "event: error\ndata: overloaded\n\n")
+	}
 }
 
 // caller defines the service's command, and returns a function that makes one call through it. The
@@ -179,7 +218,14 @@ func (s *service) caller(eng *seawall.Engine, base http.RoundTripper, addresses 
 		}
 	}
 	guarded, err := seawallhttp.NewTransport(eng, options)
-	return func(ctx context.Context) { _ = demoGet(ctx, guarded, url) }, err
+	return func(ctx context.Context) { _ = demoGet(ctx, guarded, url+s.anyRoute()) }, err
+}
+
+func (s *service) anyRoute() string {
+	if len(s.routes) == 0 {
+		return ""
+	}
+	return s.routes[rand.N(len(s.routes))]
 }
 
 func demoGet(ctx context.Context, transport http.RoundTripper, url string) error {
@@ -202,12 +248,41 @@ func (s *service) load(ctx context.Context, start time.Time, call func(context.C
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	for {
-		rate := s.rate * (1 + 0.2*math.Sin(time.Since(start).Seconds()/7+s.rate)) * (1 + s.behaviorAt(time.Since(start), 0).surge)
+		surge := s.behaviorAt(time.Since(start), 0).surge
+		rate := s.rate * (1 + 0.2*math.Sin(time.Since(start).Seconds()/7+s.rate)) * (1 + surge)
 		select {
 		case <-time.After(time.Duration(rand.ExpFloat64() / rate * float64(time.Second))):
-			calls.Go(func() { call(ctx) })
+			priority := seawall.PriorityNormal
+			if rand.Float64()*(1+surge) > 1 {
+				priority = seawall.PriorityLow
+			}
+			calls.Go(func() { call(seawall.WithPriority(ctx, priority)) })
 		case <-ctx.Done():
 			return
 		}
 	}
+}
+
+// runDrills sets an override for each of the service's drills as it comes, until ctx ends.
+func (s *service) runDrills(ctx context.Context, eng *seawall.Engine, start time.Time) error {
+	at := func(loop time.Time, second float64) time.Time {
+		return loop.Add(time.Duration(second * float64(time.Second)))
+	}
+	drills := slices.DeleteFunc(slices.Clone(s.spells), func(spell spell) bool { return spell.drill == 0 })
+	for loop := start; len(drills) > 0; loop = loop.Add(demoLoop) {
+		for _, d := range drills {
+			select {
+			case <-time.After(time.Until(at(loop, d.from))):
+			case <-ctx.Done():
+				return nil
+			}
+			err := eng.SetOverride(seawall.Override{
+				Command: s.name, Config: seawall.Config{InjectErrors: d.drill}, Note: "the demo's drill", Expires: at(time.Now(), d.to-d.from),
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

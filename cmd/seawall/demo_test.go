@@ -50,6 +50,7 @@ func TestTheDemoShowsEverythingOnEachLoop(t *testing.T) {
 			call, err := s.caller(eng, servers, slices.Sorted(maps.Keys(servers)))
 			require.NoError(t, err)
 			go s.load(ctx, start, call)
+			go func() { assert.NoError(t, s.runDrills(ctx, eng, start)) }()
 		}
 		defer stop()
 
@@ -60,7 +61,7 @@ func TestTheDemoShowsEverythingOnEachLoop(t *testing.T) {
 				refusing bool
 			}{
 				{1, "payments", false}, {5.5, "payments", true}, {13, "payments", false},
-				{19, "inventory", true}, {27, "search", true}, {29, "inventory", false},
+				{19, "inventory", true}, {27, "search", true}, {29, "inventory", false}, {38, "billing", true},
 			} {
 				time.Sleep(time.Until(start.Add(loop*demoLoop + time.Duration(want.second*float64(time.Second)))))
 				assert.Equal(t, want.refusing, eng.Command(want.command).State().Refusing(), want)
@@ -70,10 +71,16 @@ func TestTheDemoShowsEverythingOnEachLoop(t *testing.T) {
 			"inventory": stream.Rejected, "recommendations": stream.FallbackSuccess, "shipping": stream.Retry,
 			"sessions": stream.BadRequest, "profiles": stream.Batch,
 			"reviews": stream.Hedge, "email": stream.Limited, "fraud": stream.WouldRefuseError,
+			"assistant": stream.Broken, "orders": stream.Injected,
 		} {
 			assert.Positive(t, eng.Command(name).Snapshot().Total[kind.Index()], name)
 		}
 		assert.Equal(t, "HTTP 503", eng.Command("search").Snapshot().Causes[0].Text)
+		assert.Equal(t, breaker.Parts{"GET /invoices/:id/pdf"}, eng.Command("billing").Status().Breaker.CutOff)
+		assert.Equal(t, []string{"GET /invoices/:id/pdf"}, eng.Command("billing").Incidents()[0].Operations)
+		assert.Positive(t, eng.Command("email").Snapshot().TotalShed[seawall.PriorityLow.Index()])
+		assert.True(t, eng.Command("orders").Incidents()[0].Drill)
+		assert.Len(t, eng.Command("payments").Incidents(), 2)
 		prices := eng.Command("prices").Snapshot().Total
 		assert.Less(t, prices.Lost(), prices.Calls()/50, "its replicas cover for each other")
 		assert.Positive(t, eng.Command("prices@10.0.0.0:80").Snapshot().Total.Of(stream.Failure))

@@ -159,7 +159,7 @@ func (t *Tracker) foldCurrent(records []stream.Record) (rest []stream.Record) {
 		b.maxBulkheadInFlight = max(b.maxBulkheadInFlight, r.BulkheadInFlight)
 		t.hang.note(r)
 		switch {
-		case r.Kind.Has(stream.Success|stream.Began|stream.Late) && !r.Streamed:
+		case r.Kind.Has(stream.Success|stream.Began|stream.Late) && !r.Streamed && !r.Kind.Has(stream.Injected):
 			t.usual.add(r.Latency - r.Queued)
 		case r.Kind.Has(lossKinds):
 			t.noteLoss(r)
