@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -15,17 +14,20 @@ import (
 // A lazyContext is the state of a Call's context. It makes nothing until the work looks at it. From then on a
 // standard context does the job, so children link to it as they do to any other.
 type lazyContext struct {
-	state atomic.Uint32
-	once  sync.Once
-	inner context.Context
-	// cancel is a CancelFunc if inner has a deadline, and otherwise a CancelCauseFunc.
-	cancel any
+	backing atomic.Pointer[backing]
+	state   atomic.Uint32
+}
+
+// A backing is the standard context behind a Call's.
+type backing struct {
+	context.Context
+	cancel      context.CancelFunc      // if it has our deadline
+	cancelCause context.CancelCauseFunc // if not
 }
 
 // The bits of lazyContext.state. They are only ever set.
 const (
-	backed   = 1 << iota // inner and cancel are set
-	movable              // see StreamContext
+	movable  = 1 << iota // see StreamContext
 	moved                // the timeout has been paused or lifted
 	expired              // it has ended at the timeout
 	returned             // it has ended with the call
@@ -38,15 +40,15 @@ var errReturned = fmt.Errorf("seawall: the guarded function has returned, which 
 
 // These stand behind a context that ends before anything has looked at it.
 var (
-	afterReturn = func() context.Context {
+	afterReturn = func() *backing {
 		ctx, cancel := context.WithCancelCause(context.Background())
 		cancel(errReturned)
-		return ctx
+		return &backing{Context: ctx}
 	}()
-	afterTimeout = func() context.Context {
+	afterTimeout = func() *backing {
 		ctx, cancel := context.WithDeadline(context.Background(), time.Time{})
 		cancel()
-		return ctx
+		return &backing{Context: ctx}
 	}()
 )
 
@@ -78,7 +80,7 @@ func (c *callContext) deadline() time.Time { return c.cmd.engine.epoch.Add(c.sta
 func (c *callContext) Done() <-chan struct{} { return c.standard().Done() }
 
 func (c *callContext) Err() error {
-	if !c.ctx.is(backed|expired|returned) && c.parent.Err() == nil {
+	if c.ctx.backing.Load() == nil && !c.ctx.is(expired|returned) && c.parent.Err() == nil {
 		return nil
 	}
 	err := c.standard().Err()
@@ -93,11 +95,10 @@ func (c *callContext) Value(key any) any {
 	if key == (label.OperationKey{}) {
 		return nil // the calls that the work makes have operations of their own
 	}
-	state := c.ctx.state.Load()
-	if state&backed == 0 {
+	inner, state := c.ctx.backing.Load(), c.ctx.state.Load()
+	if inner == nil {
 		return c.parent.Value(key)
 	}
-	inner := c.ctx.inner
 	if state&returned != 0 && errors.Is(inner.Err(), context.Canceled) {
 		inner = afterReturn // a context with a deadline cannot be canceled with a cause
 	}
@@ -110,55 +111,59 @@ func (c *callContext) Value(key any) any {
 // String keeps fmt from reading the fields, which would be a race.
 func (c *callContext) String() string { return "seawall.WithTimeout(" + c.timeout().String() + ")" }
 
-func (c *callContext) standard() context.Context {
-	if !c.ctx.is(backed) {
-		c.ctx.once.Do(c.back)
+// standard returns the standard context, and makes it if need be.
+func (c *callContext) standard() *backing {
+	if b := c.ctx.backing.Load(); b != nil {
+		return b
 	}
-	return c.ctx.inner
+	b := c.newBacking()
+	if c.ctx.backing.CompareAndSwap(nil, b) {
+		b.stop(c.ctx.state.Load()) // the call may have ended meanwhile
+	} else {
+		b.stop(returned)
+	}
+	return c.ctx.backing.Load()
 }
 
-func (c *callContext) back() {
-	switch lazy := &c.ctx; {
-	case lazy.is(expired):
-		lazy.inner = afterTimeout
-	case lazy.is(returned):
-		lazy.inner = afterReturn
-	case lazy.is(movable), c.timeout() == Off && c.callerDue != 0:
-		lazy.inner, lazy.cancel = context.WithCancelCause(c.parent)
+func (c *callContext) newBacking() *backing {
+	switch state := c.ctx.state.Load(); {
+	case state&expired != 0:
+		return afterTimeout
+	case state&returned != 0:
+		return afterReturn
+	case state&movable != 0, c.timeout() == Off && c.callerDue != 0:
+		ctx, cancel := context.WithCancelCause(c.parent)
+		return &backing{Context: ctx, cancelCause: cancel}
 	case c.timeout() == Off:
-		c.followWeakly()
+		return c.followWeakly()
 	default:
-		lazy.inner, lazy.cancel = context.WithDeadline(c.parent, c.deadline()) //nolint:govet // see stop
+		ctx, cancel := context.WithDeadline(c.parent, c.deadline())
+		return &backing{Context: ctx, cancel: cancel}
 	}
-	c.ctx.stop(c.ctx.state.Or(backed)) // the call may have ended meanwhile
 }
 
 // followWeakly backs a context that has no deadline at all. An open result leaves it running, and a parent that
 // lives for ever would keep every one. So it follows the parent only for as long as something refers to it.
-func (c *callContext) followWeakly() {
+func (c *callContext) followWeakly() *backing {
 	parent := c.parent
 	inner, cancel := context.WithCancelCause(context.WithoutCancel(parent))
 	unlink := context.AfterFunc(parent, func() { cancel(context.Cause(parent)) })
 	if parent.Err() != nil {
 		cancel(context.Cause(parent))
 	}
-	c.ctx.inner, c.ctx.cancel = inner, cancel
 	runtime.AddCleanup(c, func(unlink func() bool) { unlink() }, unlink)
+	return &backing{Context: inner, cancelCause: cancel}
 }
 
 // stop ends the standard context, if state says that it has ended.
-func (c *lazyContext) stop(state uint32) {
-	switch cancel := c.cancel.(type) {
-	case context.CancelFunc:
-		if state&returned != 0 { // a timeout is left to its own timer, which gives the right error
-			cancel()
-		}
-	case context.CancelCauseFunc:
-		if state&expired != 0 {
-			cancel(context.DeadlineExceeded)
-		} else if state&returned != 0 {
-			cancel(errReturned)
-		}
+func (b *backing) stop(state uint32) {
+	switch {
+	case state&returned != 0 && b.cancel != nil: // a timeout is left to its own timer, which gives the right error
+		b.cancel()
+	case state&returned != 0 && b.cancelCause != nil:
+		b.cancelCause(errReturned)
+	case state&expired != 0 && b.cancelCause != nil:
+		b.cancelCause(context.DeadlineExceeded)
 	}
 }
 
@@ -167,8 +172,9 @@ func (k *Call) mark(bits uint32) {
 	if k.ctx.is(expired) || k.parent.Err() != nil {
 		bits &^= expired | returned
 	}
-	if k.ctx.state.Or(bits)&backed != 0 {
-		k.ctx.stop(bits)
+	k.ctx.state.Or(bits)
+	if b := k.ctx.backing.Load(); b != nil {
+		b.stop(bits)
 	}
 }
 

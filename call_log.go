@@ -39,9 +39,11 @@ func (c *Command) logExcused(r *stream.Record) {
 
 func (a *attempt) logOverrun(r *stream.Record) {
 	if c := a.cmd; c.mayLog(noticeOverrun, r.At) {
-		c.log(slog.LevelWarn, "seawall: the function ignored its context, and held its caller past the timeout",
-			"timeout", a.settings.Timeout, "took", r.Latency,
-			"fix", "make the driver heed the context (in go-redis, set ContextTimeoutEnabled), or set Isolation to Goroutine")
+		args := []any{"timeout", a.settings.Timeout, "took", r.Latency}
+		if a.settings.Role == 0 { // an adapter's user has no function to change
+			args = append(args, "fix", "make the driver heed the context (in go-redis, set ContextTimeoutEnabled), or set Isolation to Goroutine")
+		}
+		c.log(slog.LevelWarn, "seawall: the function ignored its context, and held its caller past the timeout", args...)
 	}
 }
 
