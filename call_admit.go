@@ -19,10 +19,10 @@ type attempt struct {
 	settings *settings
 	parent   context.Context
 	ticket   *breaker.Ticket // nil if it came from Continue
+	passes   *passes         // nil unless it waited, or came near a limit
 
 	start     time.Duration // on the engine's clock, if timed
 	callerDue time.Duration // the caller's deadline on that clock, or 0
-	queued    time.Duration
 
 	inFlight, bulkheadInFlight int32
 	kind                       stream.Kind // Retry, Hedge or neither

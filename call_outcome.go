@@ -90,7 +90,7 @@ func (a *attempt) judge(r *stream.Record, err error, t *timing) ending {
 // fill writes what is known of the attempt into its record.
 func (a *attempt) fill(r *stream.Record, outcome stream.Kind, t *timing) {
 	r.Kind, r.Attempt = a.kind|outcome, a.number
-	r.At, r.Latency, r.Queued = t.now, t.latency, a.queued
+	r.At, r.Latency, r.Queued = t.now, t.latency, a.queued()
 	r.InFlight, r.BulkheadInFlight = a.inFlight, a.bulkheadInFlight
 }
 
@@ -98,7 +98,7 @@ func (a *attempt) fill(r *stream.Record, outcome stream.Kind, t *timing) {
 func (a *attempt) facts(how blame.Ending, err error, t *timing) (f blame.Facts) {
 	s := a.settings
 	f.Ending, f.Caller = how, a.caller()
-	f.Timeout, f.Latency, f.Queued, f.Waited = a.timeout(), t.latency, a.queued, t.latency
+	f.Timeout, f.Latency, f.Queued, f.Waited = a.timeout(), t.latency, a.queued(), t.latency
 	f.Expired, f.Paused = t.expired, t.paused
 	f.Server, f.Untimed, f.Patient = s.Role == Server, !s.timed, s.patient
 	if how == blame.Failed {
@@ -111,7 +111,7 @@ func (a *attempt) facts(how blame.Ending, err error, t *timing) (f blame.Facts) 
 		f.Waited -= max(t.now-a.callerDue, 0)
 	}
 	f.Stopped = a.cmd.engine.watch.Stopped(a.start, t.now)
-	if f.Caller != blame.Waiting || a.queued > 0 || how == blame.Running && s.patient {
+	if f.Caller != blame.Waiting || a.queued() > 0 || how == blame.Running && s.patient {
 		now := a.cmd.Snapshot()
 		f.UsualTail, f.QueueStuck = now.UsualTail, s.CountLocal == Off && queueIsStuck(&now, s.MaxConcurrent)
 	}

@@ -12,6 +12,9 @@ import (
 	"github.com/seawall-go/seawall/stream"
 )
 
+// maxFavor is how long a call may wait ahead of less important ones, at a limit that has no Queue.
+const maxFavor = 2 * time.Second
+
 // slots is the set of limits in which an attempt holds a place.
 type slots uint8
 
@@ -23,13 +26,38 @@ const (
 	callSlots = ownSlot | sharedSlot // held until the answer begins
 )
 
+// passes has an attempt's wait, and the slots that it took near a limit, where it matters whose they are.
+type passes struct {
+	own, shared, stream *bulkhead.Pass
+	waited              bool
+	queued              time.Duration
+}
+
+// noPasses stands for those of an attempt that has none. It is never changed.
+var noPasses passes
+
+// queued is how long the attempt waited for its turn.
+func (a *attempt) queued() time.Duration {
+	if a.passes == nil {
+		return 0
+	}
+	return a.passes.queued
+}
+
 // queue takes the attempt past the rate limit and into its slots, where it may have to wait.
 func (a *attempt) queue() ending {
 	a.start -= a.ticket.Held()
 	a.ticket.SetWaiting(false)
-	waited, err := a.passRate()
+	var p passes
+	err := a.passRate(&p)
 	if err == nil {
-		err = a.takeSlots(&waited)
+		err = a.takeSlots(&p)
+	}
+	if p.waited || err != nil || a.ticket.Held() > 0 {
+		p.queued = a.cmd.now() - a.start
+	}
+	if p != noPasses {
+		a.passes = new(p)
 	}
 	if refusal, ok := errors.AsType[*callError](err); ok {
 		a.release(callSlots | streamSlot)
@@ -39,21 +67,18 @@ func (a *attempt) queue() ending {
 		}
 		return a.refuse(kind, err, refusal.kind.Error())
 	}
-	if a.ticket.SetWaiting(true); waited || a.ticket.Held() > 0 {
-		a.queued = a.cmd.now() - a.start
-	}
-	if err != nil {
+	if a.ticket.SetWaiting(true); err != nil {
 		return a.finish(err) // it ran out of time in the queue, or its caller left
 	}
 	return ending{}
 }
 
-// mayWait is how long the attempt may still wait for its turn. A hedge is not worth waiting for.
-func (a *attempt) mayWait(now time.Duration) time.Duration {
-	left := time.Duration(math.MaxInt64)
+// timeLeft is how long the attempt could still wait for its turn. A hedge is not worth waiting for.
+func (a *attempt) timeLeft() time.Duration {
 	if a.kind == stream.Hedge {
 		return 0
 	}
+	now, left := a.cmd.now(), time.Duration(math.MaxInt64)
 	if timeout := a.timeout(); timeout != Off {
 		left = a.start + timeout - now
 	}
@@ -63,21 +88,31 @@ func (a *attempt) mayWait(now time.Duration) time.Duration {
 	return left
 }
 
+// request describes the attempt to a limit with that many places in its queue. With none, it can only be waiting
+// ahead of less important calls, and must keep time for its work or its fallback.
+func (a *attempt) request(queue int) bulkhead.Request {
+	r := bulkhead.Request{Context: a.parent, Patience: a.timeLeft(), Retry: a.kind == stream.Retry}
+	if queue <= 0 {
+		r.Patience = min(r.Patience/2, maxFavor)
+	}
+	return r
+}
+
 // takeSlots takes a slot in each of the command's limits, from the one that is held longest.
-func (a *attempt) takeSlots(waited *bool) (err error) {
+func (a *attempt) takeSlots(p *passes) (err error) {
 	if a.settings.MaxStreams != Off {
-		if _, err = a.takeSlot(a.cmd.streams.slots.Load(), waited); err != nil {
+		if _, p.stream, err = a.takeSlot(a.cmd.streams.slots.Load(), p); err != nil {
 			return err
 		}
 		a.slots |= streamSlot
 	}
 	if shared := a.settings.shared; shared != nil {
-		if a.bulkheadInFlight, err = a.takeSlot(shared, waited); err != nil {
+		if a.bulkheadInFlight, p.shared, err = a.takeSlot(shared, p); err != nil {
 			return err
 		}
 		a.slots |= sharedSlot
 	}
-	if a.inFlight, err = a.takeSlot(a.cmd.slots, waited); err != nil {
+	if a.inFlight, p.own, err = a.takeSlot(a.cmd.slots, p); err != nil {
 		return err
 	}
 	a.bulkheadInFlight = cmp.Or(a.bulkheadInFlight, a.inFlight)
@@ -85,53 +120,55 @@ func (a *attempt) takeSlots(waited *bool) (err error) {
 	return nil
 }
 
-func (a *attempt) takeSlot(b *bulkhead.Bulkhead, waited *bool) (held int32, err error) {
+func (a *attempt) takeSlot(b *bulkhead.Bulkhead, p *passes) (held int32, _ *bulkhead.Pass, _ error) {
 	if held = b.Try(); held != 0 {
-		return held, nil
+		return held, nil, nil
 	}
 	slots, queue := b.Size()
-	if held = a.evict(b, queue); held != 0 {
-		return held, nil
-	}
-	if queue > 0 && a.kind != stream.Hedge {
-		ctx, cancel := context.WithTimeout(a.parent, a.mayWait(a.cmd.now()))
-		defer cancel()
-		*waited = true
-		if held, err = b.Wait(ctx); !errors.Is(err, bulkhead.ErrFull) {
-			return held, err
-		}
+	a.evict(b, slots, queue)
+	pass, err := b.Enter(a.request(queue))
+	switch {
+	case err == nil:
+		p.waited = p.waited || pass.Waited
+		return pass.Held, pass, nil
+	case errors.Is(err, bulkhead.ErrExpired) && queue > 0:
+		return 0, nil, context.DeadlineExceeded
+	case !bulkhead.Refused(err):
+		return 0, nil, err
 	}
 	what := fmt.Sprintf("bulkhead full (%d calls running", slots)
 	if queue > 0 {
 		what += fmt.Sprintf(", %d queued", queue)
 	}
-	return 0, &callError{command: a.cmd.name, what: what + ")", kind: ErrRejected, local: true}
+	return 0, nil, &callError{command: a.cmd.name, what: what + ")", kind: ErrRejected, local: true}
 }
 
-// evict takes the slot of a server's slow client, if there is one. With a queue, that slot may go to a call
-// further ahead. The wait is for a client, so it is no part of the attempt's time.
-func (a *attempt) evict(b *bulkhead.Bulkhead, queue int) (held int32) {
-	began, name := a.cmd.now(), cmp.Or(a.settings.Bulkhead, a.cmd.name)
-	for a.kind != stream.Hedge && bulkhead.Evict(a.parent, name) {
-		if held = b.Try(); held != 0 || queue > 0 {
-			break
+// evict frees the slot of a server's slow client, if b is full and has one. With a queue, that slot may go to a
+// call further ahead. The wait is for a client, so it is no part of the attempt's time.
+func (a *attempt) evict(b *bulkhead.Bulkhead, slots, queue int) {
+	for a.kind != stream.Hedge && int(b.Held()) >= slots {
+		began := a.cmd.now()
+		freed := bulkhead.Evict(a.parent, cmp.Or(a.settings.Bulkhead, a.cmd.name))
+		if a.start += a.cmd.now() - began; !freed || queue > 0 {
+			return
 		}
 	}
-	a.start += a.cmd.now() - began
-	return held
 }
 
 // release frees those of the given slots that the attempt holds.
 func (a *attempt) release(which slots) {
-	held := a.slots & which
+	held, p := a.slots&which, a.passes
 	a.slots &^= which
+	if p == nil {
+		p = &noPasses
+	}
 	if held&ownSlot != 0 {
-		a.cmd.slots.Release()
+		a.cmd.slots.Release(p.own)
 	}
 	if held&sharedSlot != 0 {
-		a.settings.shared.Release()
+		a.settings.shared.Release(p.shared)
 	}
 	if held&streamSlot != 0 {
-		a.cmd.streams.slots.Load().Release()
+		a.cmd.streams.slots.Load().Release(p.stream)
 	}
 }

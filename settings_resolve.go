@@ -36,7 +36,7 @@ func (e *Engine) resolve(source Source, name string, own *Config, override Confi
 		return nil, fmt.Errorf("seawall: %s: %w", name, err)
 	}
 	s := &settings{Config: cfg, hedges: cfg.Hedge != Off || cfg.HedgePercentile != Off}
-	s.oneLimit = cfg.Rate == Off && cfg.Bulkhead == "" && cfg.MaxStreams == Off
+	s.oneLimit = cfg.Rate == Off && cfg.FleetRate == Off && cfg.Bulkhead == "" && cfg.MaxStreams == Off
 	s.timed = cfg.Timeout != Off || cfg.LatencyWindow != Off || cfg.SlowCall != Off || cfg.Policy == Adaptive ||
 		cfg.MaxConcurrent != Off || !s.oneLimit || cfg.Isolation == Goroutine || s.hedges
 	if s.unremarkable = blame.MinWait(cfg.Timeout); cfg.SlowCall != Off {
@@ -124,6 +124,7 @@ func (c *Command) reconfigure(s *settings) {
 func (c *Command) rules(s *settings) breaker.Rules {
 	r := breaker.Rules{
 		Policy: s.Policy, Forced: s.Mode.state(), SnapshotInterval: s.SnapshotInterval, Load: c.load, Server: s.Role == Server,
+		ReplicaOf: s.ReplicaOf,
 		Windows: health.Windows{
 			Window: s.Window, Buckets: s.Buckets, WindowCalls: s.WindowCalls, LatencyWindow: s.LatencyWindow, LatencyBuckets: s.LatencyBuckets,
 		},
