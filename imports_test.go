@@ -17,7 +17,7 @@ func TestImportsPointDownAndTheCoreHasOneDependency(t *testing.T) {
 	const module = "github.com/seawall-go/seawall"
 	layers := []string{
 		"stream", "bucket", "health", "breaker", ".",
-		"stream/rx", "collapse", "replica", "feed", "config", "dashboard", "fleet", "fleet/natsfleet", "adapter", "cmd", "examples",
+		"stream/rx", "collapse", "lastgood", "replica", "feed", "config", "dashboard", "fleet", "fleet/natsfleet", "adapter", "cmd", "examples",
 	}
 	root := slices.Index(layers, ".")
 	level := func(dir string) int {
