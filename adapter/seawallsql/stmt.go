@@ -1,0 +1,75 @@
+package seawallsql
+
+import (
+	"context"
+	"database/sql/driver"
+)
+
+func (c *conn) Prepare(query string) (driver.Stmt, error) {
+	return c.PrepareContext(context.Background(), query)
+}
+
+func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, error) {
+	skipped := c.skipped
+	k, err := c.begin(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	inner, err := prepare(k.ctx, c.inner, query)
+	if err == nil && k == skipped {
+		c.keepSkipped(k)
+	} else if err = c.endStep(k, err); err != nil {
+		return nil, err
+	}
+	s := &stmt{inner, c, query}
+	if converter, ok := inner.(driver.ColumnConverter); ok { //nolint:staticcheck // old drivers have it
+		return convertingStmt{s, converter}, nil
+	}
+	return s, nil
+}
+
+// A stmt is a guarded prepared statement. database/sql calls only the methods that take a context.
+type stmt struct {
+	driver.Stmt
+	conn  *conn
+	query string
+}
+
+type convertingStmt struct {
+	*stmt
+	converter driver.ColumnConverter //nolint:staticcheck // old drivers have it
+}
+
+func (s convertingStmt) ColumnConverter(index int) driver.ValueConverter {
+	return s.converter.ColumnConverter(index)
+}
+
+func (s *stmt) ExecContext(ctx context.Context, args []driver.NamedValue) (driver.Result, error) {
+	k, err := s.conn.begin(ctx, s.query)
+	if err != nil {
+		return nil, err
+	}
+	result, err := execStmt(k.ctx, s.Stmt, args)
+	return result, s.conn.end(k, err)
+}
+
+func (s *stmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
+	k, err := s.conn.begin(ctx, s.query)
+	if err != nil {
+		return nil, err
+	}
+	inner, err := queryStmt(k.ctx, s.Stmt, args)
+	return s.conn.open(k, inner, err)
+}
+
+func (s *stmt) CheckNamedValue(value *driver.NamedValue) error {
+	if checker, ok := s.Stmt.(driver.NamedValueChecker); ok {
+		return checker.CheckNamedValue(value)
+	}
+	return s.conn.CheckNamedValue(value)
+}
+
+func (s *stmt) Close() error {
+	s.conn.dropSkipped() // which never ran if its arguments could not be converted
+	return s.Stmt.Close()
+}
