@@ -17,6 +17,9 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/adapter/seawallhttp"
+	"github.com/seawall-go/seawall/adapter/seawallpgx"
+	"github.com/seawall-go/seawall/adapter/seawallredis"
+	"github.com/seawall-go/seawall/adapter/seawallsql"
 )
 
 // Schema makes the shop's tables. An order's reference is not unique, so that one written twice would show.
@@ -24,21 +27,32 @@ const Schema = `
 create table products (id text primary key, name text not null, sold int not null default 0);
 create table orders (reference text not null, product text not null references products);`
 
-// Stores are the shop's dependencies. It reaches one database through two drivers, to try both.
-type Stores struct {
-	Products *pgxpool.Pool
-	Orders   *sql.DB
-	Cache    *redis.Client
+// Shop is the service. It reaches one database through two drivers, to try both.
+type Shop struct {
+	http.Handler
+	products *pgxpool.Pool
+	orders   *sql.DB
+	cache    *redis.Client
 }
 
-type shop struct {
-	Stores
-	postgres, redis *seawall.Command
-}
+// Open connects the shop to its stores. It defines the commands "postgres" and "redis" in eng.
+func Open(ctx context.Context, eng *seawall.Engine, databaseURL, redisAddress string) (*Shop, error) {
+	s, postgres := new(Shop), eng.MustDefine("postgres", seawall.Config{})
+	config, err := pgxpool.ParseConfig(databaseURL)
+	if err != nil {
+		return nil, err
+	}
+	seawallpgx.Guard(postgres, config)
+	if s.products, err = pgxpool.NewWithConfig(ctx, config); err != nil {
+		return nil, err
+	}
+	if s.orders, err = seawallsql.Open(postgres, "pgx", databaseURL); err != nil {
+		return nil, err
+	}
+	s.orders.SetMaxOpenConns(20)
+	s.cache = redis.NewClient(&redis.Options{Addr: redisAddress})
+	seawallredis.Guard(eng.MustDefine("redis", seawall.Config{}), s.cache)
 
-// New returns the shop's handler. It defines the commands "postgres" and "redis" in eng.
-func New(eng *seawall.Engine, stores Stores) (http.Handler, error) {
-	s := &shop{stores, eng.MustDefine("postgres", seawall.Config{}), eng.MustDefine("redis", seawall.Config{})}
 	middleware, err := seawallhttp.NewMiddleware(eng, nil)
 	if err != nil {
 		return nil, err
@@ -49,7 +63,14 @@ func New(eng *seawall.Engine, stores Stores) (http.Handler, error) {
 	router.Get("/products/{id}", s.getProduct)
 	router.Post("/products/{id}/orders", s.postOrder)
 	router.Get("/orders", s.getOrders)
-	return router, nil
+	s.Handler = router
+	return s, nil
+}
+
+// Close closes the shop's connections.
+func (s *Shop) Close() error {
+	s.products.Close()
+	return errors.Join(s.orders.Close(), s.cache.Close())
 }
 
 // A Product is what its page shows.
@@ -59,69 +80,58 @@ type Product struct {
 	Sold int
 }
 
-func (s *shop) getProduct(w http.ResponseWriter, r *http.Request) {
+func (s *Shop) getProduct(w http.ResponseWriter, r *http.Request) {
 	ctx, id := r.Context(), chi.URLParam(r, "id")
 	name, err := s.name(ctx, id)
 	if err != nil {
 		fail(w, err)
 		return
 	}
-	sold, err := seawall.Do(ctx, s.postgres, func(ctx context.Context) (sold int, err error) {
-		err = s.Products.QueryRow(ctx, "select sold from products where id = $1", id).Scan(&sold)
-		return sold, err
-	}, seawall.FallbackValue(-1))
-	if err != nil {
-		fail(w, err)
-		return
+	var sold int
+	if s.products.QueryRow(ctx, "select sold from products where id = $1", id).Scan(&sold) != nil {
+		sold = -1
 	}
 	_ = json.NewEncoder(w).Encode(Product{name, sold}) // it fails only if the client has left
 }
 
 // name needs only one of the cache and the database.
-func (s *shop) name(ctx context.Context, id string) (string, error) {
-	name, cacheErr := seawall.Do(ctx, s.redis, func(ctx context.Context) (string, error) {
-		return s.Cache.Get(ctx, id).Result()
-	})
+func (s *Shop) name(ctx context.Context, id string) (string, error) {
+	name, cacheErr := s.cache.Get(ctx, id).Result()
 	if cacheErr == nil {
 		return name, nil
 	}
-	name, err := seawall.Do(ctx, s.postgres, func(ctx context.Context) (name string, err error) {
-		err = s.Products.QueryRow(ctx, "select name from products where id = $1", id).Scan(&name)
-		return name, err
-	})
+	err := s.products.QueryRow(ctx, "select name from products where id = $1", id).Scan(&name)
 	if err == nil && errors.Is(cacheErr, redis.Nil) {
-		_ = s.redis.Run(ctx, func(ctx context.Context) error { return s.Cache.Set(ctx, id, name, time.Hour).Err() })
+		s.cache.Set(ctx, id, name, time.Hour)
 	}
 	return name, err
 }
 
-func (s *shop) postOrder(w http.ResponseWriter, r *http.Request) {
-	id, reference := chi.URLParam(r, "id"), r.FormValue("reference")
-	err := s.postgres.RunOnce(r.Context(), func(ctx context.Context) error {
-		tx, err := s.Orders.BeginTx(ctx, nil)
-		if err != nil {
-			return err
-		}
-		defer tx.Rollback() //nolint:errcheck // it does nothing after Commit
-		if _, err := tx.ExecContext(ctx, "insert into orders values ($1, $2)", reference, id); err != nil {
-			return err
-		}
-		if _, err := tx.ExecContext(ctx, "update products set sold = sold + 1 where id = $1", id); err != nil {
-			return err
-		}
-		return tx.Commit()
-	})
-	if err != nil {
+func (s *Shop) postOrder(w http.ResponseWriter, r *http.Request) {
+	if err := s.order(r.Context(), chi.URLParam(r, "id"), r.FormValue("reference")); err != nil {
 		fail(w, err)
 		return
 	}
 	w.WriteHeader(http.StatusCreated)
 }
 
-func (s *shop) getOrders(w http.ResponseWriter, r *http.Request) {
-	rows, err := seawall.Do(r.Context(), s.postgres, func(ctx context.Context) (*sql.Rows, error) {
-		return s.Orders.QueryContext(ctx, "select reference from orders")
-	})
+func (s *Shop) order(ctx context.Context, id, reference string) error {
+	tx, err := s.orders.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // it does nothing after Commit
+	if _, err := tx.ExecContext(ctx, "insert into orders values ($1, $2)", reference, id); err != nil {
+		return err
+	}
+	if _, err := tx.ExecContext(ctx, "update products set sold = sold + 1 where id = $1", id); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+func (s *Shop) getOrders(w http.ResponseWriter, r *http.Request) {
+	rows, err := s.orders.QueryContext(r.Context(), "select reference from orders")
 	if err != nil {
 		fail(w, err)
 		return
@@ -140,7 +150,7 @@ func (s *shop) getOrders(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(references) // it fails only if the client has left
 }
 
-// fail answers 503 if the database was not asked, and 500 if a write may have happened.
+// fail answers 503 if nothing was written, and 500 if a write may have happened.
 func fail(w http.ResponseWriter, err error) {
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):

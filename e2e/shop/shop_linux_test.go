@@ -16,15 +16,24 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/e2e/internal/servers"
 	"github.com/seawall-go/seawall/e2e/shop"
 )
 
-const products = 5
+const (
+	products       = 5
+	patience, poll = servers.Patience, servers.Poll
+)
+
+func TestMain(m *testing.M) {
+	servers.Quiet()
+	m.Run()
+}
 
 func TestTheShopOutlastsEachDependencyInTurn(t *testing.T) {
-	for name, fault := range map[string]struct{ begin, end func(*server) }{
-		"killed":  {(*server).kill, (*server).start},
-		"stopped": {(*server).freeze, (*server).thaw},
+	for name, fault := range map[string]struct{ begin, end func(*servers.Server) }{
+		"killed":  {(*servers.Server).Kill, (*servers.Server).Start},
+		"stopped": {(*servers.Server).Freeze, (*servers.Server).Thaw},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -42,7 +51,7 @@ func TestTheShopOutlastsEachDependencyInTurn(t *testing.T) {
 }
 
 // outlast breaks one dependency until its circuit has opened, and waits for everything to recover.
-func (s *rig) outlast(broken string, begin, end func(*server)) {
+func (s *rig) outlast(broken string, begin, end func(*servers.Server)) {
 	t, before := s.t, s.trips()
 	func() {
 		begin(s.servers[broken])
@@ -76,8 +85,7 @@ func (s *rig) outlast(broken string, begin, end func(*server)) {
 type rig struct {
 	t       *testing.T
 	eng     *seawall.Engine
-	servers map[string]*server
-	stores  shop.Stores
+	servers map[string]*servers.Server
 	site    *httptest.Server
 
 	mu      sync.Mutex
@@ -89,18 +97,16 @@ type rig struct {
 type pages struct{ whole, degraded, failed int }
 
 func openShop(t *testing.T) *rig {
-	postgres, cache := startPostgres(t), startRedis(t)
+	postgres, cache := servers.Postgres(t), servers.Redis(t)
 	s := &rig{
-		t: t, servers: map[string]*server{"postgres": postgres, "redis": cache}, orders: map[string]int{},
-		eng:    seawall.New(&seawall.Options{Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}),
-		stores: shop.Stores{Products: postgres.pool(), Orders: postgres.db("pgx"), Cache: cache.redis(true)},
+		t: t, servers: map[string]*servers.Server{"postgres": postgres, "redis": cache}, orders: map[string]int{},
+		eng: seawall.New(&seawall.Options{Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}),
 	}
 	t.Cleanup(s.eng.Close)
-	_, err := s.stores.Orders.ExecContext(t.Context(), shop.Schema+fmt.Sprintf(
-		"insert into products select i, 'product ' || i from generate_series(0, %d) i", products-1))
+	postgres.Exec(t, shop.Schema, fmt.Sprintf("insert into products select i, 'product ' || i from generate_series(0, %d) i", products-1))
+	handler, err := shop.Open(t.Context(), s.eng, postgres.DSN, cache.Address)
 	require.NoError(t, err)
-	handler, err := shop.New(s.eng, s.stores)
-	require.NoError(t, err)
+	t.Cleanup(func() { handler.Close() })
 	s.site = httptest.NewServer(handler)
 	t.Cleanup(s.site.Close)
 	return s
@@ -218,6 +224,6 @@ func (s *rig) checkOrders() {
 	assert.NotZero(t, told[http.StatusServiceUnavailable])
 
 	var sold int
-	require.NoError(t, s.stores.Orders.QueryRowContext(t.Context(), "select sum(sold) from products").Scan(&sold))
+	require.NoError(t, s.servers["postgres"].DB(t).QueryRowContext(t.Context(), "select sum(sold) from products").Scan(&sold))
 	assert.Len(t, stored, sold, "each transaction is whole or absent")
 }

@@ -1,0 +1,2 @@
+// Package servers runs real databases on loopback for tests, and breaks them.
+package servers
