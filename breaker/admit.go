@@ -89,7 +89,7 @@ func (b *Breaker) admitSlowly(ctx context.Context) (*Ticket, error) {
 	if g.ticket != nil || g.refusal != nil {
 		return g.ticket, g.refusal
 	}
-	ticket, part := b.spare(&l, now)
+	ticket, part := b.spare(&l, now, false)
 	switch {
 	case ticket != nil:
 		return ticket, nil

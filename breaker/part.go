@@ -10,13 +10,11 @@ import (
 )
 
 const (
-	// failingCalls is the lead of errors that cuts off one tenant's calls of one operation. It is also the
-	// most errors in a row that a part passes on to a wider one, so that it cannot cut off its siblings.
+	// failingCalls is the lead of errors that cuts off one operation.
 	failingCalls = 3
-	// failingOperations cuts off a group of operations. It takes seven that fail, or a path with many names.
-	failingOperations = 20
-	// failingTenants cuts off an operation for every tenant. It takes four that fail.
-	failingTenants = 10
+	// These leads cut off a group of operations, and an operation for every tenant. Each member adds at most
+	// one error in a row, so a few that fail cannot cut off the rest.
+	failingOperations, failingTenants = 12, 8
 	// maxCredit is how many errors a part's successes can make up for, so that noise does not cut it off.
 	maxCredit = 9
 )
@@ -35,7 +33,7 @@ type part struct {
 
 	// calls counts every outcome. The other two leave out the errors that a narrower part explains.
 	calls, operations, tenants score
-	run                        int // errors since its last success that no narrower part explains
+	passed                     bool // it has passed an error on to its parent since its last success
 
 	cut                bool          // it has failed, and has not yet been shown to work
 	cutAt, calledAt    time.Duration // on the bus's clock, like the rest
@@ -45,31 +43,45 @@ type part struct {
 	refusal, basis    *Refusal
 }
 
+// A scale says which errors are weighed against a part. The zero scale has only those that have happened.
+type scale struct {
+	waiting     bool // a call in flight counts as an error where errors lead
+	hanging     bool // and also where they do not
+	manyTenants bool // so many tenants are failing that the trouble is not a tenant's
+}
+
+func (s scale) reaches(of score, threshold float32) bool {
+	if s.hanging || s.waiting && of.lead > 0 {
+		return of.lead+of.waiting >= threshold
+	}
+	return of.lead >= threshold
+}
+
+// varied reports whether the part's errors come from enough tenants to speak for all that it has.
+func (p *part) varied(s scale) bool {
+	return p.shared != nil || s.manyTenants || s.reaches(p.tenants, failingTenants)
+}
+
 // failing reports whether the part's errors are enough, and varied enough, to speak for all its calls.
-// Each call that is waiting counts as that share of an error.
-func (p *part) failing(waiting float32) bool {
-	reaches := func(s score, threshold float32) bool { return s.lead+waiting*s.waiting >= threshold }
-	if p.shared == nil && !reaches(p.tenants, failingTenants) {
-		return false
-	}
+func (p *part) failing(s scale) bool {
 	if p.whole {
-		return reaches(p.calls, failingCalls)
+		return p.varied(s) && s.reaches(p.calls, failingCalls)
 	}
-	return reaches(p.operations, failingOperations)
+	return p.varied(s) && s.reaches(p.operations, failingOperations)
 }
 
 // passes counts an error that has reached the part, and reports whether it also counts against wider ones.
 func (p *part) passes() bool {
-	p.run++
-	return p.run <= failingCalls && !p.cut
+	first := !p.passed && !p.cut
+	p.passed = true
+	return first
 }
 
-// succeed counts a success. It weighs less among the errors that are passed on, since some are left out.
 func (p *part) succeed(weight float32) {
-	p.run = 0
+	p.passed = false
 	p.calls.succeed(weight, failingCalls)
-	p.operations.succeed(weight/2, failingOperations)
-	p.tenants.succeed(weight/2, failingTenants)
+	p.operations.succeed(weight, failingOperations)
+	p.tenants.succeed(weight, failingTenants)
 }
 
 // succeed first forgets all but one of the errors beyond threshold, so that a long outage ends as fast as a short one.

@@ -45,7 +45,7 @@ func (b *Breaker) spares(ctx context.Context, hanging bool) *Ticket {
 		}
 		b.tree.Load().hanging = true
 	}
-	ticket, _ := b.spare(&l, now)
+	ticket, _ := b.spare(&l, now, true)
 	return ticket
 }
 
@@ -61,12 +61,12 @@ func (b *Breaker) treeFor(l *labels, now time.Duration) *tree {
 
 // spare returns a ticket for a call that the trouble is not about. For any other it returns the part that
 // the call is cut off with, which is nil if it has no labels.
-func (b *Breaker) spare(l *labels, now time.Duration) (*Ticket, *part) {
+func (b *Breaker) spare(l *labels, now time.Duration, holds bool) (*Ticket, *part) {
 	t := b.treeFor(l, now)
 	if t == nil || !t.troubled {
 		return nil, nil
 	}
-	switch stop, works := t.judge(l); {
+	switch stop, works := t.judge(l, holds); {
 	case stop != nil:
 		for p := stop; p != nil; p = p.parent {
 			if p.calledAt = now; p.shared != nil {

@@ -12,6 +12,8 @@ const (
 	// untriedErrors is the lead of errors, among calls of which too little is known, that stops such calls.
 	// So it is about the most that labels can cost in a total outage.
 	untriedErrors = 64
+	// untriedErrorsHeld takes its place while such calls would only be held, and so may outlast a blip.
+	untriedErrorsHeld = 12
 
 	// A tree is dropped once successes have made up for its errors, at calmShare of their usual weight.
 	// It starts with minExcess, and counts up to maxExcess.
@@ -95,27 +97,39 @@ func (t *tree) add(key uint64, whole bool, parent, shared *part) *part {
 	return p
 }
 
+// weigh completes a scale from the root of the tree.
+func (t *tree) weigh(s scale) scale {
+	root := t.find(0)
+	s.manyTenants = root != nil && root.varied(s)
+	return s
+}
+
 // isCut keeps a part cut off until the circuit closes, as the policy decides, unless it has recovered while
 // another has not.
 func (t *tree) isCut(p *part) bool {
-	if p.cut && p.failedAt <= p.servedAt && p.servedAt < t.failedAt && !p.failing(0) {
+	if p.cut && p.failedAt <= p.servedAt && p.servedAt < t.failedAt && !p.failing(t.weigh(scale{})) {
 		p.cut = false
 	}
 	return p.cut
 }
 
 // judge returns the narrowest part that stops a call, or nil. Then works says whether it is known to work.
-func (t *tree) judge(l *labels) (stop *part, works bool) {
+// If a call that is stopped would only be held, one error is enough.
+func (t *tree) judge(l *labels, holds bool) (stop *part, works bool) {
 	leaf := t.find(l.ownKey(l.levels - 1))
 	if leaf != nil && t.isCut(leaf) {
 		return leaf, false
+	}
+	s, budget := t.weigh(scale{waiting: true, hanging: t.hanging}), float32(untriedErrors)
+	if holds {
+		budget = untriedErrorsHeld
 	}
 	var stopShared, stopOwn *part
 	since := t.since // a success from before a wider part failed is no proof
 	stops := func(p *part, level int) bool {
 		if t.isCut(p) {
 			since = max(since, p.cutAt)
-		} else if !t.hanging || !p.failing(1) {
+		} else if !p.failing(s) && !(holds && p.whole && p.calls.lead >= 1 && p.varied(s)) {
 			return false
 		}
 		p.setName(l, level)
@@ -146,7 +160,7 @@ func (t *tree) judge(l *labels) (stop *part, works bool) {
 		return stopOwn, false
 	case leaf != nil && leaf.calls.lead < 0 && leaf.servedAt >= since:
 		return nil, true
-	case untried.lead+untried.waiting >= untriedErrors:
+	case untried.lead+untried.waiting >= budget:
 		return &t.untried, false
 	default:
 		return nil, false
@@ -175,10 +189,8 @@ func (b *branch) blame(scores []*score, levels int) []*score {
 // try notes that a call of which too little is known has been sent, and returns the scores that wait for it.
 func (t *tree) try(l *labels, now time.Duration) []*score {
 	scores := []*score{&t.untried.calls}
-	if t.hanging {
-		b := t.grow(l, now)
-		scores = b.blame(scores, l.levels)
-	}
+	b := t.grow(l, now)
+	scores = b.blame(scores, l.levels)
 	for _, s := range scores {
 		s.waiting++
 	}
@@ -187,7 +199,7 @@ func (t *tree) try(l *labels, now time.Duration) []*score {
 
 // succeed counts a success of a call that was sent at the given time.
 func (t *tree) succeed(l *labels, sent, now time.Duration, weight float32) {
-	if stop, works := t.judge(l); sent >= t.since && !works && (stop == nil || stop == &t.untried) {
+	if stop, works := t.judge(l, false); sent >= t.since && !works && (stop == nil || stop == &t.untried) {
 		t.untried.calls.succeed(weight, untriedErrors)
 	}
 	t.excess, t.servedAt = max(t.excess-calmShare*weight, 0), now
@@ -195,14 +207,14 @@ func (t *tree) succeed(l *labels, sent, now time.Duration, weight float32) {
 	for i := range l.levels {
 		for _, p := range [...]*part{b.shared[i], b.own[i]} {
 			p.succeed(weight)
-			p.servedAt, p.cut = max(p.servedAt, sent), p.cut && (t.troubled || p.failing(0))
+			p.servedAt, p.cut = max(p.servedAt, sent), p.cut && (t.troubled || p.failing(t.weigh(scale{})))
 		}
 	}
 }
 
 // fail counts an error. If try has chosen the scores that it counts against, they are given.
 func (t *tree) fail(l *labels, scores []*score, sent, now time.Duration) {
-	switch stop, works := t.judge(l); {
+	switch stop, works := t.judge(l, false); {
 	case stop != nil && stop.cut:
 		t.failedAt = now
 	case sent >= t.since && !works:
@@ -219,7 +231,7 @@ func (t *tree) fail(l *labels, scores []*score, sent, now time.Duration) {
 	}
 	for i := range l.levels {
 		for _, p := range [...]*part{b.shared[i], b.own[i]} {
-			if p.failedAt = now; p.failing(0) {
+			if p.failedAt = now; p.failing(t.weigh(scale{})) {
 				p.setName(l, i)
 				t.cut(p, now)
 			}

@@ -24,7 +24,7 @@ func (b *Breaker) Refuses(ctx context.Context) bool {
 	if t == nil {
 		return true
 	}
-	stop, _ := t.judge(&l)
+	stop, _ := t.judge(&l, false)
 	return stop != nil
 }
 
