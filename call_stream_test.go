@@ -53,7 +53,7 @@ func TestAStreamHasOneOutcomeAndTheLatencyOfItsBeginning(t *testing.T) {
 
 func TestStreamsThatAllBreakOpenTheCircuitAtAnyAge(t *testing.T) {
 	for _, age := range []time.Duration{ms, 4 * time.Second, 30 * time.Second, 2 * time.Minute} {
-		withCommand(t, seawall.Config{}, func(r rig) {
+		underBothPolicies(t, seawall.Config{}, func(r rig) {
 			together(int(5*(2*age+20*time.Second).Seconds()), func(i int) {
 				time.Sleep(time.Duration(i) * 200 * ms)
 				if call := r.stream(); call != nil {
@@ -127,7 +127,7 @@ func TestMaxStreamsLimitsCallsUntilTheyEnd(t *testing.T) {
 
 func TestAClientsHealthyLongCallsSucceedAndSoonCountSo(t *testing.T) {
 	for _, c := range []struct{ takes, deadline time.Duration }{{20 * time.Second, 0}, {45 * time.Second, 0}, {90 * time.Second, 5 * time.Minute}} {
-		withCommand(t, seawall.Config{Role: seawall.Client}, func(r rig) {
+		underBothPolicies(t, seawall.Config{Role: seawall.Client}, func(r rig) {
 			var mu sync.Mutex
 			var lastError time.Duration
 			together(int(6*c.takes.Seconds()), func(i int) {

@@ -51,6 +51,10 @@ func (a *adaptive) nextTurn(now float64) float64 {
 
 func (a *adaptive) answered(c call, now, latency, weight float64) {
 	a.limiter.answered(c, now, latency, a.held.len(), a.trouble == nil)
+	a.passed(c, weight)
+}
+
+func (a *adaptive) passed(c call, weight float64) {
 	a.burst.discount(c, 1-weight)
 	if t := a.trouble; t != nil && c.number > t.after {
 		if t.pass(weight); a.breaker.state == Closed && t.over(a.burst.threshold(a.limiter.rate())) {

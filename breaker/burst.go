@@ -32,7 +32,9 @@ func (b *burst) add(c call, started int64, rate float64, overtaken bool) bool {
 	b.lag.add(float64(started-c.number), 1, errorMemory)
 	// Calls in flight may yet fail, so a burst lasts until even they could not restore its lead.
 	if c.number > b.last && (b.errors == 0 || b.lead(c.number-1) <= -2*b.lag.value()) {
-		b.noise.add(b.errors, float64(c.number-b.first.number), max(noiseMemory, rate))
+		if !b.first.injected {
+			b.noise.add(b.errors, float64(c.number-b.first.number), max(noiseMemory, rate))
+		}
 		b.first, b.errors, b.discounted = c, 0, 0
 	}
 	if c.number < b.first.number {
@@ -68,7 +70,7 @@ func (b *burst) usualShare() float64 { return b.noise.sum / max(b.noise.weight, 
 
 // end ignores the errors of all calls so far. Trouble in which many calls passed was only noise.
 func (b *burst) end(t *trouble, started int64) {
-	if t.errors < 0.6*t.calls {
+	if t.errors < 0.6*t.calls && !b.first.injected {
 		b.noise.add(t.errors, t.calls, noiseMemory)
 	}
 	b.first, b.last, b.errors = call{number: started + 1}, started, 0

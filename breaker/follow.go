@@ -19,9 +19,10 @@ const (
 
 // A call is what the policy knows of one that it has let through.
 type call struct {
-	number int64
-	sent   float64
-	load   float64 // calls in flight, with this one
+	number   int64
+	sent     float64
+	load     float64 // calls in flight, with this one
+	injected bool    // a drill has changed its outcome, so it must teach nothing lasting
 }
 
 // followed is a call from its admission to its outcome. The breaker's lock guards it.
@@ -79,7 +80,13 @@ func (a *adaptive) ended(t *Ticket, r stream.Record) {
 		f.setWaiting(false)
 		c, f.ended = f.call, true
 	}
-	switch {
+	switch c.injected = r.Kind.Has(stream.Injected); {
+	case r.Streamed:
+		a.streamEnded(&r, call{sent: now, injected: c.injected})
+	case r.Kind.Has(stream.Late):
+		l.late(latency)
+	case r.Kind.Has(stream.Began) && r.Excused: // streams are breaking, so only its end will tell
+		a.answered(c, now, latency, 0)
 	case r.Kind.Has(stream.Success | stream.Began), t.probe != nil && r.Kind.Has(stream.ShortCircuited): // see endProbe
 		if a.answered(c, now, latency, 1); latency < instantLatency && a.trouble == nil && l.limit == 0 {
 			a.skip(unfollowedCalls)
@@ -94,4 +101,16 @@ func (a *adaptive) ended(t *Ticket, r stream.Record) {
 		a.burst.discount(c, 1)
 	}
 	a.serveHeld()
+}
+
+// streamEnded counts the end of a stream as a call of its own, which took no time.
+func (a *adaptive) streamEnded(r *stream.Record, c call) {
+	a.numbered++
+	if c.number = a.started(); r.Blamed() {
+		a.failed(c, c.sent, 0, false)
+	} else if r.Healthy() {
+		a.passed(c, 1)
+	} else {
+		a.burst.discount(c, 1)
+	}
 }

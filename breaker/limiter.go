@@ -135,7 +135,7 @@ func (l *limiter) answered(c call, now, latency float64, held int, well bool) {
 	if l.stalled {
 		l.silence = now - l.lastAnswer
 	}
-	if waited := min(latency, l.silence); waited > maxHold {
+	if waited := min(latency, l.silence); waited > maxHold && !c.injected {
 		l.pause = max(l.pause, waited)
 	}
 	switch demand, slow := l.inFlight+float64(held), l.latency > min(l.slow(), l.target(now)); {
@@ -154,6 +154,9 @@ func (l *limiter) answered(c call, now, latency float64, held int, well bool) {
 func (l *limiter) learn(c call, now, latency float64, well bool) {
 	if c.number > l.newestAnswer {
 		l.latency, l.newestAnswer = (l.latency+latency)/2, c.number
+	}
+	if c.injected {
+		return
 	}
 	if well && !l.shedding(now) {
 		weight := min(max(now-l.lastAnswer, 0), 1)
@@ -190,6 +193,13 @@ func (l *limiter) unanswered(c call, now, latency float64, waited bool) {
 	if waited && c.number > l.newestAnswer && l.latency > l.slow()/2 {
 		l.shed(now)
 	}
+}
+
+// late takes the answer to a call that was counted as a timeout. So there was no stall and no queue.
+func (l *limiter) late(latency float64) {
+	l.usualLatency.add(latency, 1, latencyMemory)
+	l.latency, l.newestAnswer = latency, max(l.newestAnswer, 1)
+	l.round, l.stalled, l.limit, l.shedUntil = round{}, false, 0, 0
 }
 
 // restart sets a limit for a dependency that may come back cold.

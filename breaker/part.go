@@ -45,9 +45,10 @@ type part struct {
 
 // A scale says which errors are weighed against a part. The zero scale has only those that have happened.
 type scale struct {
-	waiting     bool // a call in flight counts as an error where errors lead
-	hanging     bool // and also where they do not
-	manyTenants bool // so many tenants are failing that the trouble is not a tenant's
+	waiting     bool    // a call in flight counts as an error where errors lead
+	hanging     bool    // and also where they do not
+	manyTenants bool    // so many tenants are failing that the trouble is not a tenant's
+	credit      float32 // more errors that are allowed, since new kinds of call mostly work
 }
 
 func (s scale) reaches(of score, threshold float32) bool {
@@ -64,10 +65,16 @@ func (p *part) varied(s scale) bool {
 
 // failing reports whether the part's errors are enough, and varied enough, to speak for all its calls.
 func (p *part) failing(s scale) bool {
-	if p.whole {
-		return p.varied(s) && s.reaches(p.calls, failingCalls)
+	switch {
+	case !p.varied(s):
+		return false
+	case p.whole:
+		return s.reaches(p.calls, failingCalls+s.credit)
+	case p.shared != nil && s.reaches(p.shared.operations, failingOperations):
+		return s.reaches(p.operations, failingCalls+s.credit) // the tenant need only show that it is affected
+	default:
+		return s.reaches(p.operations, failingOperations)
 	}
-	return p.varied(s) && s.reaches(p.operations, failingOperations)
 }
 
 // passes counts an error that has reached the part, and reports whether it also counts against wider ones.

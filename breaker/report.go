@@ -25,7 +25,7 @@ func (b *Breaker) ReportContext(ctx context.Context, t *Ticket, r *stream.Record
 	}
 	r.Generation, r.Forced = t.generation, t.wouldRefuse
 	if t.probe != nil || t.followed != nil || r.Kind.Has(stream.Errors|stream.Slow|stream.Late) ||
-		b.tree.Load() != nil && !r.Kind.Has(stream.ShortCircuited) || t.tried != nil {
+		b.tree.Load() != nil && !r.Kind.Has(stream.ShortCircuited) || t.tried != nil || r.Streamed && !r.Excused {
 		b.reportSlowly(ctx, t, r, g)
 		return
 	}
@@ -56,7 +56,8 @@ func (b *Breaker) reportSlowly(ctx context.Context, t *Ticket, r *stream.Record,
 	if alarming || t.tried != nil || b.tree.Load() != nil {
 		b.learn(ctx, t, r)
 	}
-	if t.followed != nil || g.throttle != nil && r.Blamed() && !t.spared && b.streak.count(t.generation) > 0 {
+	if t.followed != nil || r.Kind.Has(stream.Late) || r.Streamed && !r.Excused ||
+		g.throttle != nil && r.Blamed() && !t.spared && b.streak.count(t.generation) > 0 {
 		b.mu.Lock()
 		b.policy.ended(t, *r) // a pointer would move every call to the heap
 		b.mu.Unlock()

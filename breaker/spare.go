@@ -108,7 +108,7 @@ func (b *Breaker) learn(ctx context.Context, ticket *Ticket, r *stream.Record) {
 	case t == nil:
 	case failed:
 		t.hanging = r.Kind.Has(stream.Timeout)
-		if t.fail(l, blamed, sent, r.At); r.Streamed { // its beginning was counted as a success
+		if t.fail(l, blamed, sent, r.At); r.Replaces { // its beginning was counted as a success
 			t.fail(l, nil, sent, r.At)
 		}
 	case r.Healthy():

@@ -14,6 +14,8 @@ const (
 	untriedErrors = 64
 	// untriedErrorsHeld takes its place while such calls would only be held, and so may outlast a blip.
 	untriedErrorsHeld = 12
+	// maxUntriedCredit keeps noise from cutting off one of many tenants that each make a few calls.
+	maxUntriedCredit = 2
 
 	// A tree is dropped once successes have made up for its errors, at calmShare of their usual weight.
 	// It starts with minExcess, and counts up to maxExcess.
@@ -101,6 +103,7 @@ func (t *tree) add(key uint64, whole bool, parent, shared *part) *part {
 func (t *tree) weigh(s scale) scale {
 	root := t.find(0)
 	s.manyTenants = root != nil && root.varied(s)
+	s.credit = min(max(-t.untried.calls.lead, 0), maxUntriedCredit)
 	return s
 }
 
