@@ -85,6 +85,7 @@ func (a *adaptive) ended(t *Ticket, r stream.Record) {
 		a.streamEnded(&r, call{sent: now, injected: c.injected})
 	case r.Kind.Has(stream.Late):
 		l.late(latency)
+		l.configure(&a.breaker.rules)
 	case r.Kind.Has(stream.Began) && r.Excused: // streams are breaking, so only its end will tell
 		a.answered(c, now, latency, 0)
 	case r.Kind.Has(stream.Success | stream.Began), t.probe != nil && r.Kind.Has(stream.ShortCircuited): // see endProbe

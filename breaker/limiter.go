@@ -30,8 +30,9 @@ const (
 // A dependency that is merely slower looks like a queue at first. So the limit follows the demand for as
 // long as latency is bearable. Only if calls must be shed anyway does it aim for a short queue.
 type limiter struct {
-	timeout float64 // or 0 for none
-	server  bool
+	timeout     float64 // or 0 for none
+	server      bool
+	lateTimeout float64 // what the timeout must at least be, given the latest call that outlived it and was answered
 
 	inFlight float64
 	last     call
@@ -57,7 +58,11 @@ type round struct {
 	sent, answers float64
 }
 
-func (l *limiter) configure(r *Rules) { l.timeout, l.server = max(r.Timeout.Seconds(), 0), r.Server }
+func (l *limiter) configure(r *Rules) {
+	if l.timeout, l.server = max(r.Timeout.Seconds(), 0), r.Server; l.timeout > 0 {
+		l.timeout = max(l.timeout, l.lateTimeout)
+	}
+}
 
 func (l *limiter) rate() float64   { return max(l.arrivals.sum/max(l.arrivals.weight, 0.05), 0.1) }
 func (l *limiter) memory() float64 { return max(1, 2*l.latency, memoryCalls/l.rate()) }
@@ -197,6 +202,7 @@ func (l *limiter) unanswered(c call, now, latency float64, waited bool) {
 
 // late takes the answer to a call that was counted as a timeout. So there was no stall and no queue.
 func (l *limiter) late(latency float64) {
+	l.lateTimeout = 2 * latency
 	l.usualLatency.add(latency, 1, latencyMemory)
 	l.latency, l.newestAnswer = latency, max(l.newestAnswer, 1)
 	l.round, l.stalled, l.limit, l.shedUntil = round{}, false, 0, 0
