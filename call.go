@@ -40,7 +40,7 @@ const (
 // extra holds what most calls never need, since the size of a Call shows in the cost of every one.
 type extra struct {
 	clock
-	observer    func(stream.Record)
+	relay       *Relay // nil unless the attempt is at a replica
 	injectError bool
 	err         error // what Answer or End returned
 }
@@ -95,17 +95,6 @@ func (k *Call) StreamContext() context.Context {
 	return k.Context()
 }
 
-// Observe has fn called with each record that the attempt makes from now on, even while its work hangs. fn must
-// be quick, and must not use the Call. Observe reports false if the attempt has made a record already.
-func (k *Call) Observe(fn func(stream.Record)) bool {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.phase == running {
-		k.extras().observer = fn
-	}
-	return k.phase == running
-}
-
 // Answer says that the answer has begun. That gives the call's latency, frees its slot and lifts its timeout.
 // If err is nil, a stream is now open, and End says how it went. Otherwise err gives the outcome, as a status
 // of 503 does. Either way the context lasts until End.
@@ -133,6 +122,7 @@ func (k *Call) Discard() {
 		k.cmd.parked.Add(-1)
 	}
 	if k.phase <= overdue {
+		k.relay(new(stream.Record))
 		k.stopClock()
 		k.release(callSlots)
 		k.phase = draining
@@ -227,7 +217,7 @@ func (k *Call) conclude(err error, t *timing, answered bool) ending {
 		k.report(k.ticket, &r)
 	}
 	k.release(callSlots)
-	k.observe(&r)
+	k.relay(&r)
 	k.announce(&r)
 	return e
 }
@@ -251,11 +241,4 @@ func (k *Call) reportLate(r *stream.Record, t *timing) {
 	r.Kind |= rest.Kind
 	k.report(nil, &rest)
 	k.cmd.parked.Add(-1)
-}
-
-// observe gives r to the observer, if there is one. k.mu is held.
-func (k *Call) observe(r *stream.Record) {
-	if k.extra != nil && k.extra.observer != nil && k.phase != overdue {
-		k.extra.observer(*r)
-	}
 }

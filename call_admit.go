@@ -34,12 +34,15 @@ type attempt struct {
 	timed   bool  // it has read the clock
 	final   bool  // no retry or fallback can follow, so its record can also say how the call ended
 	hedged  bool  // another attempt may answer first, and cancel it
+
+	repeatable bool // see Call.Repeatable
+	elsewhere  bool // a retry would go to another replica
 }
 
 // next returns the attempt that follows a in its call, as a retry or a hedge.
 func (a *attempt) next(kind stream.Kind) attempt {
 	return attempt{
-		cmd: a.cmd, settings: a.settings, parent: a.parent, hedged: a.hedged,
+		cmd: a.cmd, settings: a.settings, parent: a.parent, hedged: a.hedged, repeatable: a.repeatable,
 		kind: kind, number: min(a.number, math.MaxUint8-1) + 1,
 	}
 }

@@ -210,7 +210,7 @@ func (k *Call) countIfOverdue(t *timing) {
 	}
 	k.cmd.parked.Add(1)
 	k.report(k.ticket, &r)
-	k.observe(&r)
+	k.relay(&r)
 	k.phase = overdue
 }
 

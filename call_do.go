@@ -118,6 +118,7 @@ func (j *job[T]) execute(ctx context.Context) (v T, e ending) {
 	var a attempt // a literal would be built aside and then copied
 	a.cmd, a.settings, a.parent, a.number = j.cmd, s, ctx, 1
 	a.hedged = s.hedges && j.set&noRetry == 0 && j.retryIf == nil
+	a.repeatable = a.hedged || retries && j.retryIf == nil
 	a.final = !retries && !a.hedged && j.set&(hasFallback|shared) == 0
 	if retries || a.hedged {
 		j.cmd.retries.earn(s)

@@ -42,7 +42,11 @@ func (k *Call) drill() error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.extras().injectError {
-		return &callError{command: k.cmd.name, what: "error injected by a drill", kind: ErrInjected}
+		return k.cmd.injectedError()
 	}
 	return nil
+}
+
+func (c *Command) injectedError() error {
+	return &callError{command: c.name, what: "error injected by a drill", kind: ErrInjected}
 }

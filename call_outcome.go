@@ -33,6 +33,7 @@ type ending struct {
 	err             error // for the caller
 	kind            stream.Kind
 	fallback, retry bool // the caller wants one, if the call has it
+	elsewhere       bool // a retry would go to another replica
 }
 
 // finish ends an attempt that has no [Call].
@@ -72,7 +73,7 @@ func (a *attempt) judge(r *stream.Record, err error, t *timing) ending {
 		result = blame.Attempt(&facts)
 	}
 
-	e := ending{kind: result.Kind, fallback: result.Fallback, retry: result.Retry}
+	e := ending{kind: result.Kind, fallback: result.Fallback, retry: result.Retry, elsewhere: a.elsewhere}
 	a.fill(r, result.Kind, t)
 	if r.Cause = result.Cause; err == nil || how == blame.Superseded {
 		return e

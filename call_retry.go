@@ -14,7 +14,7 @@ import (
 func (j *job[T]) retry(a *attempt, v T, e ending) (T, ending) {
 	c, s := a.cmd, a.settings
 	for n := 1; n < s.Attempts && e.err != nil && e.retry; n++ {
-		wait, ok := a.backoff(n, e.err)
+		wait, ok := a.backoff(n, e)
 		if !ok || j.retryIf != nil && !j.retryIf(e.err) || c.breaker.Refuses(a.parent) || !c.retries.spend(s, c.now()) {
 			break
 		}
@@ -46,10 +46,10 @@ func (j *job[T]) discardBefore(a *attempt, last T, err error) {
 	released = true
 }
 
-// backoff is the wait before retry n of an attempt that ended with err, if there should be one.
-func (a *attempt) backoff(n int, err error) (wait time.Duration, ok bool) {
+// backoff is the wait before retry n of an attempt that ended with e, if there should be one.
+func (a *attempt) backoff(n int, e ending) (wait time.Duration, ok bool) {
 	s := a.settings
-	if is[*permanent](err) {
+	if is[*permanent](e.err) {
 		return 0, false
 	}
 	longest := s.MaxBackoff
@@ -58,7 +58,7 @@ func (a *attempt) backoff(n int, err error) (wait time.Duration, ok bool) {
 	}
 	ceiling := min(math.Ldexp(float64(max(s.Backoff, 0)), n-1), float64(longest))
 	wait = time.Duration(ceiling * (1 - rand.Float64()/2))
-	if asked, ok := errors.AsType[*delayed](err); ok {
+	if asked, ok := errors.AsType[*delayed](e.err); ok && !e.elsewhere {
 		if asked.wait > longest {
 			return 0, false
 		}

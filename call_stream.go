@@ -16,11 +16,16 @@ import (
 
 // beginStream reports the beginning of a stream, in place of the success in r. k.mu is held.
 func (k *Call) beginStream(r *stream.Record) {
-	k.cmd.streams.open.Add(1)
-	r.Kind = stream.Began | k.kind&stream.Injected
-	r.Excused = k.cmd.streams.breaking(r.At)
-	k.latency, k.doubted = r.Latency, r.Excused
+	r.Kind, k.latency = stream.Began|k.kind&stream.Injected, r.Latency
+	k.weighStreamBeginning(r)
 	k.report(k.ticket, r)
+}
+
+// weighStreamBeginning counts a stream as open, and says in r whether the circuit is to wait for its end.
+func (a *attempt) weighStreamBeginning(r *stream.Record) {
+	a.cmd.streams.open.Add(1)
+	a.doubted = a.cmd.streams.breaking(r.At)
+	r.Excused = a.doubted
 }
 
 // endStream reports the outcome of a stream. k.mu is held.
@@ -42,19 +47,25 @@ func (k *Call) endStream(err error) ending {
 	if result.Cause != "" {
 		r.Kind, r.Err, r.Cause = r.Kind|stream.ErrorReturned, err, result.Cause
 	}
-	open := c.streams.open.Add(-1)
-	switch {
-	case r.Kind.Has(stream.Success):
-		r.Excused = !k.doubted // the circuit must count it once
-		c.streams.endedWell(s)
-	case r.Kind.Has(stream.Broken) && !r.Kind.Has(stream.Local):
-		r.Excused = c.streams.broke(s, t.now, int(open))
-		r.Replaces = !k.doubted && (t.now-k.start-k.latency < s.Window || s.WindowCalls > 0)
-	}
+	k.weighStreamEnd(&r, k.start+k.latency)
 	k.report(nil, &r)
-	k.observe(&r)
+	k.relay(&r)
 	k.announce(&r)
 	return ending{kind: r.Kind, err: err}
+}
+
+// weighStreamEnd counts a stream as closed, and says in r what its outcome means to the circuit.
+func (a *attempt) weighStreamEnd(r *stream.Record, began time.Duration) {
+	all, s := &a.cmd.streams, a.settings
+	open := all.open.Add(-1)
+	switch {
+	case r.Kind.Has(stream.Success):
+		r.Excused = !a.doubted // the circuit must count it once
+		all.endedWell(s)
+	case r.Kind.Has(stream.Broken) && !r.Kind.Has(stream.Local):
+		r.Excused = all.broke(s, r.At, int(open))
+		r.Replaces = !a.doubted && (r.At-began < s.Window || s.WindowCalls > 0)
+	}
 }
 
 // streams is what a command knows of its streams. The window cannot weigh their breaks, since the healthy ones

@@ -45,6 +45,7 @@ func (c Config) Resolve() (Config, error) {
 	}
 	if c.ReplicaOf != "" {
 		c.Bulkhead = "" // the service's call already holds a slot there, and would wait for a second
+		c.Trip = nil    // a rule would eject every replica for a request that fails everywhere
 	}
 	c = c.Over(Defaults())
 	c.replaceZeros()

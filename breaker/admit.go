@@ -46,6 +46,7 @@ type gate struct {
 	asleep *Refusal
 
 	ordinary, forced, spared Ticket
+	shown                    State
 	forcedClosed             bool
 	inOrder                  bool // the window is of calls, so records must not overtake each other
 }

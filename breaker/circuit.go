@@ -1,6 +1,7 @@
 package breaker
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -86,8 +87,8 @@ func (b *Breaker) publish(now time.Time, why Reason) {
 	forced := b.rules.Forced
 	g := &gate{
 		ordinary: Ticket{generation: b.generation}, forced: Ticket{generation: b.generation, wouldRefuse: true},
-		spared:   Ticket{generation: b.generation, spared: true},
-		throttle: b.throttle(), forcedClosed: forced == ForcedClosed, inOrder: b.rules.WindowCalls > 0,
+		spared: Ticket{generation: b.generation, spared: true},
+		shown:  cmp.Or(forced, b.state), throttle: b.throttle(), forcedClosed: forced == ForcedClosed, inOrder: b.rules.WindowCalls > 0,
 	}
 	if b.refusal = nil; b.outage != nil {
 		b.refusal = &Refusal{Command: b.name, State: b.state, Reason: b.outage.trip.Reason}
@@ -103,13 +104,8 @@ func (b *Breaker) publish(now time.Time, why Reason) {
 		b.sleep(g, now)
 	}
 	b.gate.Store(g)
-
-	shown := b.state
-	if forced != Closed {
-		shown = forced
-	}
-	if shown != b.last.To {
-		b.remember(b.transition(now, b.last.To, shown, why))
+	if g.shown != b.last.To {
+		b.remember(b.transition(now, b.last.To, g.shown, why))
 	}
 }
 

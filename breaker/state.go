@@ -60,6 +60,7 @@ const (
 	ErrorStreak    Cause = "error_streak"    // Count errors in a row, which meets Threshold
 	ErrorBurst     Cause = "error_burst"     // Count of the last Of calls were errors, where Threshold percent is usual
 	CustomRule     Cause = "custom_rule"     // the user's rule held, with Count errors in Of calls
+	Outlier        Cause = "outlier"         // a replica kept failing while others answered
 	SleepOver      Cause = "sleep_over"      // a call came after a sleep of Count milliseconds
 	ProbesFailed   Cause = "probes_failed"   // Count of Of probes failed
 	ProbesPassed   Cause = "probes_passed"   // Count of Of probes passed
@@ -89,6 +90,8 @@ func (r Reason) String() string {
 		return fmt.Sprintf("%d of the last %d calls failed, against a usual %d%%", r.Count, r.Of, r.Threshold)
 	case CustomRule:
 		return fmt.Sprintf("the custom rule held, with %d of %d calls failed", r.Count, r.Of)
+	case Outlier:
+		return "it kept failing while other replicas answered"
 	case SleepOver:
 		return fmt.Sprintf("slept for %v", time.Duration(r.Count)*time.Millisecond)
 	case ProbesFailed:

@@ -40,11 +40,7 @@ type Probes struct {
 }
 
 // State is the breaker's state now.
-func (b *Breaker) State() State {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.last.To
-}
+func (b *Breaker) State() State { return b.gate.Load().shown }
 
 // Status describes the circuit now.
 func (b *Breaker) Status() Status {

@@ -1,26 +1,26 @@
 package replica
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/internal/limit"
-	"github.com/seawall-go/seawall/stream"
 )
 
 // Do is [seawall.Do] on the set's service, and tells each attempt which replica to call. A retry or a hedge
 // gets a replica that the call has not used, if there is one. When no replica can take the call, it is shed:
 // the error matches [seawall.ErrShed].
 func Do[T any](ctx context.Context, s *Set, fn func(ctx context.Context, address string) (T, error), options ...seawall.Option[T]) (T, error) {
-	call := s.NewCall(s.service)
+	call := s.NewCall(ctx, s.service)
 	return seawall.DoCall(ctx, s.service, func(guard *seawall.Call) (v T, more bool, err error) {
-		err = call.Attempt(guard, func(address string) (err error) {
-			v, err = fn(guard.Context(), address)
+		err = call.Attempt(guard.Context(), guard, false, func(ctx context.Context, address string, _ time.Duration) (err error) {
+			v, err = fn(ctx, address)
 			return err
 		})
 		return v, false, err
@@ -51,63 +51,65 @@ func cutFailover(err error) (found bool, _ error) {
 }
 
 // A Call remembers the replicas that one call has used, over all its attempts. It is for the HTTP transport,
-// which calls [seawall.Do] itself; other code should use [Do]. It is safe for concurrent use.
+// which calls [seawall.DoCall] itself; other code should use [Do]. It is safe for concurrent use.
 type Call struct {
 	set     *Set
 	command *seawall.Command
-	excused bool // its errors are not held against replicas
+	labels  context.Context // has the call's operation and tenant
 
 	mu   sync.Mutex
 	used []*member
 	// Most calls make one attempt, and these save it two allocations.
 	firstUsed    [1]*member
+	firstTaken   atomic.Bool
 	firstAttempt attempt
 }
 
-// NewCall starts a call that goes through cmd, which is usually the service's. If it is another, and its breaker
-// is disabled, the call's errors are taken to be the request's fault. That is for requests that fail everywhere.
-func (s *Set) NewCall(cmd *seawall.Command) *Call {
-	c := &Call{set: s, command: cmd, excused: cmd != s.service && cmd.State() == breaker.Disabled}
+// NewCall starts a call under ctx that goes through cmd, which is usually the service's.
+func (s *Set) NewCall(ctx context.Context, cmd *seawall.Command) *Call {
+	c := &Call{set: s, command: cmd, labels: ctx}
 	c.used = c.firstUsed[:0]
 	return c
 }
 
-// Attempt calls send with a replica's address, and with another after each error marked by [Failover]. Use
-// it once in each attempt, with that attempt's Call. The last replica gets the
-// same outcome as the attempt does.
-func (c *Call) Attempt(guard *seawall.Call, send func(address string) error) error {
-	a, ctx := c.newAttempt(), guard.Context()
-	if !guard.Observe(a.end) {
-		defer a.end(stream.Record{Kind: stream.Canceled}) // nothing will say how it went
-	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
+// A Sender sends a request to a replica. Unless connectLimit is 0, another replica is left to try, and a
+// connection that takes longer should be given up with an error marked by [Failover].
+type Sender func(ctx context.Context, address string, connectLimit time.Duration) error
+
+// Attempt calls send with a replica's address, and with another after each error marked by [Failover]. Use it once
+// in each attempt, with that attempt's context and Call. The last replica gets the same outcome as the attempt.
+// With read, the request is safe to repeat even if the command would not retry it.
+func (c *Call) Attempt(ctx context.Context, guard *seawall.Call, read bool, send Sender) (lastErr error) {
+	a, repeatable := c.newAttempt(), read || guard.Repeatable()
 	var passed, spent []*member // those that this attempt has passed over, and those not worth a last resort
-	var lastErr error
 	for failovers := 0; failovers < limit.Failovers; {
-		v := c.next(passed, spent)
-		if v.member == nil {
+		to := c.next(passed, spent)
+		m := to.member
+		if m == nil {
 			break
 		}
-		if c.set.overloads(v.member) {
+		if c.set.overloads(m) {
 			return c.shed()
 		}
-		refusal := c.set.admit(&v)
+		refusal := seawall.ErrOpen
+		if repeatable || to.lastResort || !c.set.resting(m) {
+			refusal = a.begin(guard, to)
+		}
 		if refusal == nil {
-			if !a.begin(v) {
-				return cmp.Or(ctx.Err(), context.DeadlineExceeded)
-			}
+			failovers++
 			var again bool
-			if again, lastErr = cutFailover(send(v.member.address)); !again || ctx.Err() != nil {
+			again, lastErr = cutFailover(c.send(ctx, a, to.more && failovers < limit.Failovers, repeatable, send))
+			if !again || ctx.Err() != nil {
 				return lastErr
 			}
-			a.failOver(lastErr)
-			failovers++
+			a.relay.Fail(lastErr)
+			repeatable = repeatable && !errors.Is(lastErr, context.DeadlineExceeded) // it may be a slow request
+		} else if err := ctx.Err(); err != nil {
+			return err
 		}
-		passed = append(passed, v.member)
-		if v.lastResort || !errors.Is(refusal, seawall.ErrOpen) {
-			spent = append(spent, v.member)
+		passed = append(passed, m)
+		if to.lastResort || !errors.Is(refusal, seawall.ErrOpen) {
+			spent = append(spent, m)
 		}
 	}
 
@@ -121,39 +123,86 @@ func (c *Call) Attempt(guard *seawall.Call, send func(address string) error) err
 	}
 }
 
+// send sends the request to a's replica. With more, it leaves time to try another.
+func (c *Call) send(ctx context.Context, a *attempt, more, repeatable bool, send Sender) error {
+	m := a.member
+	var connectLimit time.Duration
+	if more {
+		connectLimit = c.set.roster.Load().connectLimit
+	}
+	try := func(ctx context.Context) error {
+		if err := a.relay.Drill(ctx); err != nil {
+			return err
+		}
+		return send(ctx, m.address, connectLimit)
+	}
+	if more && repeatable && (m.hung.Load() || m.ejected()) {
+		if limit := c.probeLimit(ctx); limit > 0 {
+			return sendWithin(ctx, limit, try)
+		}
+	}
+	return try(ctx)
+}
+
+// probeLimit is how long to wait for a replica that may be hung, or 0 if no success shows what is usual.
+func (c *Call) probeLimit(ctx context.Context) time.Duration {
+	limit := slowFactor * c.command.Snapshot().UsualTail
+	if due, ok := ctx.Deadline(); ok {
+		return min(limit, time.Until(due)/2)
+	}
+	return limit
+}
+
 // shed is an error that the command takes for a refusal of its own, and so not for a failure.
 func (c *Call) shed() error {
 	return &breaker.Refusal{Command: c.command.Name(), State: breaker.Closed}
 }
 
 func (c *Call) newAttempt() *attempt {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.firstAttempt.call == nil {
-		c.firstAttempt.call = c
-		return &c.firstAttempt
+	a := &c.firstAttempt
+	if c.firstTaken.Swap(true) {
+		a = new(attempt)
 	}
-	return &attempt{call: c}
+	a.call, a.relay.Observer = c, a
+	return a
 }
 
-// next chooses a replica that this attempt has not passed over. The visit has no member if none is left.
-func (c *Call) next(passed, spent []*member) visit {
+// A choice is where an attempt goes next.
+type choice struct {
+	member     *member // nil if none is left
+	more       bool    // the call has yet to use some replica that is in service
+	lastResort bool    // every replica in service has been tried
+}
+
+// next chooses a replica that this attempt has not passed over.
+func (c *Call) next(passed, spent []*member) choice {
 	r := c.set.roster.Load()
+	if to := c.nextUnused(r); to.member != nil {
+		return to
+	}
+	if m := leastLoaded(r.all, passed, true); m != nil {
+		return choice{member: m}
+	}
+	// An ejected replica may have recovered since its last probe, and is better than none.
+	return choice{member: leastLoaded(r.all, spent, false), lastResort: true}
+}
+
+func (c *Call) nextUnused(r *roster) choice {
 	c.mu.Lock()
-	m := choose(r.available, c.used)
-	if m != nil {
-		if len(c.used) == 0 {
-			m = c.set.refuge.insteadOf(m)
+	defer c.mu.Unlock()
+	m := choose(r.all, c.used)
+	if m == nil {
+		return choice{}
+	}
+	if len(c.used) == 0 {
+		m = c.set.refuge.insteadOf(m)
+	}
+	c.used = append(c.used, m)
+	left := r.inService
+	for _, used := range c.used {
+		if used.inService() {
+			left--
 		}
-		c.used = append(c.used, m)
 	}
-	c.mu.Unlock()
-	if m == nil {
-		m = leastLoaded(r.available, passed)
-	}
-	if m == nil {
-		// An ejected replica may have recovered since its last probe, and is better than none.
-		return visit{member: leastLoaded(r.all, spent), lastResort: true}
-	}
-	return visit{member: m}
+	return choice{member: m, more: left > 0}
 }

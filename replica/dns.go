@@ -3,6 +3,7 @@ package replica
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -63,7 +64,8 @@ type dnsWatcher struct {
 	resolver *net.Resolver
 	host     string
 	port     uint16
-	failing  bool // the last lookup failed, and that has been logged
+	last     []netip.Addr // of the last lookup that succeeded
+	failing  bool         // the last lookup failed, and that has been logged
 }
 
 func (w *dnsWatcher) run(ctx context.Context, interval time.Duration) {
@@ -107,6 +109,17 @@ func (w *dnsWatcher) lookUp(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A lookup succeeds even if one of its two queries fails, so a family that has gone is asked for again.
+	for family, in := range map[string]func(netip.Addr) bool{"ip4": isIPv4, "ip6": isIPv6} {
+		if slices.ContainsFunc(w.last, in) && !slices.ContainsFunc(ips, in) {
+			more, err := w.lookUpFamily(ctx, family)
+			if err != nil {
+				return nil, err
+			}
+			ips = append(ips, more...)
+		}
+	}
+	w.last = ips
 	addresses := make([]string, len(ips))
 	for i, ip := range ips {
 		addresses[i] = netip.AddrPortFrom(ip.Unmap(), w.port).String()
@@ -114,3 +127,16 @@ func (w *dnsWatcher) lookUp(ctx context.Context) ([]string, error) {
 	slices.Sort(addresses)
 	return addresses, nil
 }
+
+// lookUpFamily returns no error if the name has no addresses of that family.
+func (w *dnsWatcher) lookUpFamily(ctx context.Context, family string) ([]netip.Addr, error) {
+	strict := net.Resolver{PreferGo: w.resolver.PreferGo, Dial: w.resolver.Dial, StrictErrors: true}
+	ips, err := strict.LookupNetIP(ctx, family, w.host)
+	if failed, ok := errors.AsType[*net.DNSError](err); ok && !failed.IsNotFound {
+		return nil, err
+	}
+	return ips, nil
+}
+
+func isIPv4(ip netip.Addr) bool { return ip.Unmap().Is4() }
+func isIPv6(ip netip.Addr) bool { return !isIPv4(ip) }

@@ -7,13 +7,14 @@ import (
 	"github.com/seawall-go/seawall/stream"
 )
 
-// A symptom is one way in which a call can be bad. Both turn calls away from a replica, but only failing
+// A symptom is one way in which a call can be bad. All turn calls away from a replica, but only failing
 // opens its circuit.
 type symptom int
 
 const (
 	failing symptom = iota
 	slow
+	odd // it answers with an error or sheds the call, or its caller gives up on a stream
 	numSymptoms
 )
 
@@ -25,15 +26,12 @@ const (
 	minBaseRate = 0.01 // the others are never assumed to be better than this
 	excessRate  = 0.2  // of the calls that the others get right, the share that a bad replica gets wrong
 
-	freeScore          = 3   // up to here the cost does not rise, so one bad call is soon forgiven
-	probationScore     = 7   // of a replica that is due a probe, or has just passed one
-	outlierScore       = 11  // from here a failing replica's circuit opens
-	maxFailingExponent = 3.5 // a cost of 33 times the usual
+	freeScore          = 3  // up to here the cost does not rise, so one bad call is soon forgiven
+	probationScore     = 7  // of a replica that is due a probe, or has just passed one
+	outlierScore       = 11 // from here a failing replica is ejected
+	maxFailingExponent = 2  // a cost of 7 times the usual, as on probation
 	maxScore           = 14
 
-	// witnessRun is how many calls in a row must succeed on another replica, to show that the requests are
-	// not at fault.
-	witnessRun = 5
 	// A call is slow if it takes longer than slowFactor times the typical latency, plus slowMargin. The margin
 	// covers our own scheduling delays.
 	slowFactor = 2
@@ -48,12 +46,17 @@ type record struct {
 	lastWasBad [numSymptoms]bool
 	latency    time.Duration // a moving average of its successes, or 0
 	samples    int           // in that average, up to latencySamples
-	// successRun is its successes since its last failure. The other two are values of Set.outcomes.
-	successRun, lastSuccess, firstFailure uint64
+	oddShare   float64       // a moving average of its odd answers and failures
+	answers    int           // in that average, up to oddSamples
 
-	joined    time.Time // when it began to warm up, or zero if it did not need to
-	warmth    float64   // the share of a full load that it is ready for
-	nextProbe time.Time // zero unless its circuit is open
+	generation uint32        // of its circuit, which counts the times that it has closed
+	successRun int           // its successes since its last failure
+	succeeded  time.Duration // when it last did, on the engine's clock
+	suspicion  suspicion
+	restUntil  time.Time // see resting
+
+	joined time.Time // when it began to warm up, or zero if it did not need to
+	warmth float64   // the share of a full load that it is ready for
 }
 
 // A baseRate is a moving average of how often a symptom follows a good call to the same replica.
@@ -78,33 +81,66 @@ func (r *baseRate) add(m *member, n int, bad bool) {
 	}
 }
 
-// learn takes in the outcome of a call to m. With repeated, the call was already in flight when m was last
-// found slow: one pause delays all such calls, and must count once. s.mu is held.
-func (s *Set) learn(m *member, outcome *stream.Record, repeated bool) {
-	kind, latency := outcome.Kind, outcome.Latency
-	s.outcomes++
+// learn takes in a record of a's present replica.
+func (s *Set) learn(a *attempt, r *stream.Record, callerLeft bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	m, kind := a.member, r.Kind
+	if !r.Streamed {
+		s.outcomes++
+	}
 	s.reviewSoon()
+	stale := int32(r.Generation-m.generation) < 0 // it was sent before the replica recovered
+	if !stale {
+		m.generation = r.Generation
+	}
 	switch {
-	case kind.Has(stream.Local) || m.ejected.Load() || m.removed:
+	case kind.Has(stream.Late): // which has also closed its circuit
+		m.scores[failing], m.lastWasBad[failing] = 0, false
+		m.hung.Store(false)
+	case kind.Has(stream.Local|stream.Injected) || stale || m.removed:
+	case !m.inService():
+		m.noteProbe(r)
 	case kind.Has(stream.Failure | stream.Timeout):
-		if m.successRun = 0; m.scores[failing] == 0 {
-			m.firstFailure = s.outcomes
+		s.suspect(m, r, a.call.labels)
+		s.noteOutcome(m, true)
+		s.oddShares.add(m, true) // or it would seem to answer better than the others
+	default:
+		if r.Healthy() && r.Err == nil { // an error that is an answer may be quick and still wrong
+			s.noteOutcome(m, false)
+			s.witness(m, r, a.call.labels)
 		}
-		s.observe(m, failing, true)
-		s.refuge.note(m, true, s.baseRates[failing].share)
-		m.outlier.Store(m.scores[failing] >= outlierScore && s.hasWitness(m))
-	case kind.Has(stream.Success) && outcome.Err == nil: // an error that is an answer may be quick and still wrong
-		m.successRun, m.lastSuccess = m.successRun+1, s.outcomes
-		m.addLatency(latency)
-		s.observe(m, failing, false)
-		s.refuge.note(m, false, s.baseRates[failing].share)
-		if isSlow := s.typical > 0 && latency > slowFactor*s.typical+slowMargin; !isSlow || !repeated {
+		s.learnSpeed(a, r)
+		s.learnOddness(a, r, callerLeft)
+	}
+}
+
+// noteOutcome takes in a success or failure of m.
+func (s *Set) noteOutcome(m *member, failed bool) {
+	s.observe(m, failing, failed)
+	s.refuge.note(m, failed, s.baseRates[failing].share)
+}
+
+// learnSpeed takes in how long a call waited for its answer.
+func (s *Set) learnSpeed(a *attempt, r *stream.Record) {
+	m := a.member
+	// One pause delays all the calls in flight, and must count once.
+	repeated := a.slowdown != m.slowdown.Load()
+	switch {
+	case r.Streamed:
+	case r.Kind.Has(stream.Success|stream.Began) && r.Err == nil:
+		m.addLatency(r.Latency)
+		if isSlow := s.isSlow(r.Latency); !isSlow || !repeated {
 			s.observe(m, slow, isSlow)
 		}
-	case kind.Has(stream.Canceled) && s.typical > 0 && latency > s.typical && !repeated:
+	case r.Kind.Has(stream.Canceled) && s.typical > 0 && r.Latency > s.typical && !repeated:
 		// Its caller left or a hedge won, which is no error. But this may be all that a hung replica shows.
 		s.observe(m, slow, true)
 	}
+}
+
+func (s *Set) isSlow(d time.Duration) bool {
+	return s.typical > 0 && d > slowFactor*s.typical+slowMargin
 }
 
 func (r *record) addLatency(latency time.Duration) {
@@ -116,25 +152,31 @@ func (r *record) addLatency(latency time.Duration) {
 	r.latency += (latency - r.latency) / time.Duration(r.samples)
 }
 
-// observe moves m's score for one symptom by one call.
+// observe moves m's score for one symptom by one call, against the base rate.
 func (s *Set) observe(m *member, of symptom, bad bool) {
-	score, rate, all := &m.scores[of], &s.baseRates[of], s.roster.Load().all
-	usual := max(rate.share, minBaseRate)
+	rate := &s.baseRates[of]
+	usual := rate.share
 	if !m.lastWasBad[of] { // or replicas that are down would set the standard
-		rate.add(m, len(all), bad)
+		rate.add(m, len(s.roster.Load().all), bad)
 	}
+	if bad && of == slow {
+		m.slowdown.Add(1)
+	}
+	s.score(m, of, bad, usual)
+}
+
+// score moves m's score for one symptom by one call, where the other replicas have it in a usual share of theirs.
+func (s *Set) score(m *member, of symptom, bad bool, usual float64) {
 	recovered := m.lastWasBad[of]
 	if m.lastWasBad[of] = bad; !bad {
-		if *score = max(*score+logOfGoodCall, 0); recovered {
+		if m.scores[of] = max(m.scores[of]+logOfGoodCall, 0); recovered {
 			m.setCost()
 		}
 		return
 	}
-	*score += math.Log(1 + excessRate*(1-usual)/usual)
-	if of == slow {
-		m.slowdown.Add(1)
-	}
-	rebase(all, of)
+	usual = max(usual, minBaseRate)
+	m.scores[of] += math.Log(1 + excessRate*(1-usual)/usual)
+	rebase(s.roster.Load().all, of)
 	m.setCost()
 }
 
@@ -145,40 +187,32 @@ const logOfGoodCall = -0.223
 func rebase(members []*member, of symptom) {
 	best := math.Inf(1)
 	for _, m := range members {
-		if !m.ejected.Load() {
+		if m.inService() {
 			if best = min(best, m.scores[of]); best == 0 {
 				return
 			}
 		}
 	}
 	for _, m := range members {
-		m.scores[of] = max(m.scores[of]-best, 0)
-		m.setCost()
-	}
-}
-
-// hasWitness reports whether another replica has been succeeding since m began to fail.
-func (s *Set) hasWitness(m *member) bool {
-	for _, other := range s.roster.Load().all {
-		if other.successRun >= witnessRun && other.lastSuccess > m.firstFailure && !other.ejected.Load() {
-			return true
+		if m.inService() {
+			m.scores[of] = max(m.scores[of]-best, 0)
+			m.setCost()
 		}
 	}
-	return false
 }
 
-// suspicion is how many times its scores multiply a replica's cost. A failure counts in full until the replica
-// succeeds again. Failures raise the cost less far than slowness does, so that a replica that keeps failing
+// penalty is how many times its scores multiply a replica's cost. A failure counts in full until the replica
+// succeeds again. Failures raise the cost less far than the other symptoms, so that a replica that keeps failing
 // gets the few calls that it takes to open its circuit.
-func (r *record) suspicion() float64 {
+func (r *record) penalty() float64 {
 	failures := r.scores[failing]
 	if !r.lastWasBad[failing] {
 		failures -= freeScore
 	}
-	if exponent := max(min(failures/2, maxFailingExponent), (min(r.scores[slow], maxScore)-freeScore)*3/4); exponent > 0 {
+	if exponent := max(min(failures/2, maxFailingExponent), (min(max(r.scores[slow], r.scores[odd]), maxScore)-freeScore)*3/4); exponent > 0 {
 		return math.Exp(exponent)
 	}
 	return 1
 }
 
-func (m *member) setCost() { m.cost.Store(uint32(unitCost * m.suspicion() / m.warmth)) }
+func (m *member) setCost() { m.cost.Store(uint32(unitCost * m.penalty() / m.warmth)) }

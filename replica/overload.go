@@ -39,7 +39,7 @@ func (o *overload) review(all []*member, typical time.Duration, outcomes uint64,
 
 	good, slowed := 0, false
 	for _, m := range all {
-		if !m.ejected.Load() && m.scores[failing] < outlierScore/2 {
+		if m.inService() && m.scores[failing] < outlierScore/2 {
 			good++
 			slowed = slowed || m.latency.Seconds() > slowFactor*o.usualLatency+slowMargin.Seconds()
 		}
@@ -52,7 +52,7 @@ func (o *overload) review(all []*member, typical time.Duration, outcomes uint64,
 
 // overloads reports whether another call would be too many for m, and if so counts it as shed.
 func (s *Set) overloads(m *member) bool {
-	if limit := s.roster.Load().maxInFlight; limit == 0 || m.inFlight.Load() < limit {
+	if limit := s.roster.Load().maxInFlight; limit == 0 || m.inFlight.Load()-m.streams.Load() < limit {
 		return false
 	}
 	s.mu.Lock()

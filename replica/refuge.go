@@ -42,7 +42,7 @@ func (r *refuge) forget(m *member) {
 
 // insteadOf returns the refuge, unless there is none or it is much busier than m.
 func (r *refuge) insteadOf(m *member) *member {
-	if safe := r.member.Load(); safe != nil && !safe.ejected.Load() && safe.inFlight.Load() < m.inFlight.Load()+spareCalls {
+	if safe := r.member.Load(); safe != nil && safe.inService() && safe.inFlight.Load() < m.inFlight.Load()+spareCalls {
 		return safe
 	}
 	return m

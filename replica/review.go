@@ -3,8 +3,6 @@ package replica
 import (
 	"slices"
 	"time"
-
-	"github.com/seawall-go/seawall/breaker"
 )
 
 const (
@@ -15,6 +13,12 @@ const (
 	// A new or recovered replica goes from coldShare of a full load to all of it in warmUp.
 	coldShare = 0.1
 	warmUp    = 10 * time.Second
+
+	// A connection may take connectFactor times the typical latency, which covers the round trips of TCP and TLS.
+	connectFactor     = 4
+	minConnectLimit   = 200 * time.Millisecond
+	maxConnectLimit   = 2 * time.Second
+	blindConnectLimit = time.Second // while no latency is known
 )
 
 // reviewSoon sets the timer, unless it is set. s.mu is held.
@@ -31,27 +35,24 @@ func (s *Set) reviewSoon() {
 	})
 }
 
-// reviewNow is for when a circuit has changed its state.
-func (s *Set) reviewNow() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.review(s.roster.Load().all)
-}
-
-// review does all that depends on the time or on the circuits, so that a call need read neither, and
-// publishes a roster of these members. s.mu is held.
+// review does all that depends on the time, so that a call need not read it, and publishes a roster of these
+// members. s.mu is held.
 func (s *Set) review(all []*member) {
 	now := time.Now()
 	elapsed := now.Sub(s.reviewed)
-	s.reviewed = now
+	s.reviewed, s.oddShares = now, oddShares{}
 
-	next := &roster{all: all, available: make([]*member, 0, len(all))}
+	next := &roster{all: all, connectLimit: blindConnectLimit}
 	latencies := make([]time.Duration, 0, len(all))
 	for _, m := range all {
-		if m.followCircuit(now) {
-			next.available = append(next.available, m)
+		if m.warmth = 1; m.inService() {
+			next.inService++
+			m.age(now, min(elapsed, reviewInterval)) // time with no calls teaches nothing
+		} else {
+			m.joined = now // it warms up once it is back
 		}
-		m.age(now, min(elapsed, 2*reviewInterval)) // time with no calls teaches nothing
+		m.setCost()
+		s.oddShares.include(m)
 		if m.samples > 0 {
 			latencies = append(latencies, m.latency)
 		}
@@ -63,50 +64,20 @@ func (s *Set) review(all []*member) {
 		// The lower quartile stays right when most replicas are slow.
 		slices.Sort(latencies)
 		s.typical = max(latencies[(len(latencies)-1)/4], 1)
+		next.connectLimit = min(max(connectFactor*s.typical, minConnectLimit), maxConnectLimit)
 	}
 	next.maxInFlight = s.overload.review(all, s.typical, s.outcomes, elapsed)
 	s.roster.Store(next)
 }
 
-// followCircuit brings m up to date with its circuit, and reports whether that would admit a call.
-func (m *member) followCircuit(now time.Time) (available bool) {
-	state := m.command.State()
-	if !state.Refusing() {
-		if m.ejected.Swap(false) {
-			// One good probe proves little, so two more failures open it again.
-			m.record = record{joined: now, scores: [numSymptoms]float64{failing: probationScore}}
-		}
-		return true
-	}
-
-	m.ejected.Store(true)
-	m.outlier.Store(false)
-	// The score keeps its probes to a small share of the calls, even when calls are rarer than probes.
-	m.record = record{nextProbe: m.nextProbe, scores: [numSymptoms]float64{failing: probationScore}}
-	switch state {
-	case breaker.Open:
-		if !now.Before(m.nextProbe) { // a status costs too much to ask for at each review
-			m.nextProbe = m.command.Status().Breaker.NextProbe
-		}
-		return !now.Before(m.nextProbe)
-	case breaker.HalfOpen:
-		return m.inFlight.Load() == 0
-	default:
-		return false
-	}
-}
-
-// age lets m's scores fade, and warms it up.
+// age lets m's scores fade, and warms it up. Only a success lets failures fade, or rare ones would never add up.
 func (m *member) age(now time.Time, elapsed time.Duration) {
-	for of, score := range m.scores {
-		m.scores[of] = max(min(score, maxScore)-scoreDecay*elapsed.Seconds(), 0)
+	for of := range numSymptoms {
+		if m.scores[of] = min(m.scores[of], maxScore); of != failing || !m.lastWasBad[failing] {
+			m.scores[of] = max(m.scores[of]-scoreDecay*elapsed.Seconds(), 0)
+		}
 	}
-	if m.scores[failing] < outlierScore {
-		m.outlier.Store(false)
-	}
-	m.warmth = 1
 	if age := now.Sub(m.joined); age < warmUp {
 		m.warmth = coldShare + (1-coldShare)*float64(age)/float64(warmUp)
 	}
-	m.setCost()
 }

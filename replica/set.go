@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/seawall-go/seawall"
-	"github.com/seawall-go/seawall/health"
+	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/internal/limit"
 )
 
@@ -23,8 +23,10 @@ type Set struct {
 	stopDNS func() // nil unless Resolve made the set
 
 	mu        sync.Mutex
-	baseRates [numSymptoms]baseRate
-	outcomes  uint64        // so far; it puts them in order
+	baseRates [odd]baseRate // for the symptoms before odd, which has oddShares
+	oddShares oddShares
+	suspects  []*member     // those that wait for a witness
+	outcomes  uint64        // so far
 	typical   time.Duration // the latency of the faster replicas, or 0 while unknown
 	overload  overload
 	reviewed  time.Time
@@ -35,8 +37,9 @@ type Set struct {
 
 // A roster is what a call needs in order to choose. It never changes once it is published.
 type roster struct {
-	all       []*member
-	available []*member // those whose circuits would admit a call
+	all          []*member
+	inService    int           // how many of them were, at the last review
+	connectLimit time.Duration // see Sender
 	// maxInFlight limits the calls to each replica, unless it is 0. See overload.
 	maxInFlight int32
 }
@@ -45,16 +48,25 @@ type roster struct {
 type member struct {
 	address string
 	command *seawall.Command
+	breaker *breaker.Breaker // the command's
 
-	inFlight atomic.Int32
+	inFlight atomic.Int32 // calls and open streams
+	streams  atomic.Int32
 	cost     atomic.Uint32 // how much each call in flight counts against it, from unitCost up
 	slowdown atomic.Uint32 // counts the times that it has been found slow
-	ejected  atomic.Bool   // its circuit is open, half-open or forced open
-	outlier  atomic.Bool   // its circuit should open
+	hung     atomic.Bool   // its last call timed out, and the request was not to blame
 
 	// These are guarded by Set.mu.
 	record
 	removed bool
+}
+
+func (m *member) inService() bool { return !m.breaker.State().Refusing() }
+
+// ejected reports whether the replica is out of service, and not because it was forced to be.
+func (m *member) ejected() bool {
+	state := m.breaker.State()
+	return state == breaker.Open || state == breaker.HalfOpen
 }
 
 // New returns a set of replicas whose calls go through service. An address is any text that tells your
@@ -149,22 +161,25 @@ func (s *Set) Close() {
 	s.removeCommands(s.roster.Load().all...)
 }
 
-func (s *Set) newMember(address string) (m *member, err error) {
+func (s *Set) newMember(address string) (*member, error) {
 	if address == "" {
 		return nil, fmt.Errorf("seawall: %s: a replica's address is empty", s.service.Name())
 	}
-	m = &member{address: address}
 	service := s.service.Settings()
-	m.command, err = s.service.Engine().Define(s.service.Name()+"@"+address, seawall.Config{
-		ReplicaOf: s.service.Name(), Group: service.Group, Describe: service.Describe,
-		// The service's command has these limits, and the engine's defaults must not apply them twice.
-		Timeout: seawall.Off, MaxConcurrent: seawall.Off, Queue: seawall.Off, Rate: seawall.Off,
+	command, err := s.service.Engine().Define(s.service.Name()+"@"+address, seawall.Config{
+		ReplicaOf: s.service.Name(), Group: service.Group,
+		// The service's command has these, and the engine's defaults must not apply them twice.
+		Timeout: seawall.Off, MaxConcurrent: seawall.Off, MaxStreams: seawall.Off, Queue: seawall.Off, Rate: seawall.Off,
+		FleetRate: seawall.Off, ShareEvidence: seawall.Off, InjectErrors: seawall.Off, InjectDelay: seawall.Off,
 		// A threshold would open every replica's circuit for a request that fails everywhere.
 		Policy: seawall.Standard, ErrorPercent: seawall.Off, Streak: seawall.Off, SlowCall: seawall.Off,
-		Trip:  func(health.Snapshot) bool { return m.outlier.Load() },
-		Sleep: 2 * time.Second, MaxSleep: 10 * time.Second, Ramp: seawall.Off,
+		MinCalls: 1, // so that a replica's breaks are weighed against its open streams, however few
+		Sleep:    firstSleep, MaxSleep: maxSleep, Ramp: seawall.Off,
 	})
-	return m, err
+	if err != nil {
+		return nil, err
+	}
+	return &member{address: address, command: command, breaker: command.Breaker()}, nil
 }
 
 func (s *Set) removeCommands(members ...*member) {

@@ -1,11 +1,13 @@
 package seawallhttp
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
 	"net/http/httptrace"
 	"sync/atomic"
+	"time"
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/replica"
@@ -19,7 +21,7 @@ func (x *exchange) send(call *seawall.Call, out *http.Request) (*http.Response, 
 	d := &delivery{exchange: x, out: out, body: out.Body}
 	d.trace.GetConn = func(string) { d.traced.Store(true) }
 	d.trace.WroteHeaders = func() { d.written.Store(true) }
-	err := x.replicas.Attempt(call, d.sendTo)
+	err := x.replicas.Attempt(out.Context(), call, d.isRead(), d.sendTo)
 	if hasBody(d.body) {
 		d.body.Close()
 	}
@@ -40,8 +42,8 @@ type delivery struct {
 	resent  bool // a replica may have seen the request already
 }
 
-func (d *delivery) sendTo(address string) (err error) {
-	req := addressed(d.out.WithContext(httptrace.WithClientTrace(d.out.Context(), &d.trace)), address)
+func (d *delivery) sendTo(ctx context.Context, address string, _ time.Duration) (err error) {
+	req := addressed(d.out.WithContext(httptrace.WithClientTrace(ctx, &d.trace)), address)
 	base := d.transport.options.Base
 	keepsName := d.service.byName != nil && isIP(req.URL)
 	if keepsName {
@@ -113,11 +115,15 @@ func (d *delivery) maySendAgain(err error) bool {
 	case !written || err.Error() == "http: server closed idle connection":
 		return true
 	}
-	method := d.out.Method
-	read := method == "" || method == http.MethodGet || method == http.MethodHead
-	again := read && !d.resent && !hasBody(d.out.Body) && d.transport.options.Retryable(d.req)
+	again := !d.resent && d.isRead()
 	d.resent = true
 	return again
+}
+
+func (d *delivery) isRead() bool {
+	method := d.out.Method
+	read := method == "" || method == http.MethodGet || method == http.MethodHead
+	return read && !hasBody(d.out.Body) && d.transport.options.Retryable(d.req)
 }
 
 // The states of a lentBody.

@@ -127,7 +127,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	x := &exchange{Context: req.Context(), transport: t, req: req, command: t.Command(req)}
 	if x.service = t.serviceOf(req); x.service != nil {
-		x.replicas = x.service.set.NewCall(x.command)
+		x.replicas = x.service.set.NewCall(x, x.command)
 	}
 	if t.options.Fallback != nil {
 		fallback = seawall.Fallback(x.fallBack)

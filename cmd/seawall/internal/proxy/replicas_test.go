@@ -97,7 +97,6 @@ func TestOneFailingPathEjectsNoReplica(t *testing.T) {
 	}
 	for _, address := range []string{a, b} {
 		assert.Zero(t, r.eng.Command("all@" + address).Status().Breaker.Entered[breaker.Open])
-		assert.Less(t, r.total("all@"+address, stream.Failure), 15, "only until the path was sidelined")
 	}
 }
 

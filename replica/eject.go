@@ -1,0 +1,137 @@
+package replica
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/seawall-go/seawall/internal/label"
+	"github.com/seawall-go/seawall/stream"
+)
+
+// A replica that fails is a suspect until another replica answers a call like those that failed. That witness shows
+// that the requests were not at fault, and the suspect is then ejected if its score is high enough.
+
+const (
+	// witnessRun is how many calls in a row must have succeeded on the witness.
+	witnessRun = 5
+	// A replica that has had no success for longSilence is ejected at half the usual score. Where calls are that
+	// rare, so are the chances to be wrong.
+	longSilence = 10 * time.Second
+
+	// An ejected replica is probed after firstSleep, which doubles up to maxSleep.
+	firstSleep = 2 * time.Second
+	maxSleep   = 10 * time.Second
+	// After a timeout, a hung replica rests for restFactor times as long as that took, up to maxRest.
+	restFactor = 3
+	maxRest    = time.Minute
+)
+
+// A scope is a kind of call. An empty tenant stands for any, and an operation for all that begin with it.
+type scope struct {
+	operation label.Operation
+	tenant    string
+}
+
+func scopeOf(ctx context.Context) scope { return scope{label.OperationOf(ctx), label.TenantOf(ctx)} }
+
+// join returns the narrowest scope that covers both.
+func (s scope) join(other scope) scope {
+	common := 0
+	for common < min(len(s.operation), len(other.operation)) && s.operation[common] == other.operation[common] {
+		common++
+	}
+	if s.operation = s.operation[:common]; s.tenant != other.tenant {
+		s.tenant = ""
+	}
+	return s
+}
+
+func (s scope) covers(other scope) bool {
+	joined := s.join(other)
+	return len(joined.operation) == len(s.operation) && joined.tenant == s.tenant
+}
+
+// A suspicion is about a replica's latest run of failures.
+type suspicion struct {
+	scope  scope         // covers them all
+	listed bool          // it is in Set.suspects
+	silent bool          // see longSilence
+	waited time.Duration // by the last, if that was a timeout
+}
+
+// suspect takes in a failure of m, before its score does. s.mu is held.
+func (s *Set) suspect(m *member, r *stream.Record, labels context.Context) {
+	failed, was := scopeOf(labels), &m.suspicion
+	if m.lastWasBad[failing] {
+		failed = was.scope.join(failed)
+	}
+	m.successRun = 0
+	*was = suspicion{scope: failed, listed: was.listed, silent: r.At-m.succeeded >= longSilence}
+	if r.Kind.Has(stream.Timeout) && !r.Streamed {
+		was.waited = max(r.Latency, 1)
+	}
+	if r.Blamed() && !was.listed { // a break that the replica's open streams outweigh is not blamed
+		s.suspects, was.listed = append(s.suspects, m), true
+	}
+}
+
+// witness takes in a success of m. It bears on one suspect, so that it costs the same however many there are.
+func (s *Set) witness(m *member, r *stream.Record, labels context.Context) {
+	m.successRun, m.succeeded = min(m.successRun+1, witnessRun), r.At
+	if m.hung.Load() {
+		m.hung.Store(false)
+	}
+	if len(s.suspects) == 0 || m.successRun < witnessRun {
+		return
+	}
+	i := rand.IntN(len(s.suspects))
+	suspect := s.suspects[i]
+	if suspect.lastWasBad[failing] && !suspect.removed {
+		if !suspect.suspicion.scope.covers(scopeOf(labels)) {
+			return
+		}
+		s.judge(suspect)
+	}
+	s.suspects, suspect.suspicion.listed = slices.Delete(s.suspects, i, i+1), false
+}
+
+// judge decides on a suspect that has a witness.
+func (s *Set) judge(m *member) {
+	score, waited := m.scores[failing], m.suspicion.waited
+	m.hung.Store(waited > 0)
+	if score < outlierScore && (!m.suspicion.silent || score < outlierScore/2.0) {
+		return
+	}
+	if m.breaker.Eject(); m.ejected() {
+		// The score keeps its probes to a small share of the calls. One good probe proves little, so two more
+		// failures then eject it again.
+		m.record = record{generation: m.generation, succeeded: m.succeeded, scores: [numSymptoms]float64{failing: probationScore}}
+		m.rest(waited)
+		s.review(s.roster.Load().all)
+	}
+}
+
+// noteProbe takes in a record of a replica that is out of service.
+func (m *member) noteProbe(r *stream.Record) {
+	if r.Kind.Has(stream.Executed) && !r.Streamed {
+		m.hung.Store(r.Kind.Has(stream.Timeout))
+		m.rest(r.Latency)
+	}
+}
+
+func (m *member) rest(waited time.Duration) {
+	m.restUntil = time.Now().Add(min(restFactor*waited, maxRest))
+}
+
+// resting reports whether m is ejected and hung, and a call that cannot be repeated should not be its probe yet.
+// Such a probe costs its caller a whole timeout.
+func (s *Set) resting(m *member) bool {
+	if !m.hung.Load() || !m.ejected() {
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return time.Now().Before(m.restUntil)
+}
