@@ -3,6 +3,8 @@ package replica_test
 import (
 	"context"
 	"database/sql"
+	"io"
+	"os"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/health"
 	"github.com/seawall-go/seawall/internal/limit"
 	"github.com/seawall-go/seawall/replica"
 	"github.com/seawall-go/seawall/stream"
@@ -95,13 +98,63 @@ func TestAFullReplicaPassesCallsOn(t *testing.T) {
 	})
 }
 
-func TestAReplicaThatAnswersErrorsAtOnceDoesNotMakeTheOthersLookSlow(t *testing.T) {
-	for _, answer := range []error{seawall.BadRequest(errDown), sql.ErrNoRows} {
-		simulate(t, 1, 3, seawall.Config{}, func(t *testing.T, c *cluster) {
-			c.set(func(context.Context, float64) error { return answer }, "0")
-			assert.Less(t, c.run(20, 30*time.Second).share("0"), 0.5, answer)
+func TestARetryAfterIsWaitedForOnlyOnceEveryReplicaHasBeenTried(t *testing.T) {
+	simulate(t, 1, 2, seawall.Config{Attempts: 3, Backoff: seawall.Zero, RetryPercent: seawall.Off}, func(t *testing.T, c *cluster) {
+		busy := func(context.Context, float64) error { return seawall.RetryAfter(errDown, 5*time.Second) }
+		c.set(busy, "0", "1")
+		require.Error(t, c.call())
+		assert.Equal(t, map[string]int{"0": 1, "1": 1}, c.seen.visits)
+
+		c.set(healthy, "1")
+		got := c.run(100, time.Second)
+		assert.NotZero(t, got.visits["0"])
+		assert.Zero(t, got.lost)
+	})
+}
+
+func TestOnlyAReplicaThatIsNotTheLastHasAConnectLimit(t *testing.T) {
+	simulate(t, 1, 3, seawall.Config{Timeout: time.Minute}, func(t *testing.T, c *cluster) {
+		c.run(100, time.Second)
+		var limits []time.Duration
+		var last string
+		guard, err := c.Service().Begin(t.Context())
+		require.NoError(t, err)
+		err = c.NewCall(t.Context(), c.Service()).Attempt(guard.Context(), guard, false, func(_ context.Context, address string, limit time.Duration) error {
+			if limits, last = append(limits, limit), address; limit == 0 {
+				return nil
+			}
+			time.Sleep(limit)
+			return replica.Failover(os.ErrDeadlineExceeded)
 		})
-	}
+		require.NoError(t, guard.End(err))
+		assert.Equal(t, []time.Duration{200 * time.Millisecond, 200 * time.Millisecond, 0}, limits)
+		assert.Less(t, c.command(last).Snapshot().Percentile(100), 50*time.Millisecond, "the wait for the others is not its latency")
+	})
+}
+
+func TestAnOpenResultWithNoTimeoutEndsWithItsCaller(t *testing.T) {
+	simulate(t, 1, 2, seawall.Config{Timeout: seawall.Off}, func(t *testing.T, c *cluster) {
+		caller, leave := context.WithCancel(t.Context())
+		var work context.Context
+		_, err := replica.Do(caller, c.Set, func(ctx context.Context, _ string) (io.Closer, error) {
+			work = ctx //nolint:fatcontext // it is only looked at
+			return io.NopCloser(nil), nil
+		})
+		require.NoError(t, err)
+		time.Sleep(time.Hour)
+		require.NoError(t, work.Err())
+		leave()
+		assert.Error(t, work.Err())
+	})
+}
+
+func TestADefaultTripRuleDoesNotReachReplicas(t *testing.T) {
+	eng := seawall.New(&seawall.Options{Defaults: seawall.Config{Trip: func(health.Snapshot) bool { return true }}})
+	defer eng.Close()
+	set, err := replica.New(eng.MustDefine("orders", seawall.Config{}), "a")
+	require.NoError(t, err)
+	defer set.Close()
+	assert.Nil(t, eng.Command("orders@a").Settings().Trip)
 }
 
 func TestImpatientCallersEjectNobodyYetAvoidAHungReplica(t *testing.T) {

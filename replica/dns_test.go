@@ -23,7 +23,10 @@ import (
 )
 
 // A nameServer answers for every name with the same addresses, or with SERVFAIL if it has none.
-type nameServer struct{ addresses atomic.Pointer[[]string] }
+type nameServer struct {
+	addresses atomic.Pointer[[]string]
+	failsIPv4 atomic.Bool
+}
 
 func (s *nameServer) set(addresses ...string) { s.addresses.Store(&addresses) }
 
@@ -47,8 +50,8 @@ func (s *nameServer) serve(conn net.Conn) {
 	}
 	m.Response, m.Authoritative = true, true
 	addresses, question := *s.addresses.Load(), m.Questions[0]
-	if len(addresses) == 0 {
-		m.RCode = dnsmessage.RCodeServerFailure
+	if len(addresses) == 0 || s.failsIPv4.Load() && question.Type == dnsmessage.TypeA {
+		m.RCode, addresses = dnsmessage.RCodeServerFailure, nil
 	}
 	header := dnsmessage.ResourceHeader{Name: question.Name, Class: question.Class}
 	for _, address := range addresses {
@@ -91,8 +94,14 @@ func TestASetFollowsANameAndOutlastsItsServer(t *testing.T) {
 		assert.Same(t, kept, eng.Command("orders@127.0.0.2:8080"))
 		assert.Equal(t, now, after(time.Minute))
 
+		both := after(time.Second, "127.0.0.2", "::1")
+		server.failsIPv4.Store(true)
+		assert.Equal(t, both, after(time.Minute, "127.0.0.2", "::1"), "one query of the two has failed")
+		server.failsIPv4.Store(false)
+		assert.Equal(t, []string{"[::1]:8080"}, after(time.Second, "::1"))
+
 		set.Close()
-		assert.Equal(t, 2, strings.Count(log.String(), "cannot look up"), "once for each outage")
+		assert.Equal(t, 3, strings.Count(log.String(), "cannot look up"), "once for each outage")
 	})
 }
 

@@ -1,6 +1,7 @@
 package replica_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -49,6 +50,10 @@ func failsSome(share float64) behavior {
 	}
 }
 
+func breaksAfter(d time.Duration) behavior {
+	return func(ctx context.Context, _ float64) error { return cmp.Or(wait(ctx, d), errDown) }
+}
+
 func healthy(ctx context.Context, luck float64) error { return takes(usualLatency)(ctx, luck) }
 func hangs(ctx context.Context, _ float64) error      { return wait(ctx, time.Hour) }
 func fails(context.Context, float64) error            { return errDown }
@@ -58,11 +63,14 @@ func refuses(context.Context, float64) error          { return replica.Failover(
 type cluster struct {
 	*replica.Set
 	eng      *seawall.Engine
-	patience time.Duration // of the callers, if they ever leave
+	patience time.Duration                         // of the callers, if they ever leave
+	reads    bool                                  // calls are made as the HTTP transport makes a GET
+	label    func(context.Context) context.Context // runs under mu
 
 	mu        sync.Mutex
 	random    *rand.Rand
 	behaviors map[string]behavior
+	streams   map[string]behavior // what follows the answer
 	seen      tally
 }
 
@@ -92,7 +100,7 @@ func simulate(t *testing.T, seed uint64, replicas int, cfg seawall.Config, test 
 		defer set.Close()
 		test(t, &cluster{
 			Set: set, eng: eng, random: rand.New(rand.NewPCG(seed, 0)),
-			behaviors: map[string]behavior{}, seen: tally{visits: map[string]int{}},
+			behaviors: map[string]behavior{}, streams: map[string]behavior{}, seen: tally{visits: map[string]int{}},
 		})
 	})
 }
@@ -103,6 +111,35 @@ func (c *cluster) set(b behavior, addresses ...string) {
 	for _, address := range addresses {
 		c.behaviors[address] = b
 	}
+}
+
+// stream has those replicas go on with b after they have answered. It is for before the calls start.
+func (c *cluster) stream(b behavior, addresses ...string) {
+	for _, address := range addresses {
+		c.streams[address] = b
+	}
+}
+
+// callerKey finds the caller's context, whose operation an attempt's own hides.
+type callerKey struct{}
+
+// adapt calls the service as an adapter does, and reads the stream to its end.
+func (c *cluster) adapt(ctx context.Context) error {
+	call := c.NewCall(ctx, c.Service())
+	finish, err := seawall.DoCall(ctx, c.Service(), func(guard *seawall.Call) (finish func() error, more bool, err error) {
+		err = call.Attempt(guard.StreamContext(), guard, c.reads, func(ctx context.Context, address string, _ time.Duration) error {
+			_, err := c.serve(ctx, address)
+			if rest := c.streams[address]; err == nil && rest != nil {
+				finish = func() error { return guard.End(rest(ctx, 0.5)) }
+			}
+			return err
+		})
+		return finish, finish != nil, err
+	})
+	if finish != nil {
+		return finish()
+	}
+	return err
 }
 
 func (c *cluster) serve(ctx context.Context, address string) (string, error) {
@@ -123,7 +160,18 @@ func (c *cluster) call() error {
 		defer time.AfterFunc(c.patience, cancel).Stop()
 	}
 	start := time.Now()
-	_, err := replica.Do(ctx, c.Set, c.serve)
+	if c.label != nil {
+		c.mu.Lock()
+		labeled := c.label(ctx)
+		c.mu.Unlock()
+		ctx = context.WithValue(labeled, callerKey{}, labeled)
+	}
+	var err error
+	if c.reads || len(c.streams) > 0 {
+		err = c.adapt(ctx)
+	} else {
+		_, err = replica.Do(ctx, c.Set, c.serve)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.seen.calls++
