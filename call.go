@@ -41,6 +41,7 @@ const (
 type extra struct {
 	clock
 	relay       *Relay // nil unless the attempt is at a replica
+	elsewhere   bool   // a retry would go to another replica
 	injectError bool
 	err         error // what Answer or End returned
 }
@@ -207,6 +208,7 @@ func (k *Call) remembered() (e ending) {
 func (k *Call) conclude(err error, t *timing, answered bool) ending {
 	var r stream.Record
 	e := k.judge(&r, err, t)
+	e.elsewhere = k.extra != nil && k.extra.elsewhere
 	switch {
 	case k.phase == overdue:
 		k.reportLate(&r, t)

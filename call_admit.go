@@ -36,7 +36,6 @@ type attempt struct {
 	hedged  bool  // another attempt may answer first, and cancel it
 
 	repeatable bool // see Call.Repeatable
-	elsewhere  bool // a retry would go to another replica
 }
 
 // next returns the attempt that follows a in its call, as a retry or a hedge.

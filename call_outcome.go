@@ -73,7 +73,7 @@ func (a *attempt) judge(r *stream.Record, err error, t *timing) ending {
 		result = blame.Attempt(&facts)
 	}
 
-	e := ending{kind: result.Kind, fallback: result.Fallback, retry: result.Retry, elsewhere: a.elsewhere}
+	e := ending{kind: result.Kind, fallback: result.Fallback, retry: result.Retry}
 	a.fill(r, result.Kind, t)
 	if r.Cause = result.Cause; err == nil || how == blame.Superseded {
 		return e

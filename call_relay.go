@@ -48,7 +48,7 @@ func (r *Relay) Begin(k *Call, cmd *Command, force, more bool) error {
 	if k.extra == nil {
 		k.extra = &r.room
 	}
-	r.attempt, k.extra.relay, k.elsewhere = a, r, more
+	r.attempt, k.extra.relay, k.extra.elsewhere = a, r, more
 	return nil
 }
 

@@ -137,20 +137,11 @@ func (c *Call) send(ctx context.Context, a *attempt, more, repeatable bool, send
 		return send(ctx, m.address, connectLimit)
 	}
 	if more && repeatable && (m.hung.Load() || m.ejected()) {
-		if limit := c.probeLimit(ctx); limit > 0 {
+		if limit := c.set.probeLimit(ctx, m); limit > 0 {
 			return sendWithin(ctx, limit, try)
 		}
 	}
 	return try(ctx)
-}
-
-// probeLimit is how long to wait for a replica that may be hung, or 0 if no success shows what is usual.
-func (c *Call) probeLimit(ctx context.Context) time.Duration {
-	limit := slowFactor * c.command.Snapshot().UsualTail
-	if due, ok := ctx.Deadline(); ok {
-		return min(limit, time.Until(due)/2)
-	}
-	return limit
 }
 
 // shed is an error that the command takes for a refusal of its own, and so not for a failure.

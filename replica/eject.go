@@ -26,6 +26,10 @@ const (
 	// After a timeout, a hung replica rests for restFactor times as long as that took, up to maxRest.
 	restFactor = 3
 	maxRest    = time.Minute
+	// A stream passes a probe long before it could break. So a replica that is ejected for breaks does not begin to
+	// warm up for coldFactor times their age, up to maxCold.
+	coldFactor = 3
+	maxCold    = 3 * time.Minute
 )
 
 // A scope is a kind of call. An empty tenant stands for any, and an operation for all that begin with it.
@@ -55,21 +59,25 @@ func (s scope) covers(other scope) bool {
 
 // A suspicion is about a replica's latest run of failures.
 type suspicion struct {
-	scope  scope         // covers them all
-	listed bool          // it is in Set.suspects
-	silent bool          // see longSilence
-	waited time.Duration // by the last, if that was a timeout
+	scope      scope         // covers them all
+	listed     bool          // it is in Set.suspects
+	silent     bool          // see longSilence
+	waited     time.Duration // by the last, if that was a timeout
+	brokeAfter time.Duration // the age of the last, if that was a stream
 }
 
-// suspect takes in a failure of m, before its score does. s.mu is held.
-func (s *Set) suspect(m *member, r *stream.Record, labels context.Context) {
-	failed, was := scopeOf(labels), &m.suspicion
+// suspect takes in a failure of a's replica, before its score does. s.mu is held.
+func (s *Set) suspect(a *attempt, r *stream.Record) {
+	m := a.member
+	failed, was := scopeOf(a.call.labels), &m.suspicion
 	if m.lastWasBad[failing] {
 		failed = was.scope.join(failed)
 	}
 	m.successRun = 0
 	*was = suspicion{scope: failed, listed: was.listed, silent: r.At-m.succeeded >= longSilence}
-	if r.Kind.Has(stream.Timeout) && !r.Streamed {
+	if r.Streamed {
+		was.brokeAfter = r.At - a.beganAt
+	} else if r.Kind.Has(stream.Timeout) {
 		was.waited = max(r.Latency, 1)
 	}
 	if r.Blamed() && !was.listed { // a break that the replica's open streams outweigh is not blamed
@@ -107,7 +115,10 @@ func (s *Set) judge(m *member) {
 	if m.breaker.Eject(); m.ejected() {
 		// The score keeps its probes to a small share of the calls. One good probe proves little, so two more
 		// failures then eject it again.
-		m.record = record{generation: m.generation, succeeded: m.succeeded, scores: [numSymptoms]float64{failing: probationScore}}
+		m.record = record{
+			generation: m.generation, succeeded: m.succeeded, scores: [numSymptoms]float64{failing: probationScore},
+			joined: time.Now().Add(min(coldFactor*m.suspicion.brokeAfter, maxCold)),
+		}
 		m.rest(waited)
 		s.review(s.roster.Load().all)
 	}
@@ -134,4 +145,16 @@ func (s *Set) resting(m *member) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return time.Now().Before(m.restUntil)
+}
+
+// probeLimit is how long to wait for m, which may be hung, or 0 if no success shows what is usual. That is read
+// from another replica, since the service's latencies include the waits for earlier probes.
+func (s *Set) probeLimit(ctx context.Context, m *member) (limit time.Duration) {
+	if other := leastLoaded(s.roster.Load().all, []*member{m}, true); other != nil {
+		limit = slowFactor * other.command.Snapshot().UsualTail
+	}
+	if due, ok := ctx.Deadline(); ok {
+		return min(limit, time.Until(due)/2)
+	}
+	return limit
 }

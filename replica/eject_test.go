@@ -194,7 +194,7 @@ func TestStreamsThatBreakEverywhereEjectNothing(t *testing.T) {
 
 func TestADrillCanFailOneReplica(t *testing.T) {
 	simulate(t, 1, 3, seawall.Config{}, func(t *testing.T, c *cluster) {
-		require.NoError(t, c.eng.Override("orders@0", seawall.Config{InjectErrors: 100}))
+		require.NoError(t, c.eng.SetOverride(seawall.Override{Command: "orders@0", Config: seawall.Config{InjectErrors: 100}, Expires: time.Now().Add(time.Hour)}))
 		assert.Zero(t, c.run(150, 2*time.Second).visits["0"])
 		assert.NotZero(t, c.opened("0"))
 	})

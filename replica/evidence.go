@@ -55,7 +55,7 @@ type record struct {
 	suspicion  suspicion
 	restUntil  time.Time // see resting
 
-	joined time.Time // when it began to warm up, or zero if it did not need to
+	joined time.Time // when it begins to warm up, or zero if it did not need to
 	warmth float64   // the share of a full load that it is ready for
 }
 
@@ -102,7 +102,7 @@ func (s *Set) learn(a *attempt, r *stream.Record, callerLeft bool) {
 	case !m.inService():
 		m.noteProbe(r)
 	case kind.Has(stream.Failure | stream.Timeout):
-		s.suspect(m, r, a.call.labels)
+		s.suspect(a, r)
 		s.noteOutcome(m, true)
 		s.oddShares.add(m, true) // or it would seem to answer better than the others
 	default:
@@ -112,6 +112,10 @@ func (s *Set) learn(a *attempt, r *stream.Record, callerLeft bool) {
 		}
 		s.learnSpeed(a, r)
 		s.learnOddness(a, r, callerLeft)
+		// Only an answer that has ended well sets the standard, or one that begins at once and stalls would.
+		if kind.Has(stream.Success) && r.Err == nil && m.scores[odd] < freeScore {
+			m.addLatency(r.Latency)
+		}
 	}
 }
 
@@ -129,7 +133,6 @@ func (s *Set) learnSpeed(a *attempt, r *stream.Record) {
 	switch {
 	case r.Streamed:
 	case r.Kind.Has(stream.Success|stream.Began) && r.Err == nil:
-		m.addLatency(r.Latency)
 		if isSlow := s.isSlow(r.Latency); !isSlow || !repeated {
 			s.observe(m, slow, isSlow)
 		}

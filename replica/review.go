@@ -48,7 +48,7 @@ func (s *Set) review(all []*member) {
 		if m.warmth = 1; m.inService() {
 			next.inService++
 			m.age(now, min(elapsed, reviewInterval)) // time with no calls teaches nothing
-		} else {
+		} else if m.joined.Before(now) {
 			m.joined = now // it warms up once it is back
 		}
 		m.setCost()
@@ -78,6 +78,6 @@ func (m *member) age(now time.Time, elapsed time.Duration) {
 		}
 	}
 	if age := now.Sub(m.joined); age < warmUp {
-		m.warmth = coldShare + (1-coldShare)*float64(age)/float64(warmUp)
+		m.warmth = coldShare + (1-coldShare)*float64(max(age, 0))/float64(warmUp)
 	}
 }
