@@ -35,19 +35,10 @@ func (o Override) Validate() error {
 	if len(o.Note) > limit.NoteBytes || !utf8.ValidString(o.Note) || strings.ContainsFunc(o.Note, unicode.IsControl) {
 		return fmt.Errorf("a note must be one line of at most %d bytes of UTF-8", limit.NoteBytes)
 	}
-	if o.isDrill() && o.Expires.IsZero() {
+	if (o.Config.InjectErrors > 0 || o.Config.InjectDelay > 0) && o.Expires.IsZero() {
 		return errors.New("a drill must have an expiry, so that it cannot be forgotten: say how long it is for")
 	}
 	return checkName(o.Command)
-}
-
-func (o Override) isDrill() bool {
-	for key, text := range setting.Pairs(o.Config) {
-		if strings.HasPrefix(key, "inject_") && text != "off" && text != "0" && text != "0s" {
-			return true
-		}
-	}
-	return false
 }
 
 // Expired reports whether the override's time is over.

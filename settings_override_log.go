@@ -7,22 +7,43 @@ import (
 	"github.com/seawall-go/seawall/internal/setting"
 )
 
-// logOverrides logs the difference between two lists of one kind.
-func (e *Engine) logOverrides(before, after Overrides) {
-	remaining := after.config()
-	ended, _ := before.split(func(key string) bool { return setting.Has(remaining, key) })
-	for _, o := range ended {
-		if o.Expired() {
-			e.Logger().Info("override expired", o.logAttrs()...)
-		} else {
-			e.Logger().Info("override lifted", o.logAttrs()...)
+// An overrideEvent is one thing that has happened to a command's overrides.
+type overrideEvent struct {
+	what string // such as "override set"
+	Override
+}
+
+// overrideEvents is the difference between two lists.
+func overrideEvents(before, after Overrides) (events []overrideEvent) {
+	for _, fleet := range []bool{false, true} {
+		remaining := after.ofKind(fleet).config()
+		ended, _ := before.ofKind(fleet).split(func(key string) bool { return setting.Has(remaining, key) })
+		for _, o := range ended {
+			if o.Expired() {
+				events = append(events, overrideEvent{"override expired", o})
+			} else {
+				events = append(events, overrideEvent{"override lifted", o})
+			}
 		}
 	}
 	for _, o := range after {
 		if !slices.ContainsFunc(before, o.isPartOf) {
-			e.Logger().Info("override set", o.logAttrs()...)
+			events = append(events, overrideEvent{"override set", o})
 		}
 	}
+	return events
+}
+
+// text is for an incident's timeline, such as "override set: mode=forced_open (failover)".
+func (e overrideEvent) text() string {
+	text := e.what + ":"
+	for key, value := range setting.Pairs(e.Config) {
+		text += " " + key + "=" + value
+	}
+	if e.Note != "" {
+		text += " (" + e.Note + ")"
+	}
+	return text
 }
 
 // logLostOverrides is for an engine that closes. The fleet's overrides are kept elsewhere.

@@ -66,44 +66,46 @@ func (e *Engine) changeOverrides(name string, edit func(Overrides) (Overrides, e
 	if err := checkName(name); err != nil {
 		return fmt.Errorf("seawall: %w", err)
 	}
-	var before, after Overrides
-	err := func() (err error) {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		before = e.overrides.of(name)
-		if after, err = edit(slices.Clone(before)); err != nil {
-			return err
-		}
-		after = slices.DeleteFunc(after, func(o Override) bool { return o.Expired() || isZero(&o.Config) })
-		place := func(o Override) int { // one that has not changed stays under the later ones
-			if i := slices.IndexFunc(before, o.isPartOf); i >= 0 {
-				return i
-			}
-			return len(before)
-		}
-		slices.SortStableFunc(after, func(a, b Override) int { return place(a) - place(b) })
-		return e.useOverrides(name, after)
-	}()
-	if err == nil {
-		e.logOverrides(before.ofKind(false), after.ofKind(false))
-		e.logOverrides(before.ofKind(true), after.ofKind(true))
+	events, err := e.applyOverrides(name, edit)
+	for _, event := range events {
+		e.Logger().Info(event.what, event.logAttrs()...)
 	}
 	return err
 }
 
-// useOverrides gives the named command these overrides, if its settings are then valid. e.mu is held.
-func (e *Engine) useOverrides(name string, all Overrides) error {
-	s, err := e.resolveWith(name, all)
+// applyOverrides changes nothing unless the command's settings would be valid.
+func (e *Engine) applyOverrides(name string, edit func(Overrides) (Overrides, error)) ([]overrideEvent, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	before := e.overrides.of(name)
+	after, err := edit(slices.Clone(before))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if e.overrides.store(name, all); !e.closed {
+	after = slices.DeleteFunc(after, func(o Override) bool { return o.Expired() || isZero(&o.Config) })
+	place := func(o Override) int { // one that has not changed stays under the later ones
+		if i := slices.IndexFunc(before, o.isPartOf); i >= 0 {
+			return i
+		}
+		return len(before)
+	}
+	slices.SortStableFunc(after, func(a, b Override) int { return place(a) - place(b) })
+	s, err := e.resolveWith(name, after)
+	if err != nil {
+		return nil, err
+	}
+
+	if e.overrides.store(name, after); !e.closed {
 		e.overrides.atNextExpiry(name, func() { e.expire(name) })
 	}
+	events := overrideEvents(before, after)
 	if c := e.commands[name]; c != nil {
+		for _, event := range events {
+			c.breaker.NoteAction(event.text())
+		}
 		c.reconfigure(s)
 	}
-	return nil
+	return events, nil
 }
 
 // resolveWith gives the settings that the named command would have under these overrides. e.mu is held.

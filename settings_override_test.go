@@ -138,3 +138,24 @@ func TestAnOverrideExpiresEvenIfAnotherDependsOnIt(t *testing.T) {
 		assert.Contains(t, r.log.String(), `override lifted" command=c buckets=60`)
 	})
 }
+
+func TestADrillMustHaveAnExpiry(t *testing.T) {
+	withCommand(t, seawall.Config{}, func(r rig) {
+		for _, drill := range []seawall.Config{{InjectErrors: 30}, {InjectDelay: time.Second}} {
+			require.ErrorContains(t, r.eng.Override(r.Name(), drill), "must have an expiry")
+			r.add(seawall.Override{Config: drill, Expires: time.Now().Add(time.Minute)})
+		}
+		require.NoError(t, r.Force(seawall.ForcedClosed))
+		time.Sleep(2 * time.Minute)
+		assert.Len(t, r.eng.Overrides(), 1)
+		require.NoError(t, r.eng.Override(r.Name(), seawall.Config{InjectErrors: seawall.Off}), "that ends a drill from a file")
+	})
+}
+
+func TestAClosingEngineSaysWhichOverridesEndWithIt(t *testing.T) {
+	withCommand(t, seawall.Config{}, func(r rig) {
+		require.NoError(t, r.Force(seawall.ForcedOpen))
+		r.eng.Close()
+		assert.Regexp(t, `WARN.*override ends with this process.*mode=forced_open`, r.log.String())
+	})
+}

@@ -157,6 +157,7 @@ func TestABadRequestToTheControlsSaysWhyAndChangesNothing(t *testing.T) {
 			{"PUT", "/payments?ttl=10m", open, 400, "only for, note, replace, anyway"},
 			{"PUT", "/payments?token=" + controlsToken, open, 400, "only for, note, replace, anyway"},
 			{"PUT", "/payments?note=a%0Ab", open, 400, "one line"},
+			{"PUT", "/payments", "inject_errors: 30", 400, "must have an expiry"},
 			{"PUT", "/payments", "", 400, "DELETE lifts"},
 			{"PUT", "/payments", "version: 1", 400, "DELETE lifts"},
 			{"PUT", "/payments", "timeuot: 2s", 400, "did you mean"},

@@ -30,6 +30,7 @@ func TestAnIncidentIsRunFromTheCLIOnOneProxyAndOnItsFleet(t *testing.T) {
 	assert.Contains(t, override(b.process.url("admin"), "force", "pay"), "the controls are off")
 	assert.Contains(t, override(fleet, "force", "pya"), `Did you mean "pay"?`)
 	assert.Contains(t, run("override", "force", "Pay", "--for", "1ms", "--nats", address), `Did you mean "pay"?`)
+	assert.Contains(t, run("override", "set", "pay", "inject_errors=30", "--nats", address), "a drill must have an expiry")
 
 	override(fleet, "force", "pay", "--note", "their outage")
 	a.awaitState("forced_open")

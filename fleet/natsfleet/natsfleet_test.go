@@ -111,7 +111,7 @@ func TestABadValueKeepsTheLastGoodSettings(t *testing.T) {
 	eng := quietEngine(t)
 	pay, f := eng.MustDefine("GET /pay", seawall.Config{}), newFollower(nil, eng)
 	f.apply(holding("GET=20/pay", "version: 1\nmode: forced_open\n"), 0)
-	for _, bad := range []string{"mode: sideways", "version: 2\nmode: auto", "bulkhead: unknown", "{", "mode: auto\n# seawall-expires: soon"} {
+	for _, bad := range []string{"mode: sideways", "version: 2\nmode: auto", "bulkhead: unknown", "{", "inject_delay: 1s", "mode: auto\n# seawall-expires: soon"} {
 		f.apply(holding("GET=20/pay", bad), 0)
 		assert.Equal(t, breaker.ForcedOpen, pay.State(), bad)
 	}
