@@ -17,6 +17,7 @@ const defaultPath = "/seawall.stream"
 var (
 	clusterName   = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 	clusterPrefix = regexp.MustCompile(`^([^:/@?=]*)=\s*`)
+	secondURL     = regexp.MustCompile(`[,;]([\w-]+=)?(dns\+)?https?://`)
 	comment       = regexp.MustCompile(`(^|\s)#.*`)
 )
 
@@ -52,8 +53,8 @@ func parseTarget(text string) (endpoint, error) {
 
 	u, err := url.Parse(text)
 	switch {
-	case strings.ContainsAny(text, " \t"):
-		return e, errors.New("it has a space: give one target, as URL or CLUSTER=URL")
+	case strings.ContainsAny(text, " \t") || secondURL.MatchString(text):
+		return e, errors.New("it has a space or a second URL: give one target, as URL or CLUSTER=URL")
 	case err != nil || strings.Contains(u.Path+u.Fragment, "@") || u.Path == "" && strings.Contains(u.RawQuery, "@"):
 		return e, errors.New("it is not a URL such as http://host:7979/seawall.stream (percent-encode any / ? # or % in a password)")
 	case u.Scheme != "http" && u.Scheme != "https":

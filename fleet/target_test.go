@@ -66,7 +66,7 @@ func TestAWrongTargetChangesNothingAndSaysWhy(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.read("a", "http://a/seawall.stream")
 		for bad, why := range map[string]string{
-			"http://": "target 2: it has no host", "web http://b": "it has a space", "w.b=c": `cluster name "w.b"`, "c:99999": "above 65535", "web=b": "b is in two clusters",
+			"http://": "target 2: it has no host", "web http://b": "it has a space", "http://b/,http://c/": "a second URL", "w.b=c": `cluster name "w.b"`, "c:99999": "above 65535", "web=b": "b is in two clusters",
 		} {
 			assert.ErrorContains(t, w.SetTargets("b", bad), why)
 		}
