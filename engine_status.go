@@ -18,6 +18,8 @@ type Status struct {
 	Breaker      breaker.Status
 	Bulkhead     BulkheadStatus
 	Settings     Config
+	// RateShare is the calls a second of Settings.FleetRate that this instance has, or 0 if there is none.
+	RateShare float64
 	// Overrides are those that Settings includes, oldest first.
 	Overrides []Override
 }
@@ -37,6 +39,9 @@ func (c *Command) Status() Status {
 	status := Status{Defined: c.defined, Settings: s.Config, Overrides: c.engine.overrides.of(c.name)}
 	status.Snapshot = c.breaker.Snapshot(&status.TotalLatency)
 	status.Breaker = c.breaker.Status()
+	if s.FleetRate > 0 {
+		status.RateShare = s.FleetRate * c.rateShare()
+	}
 
 	b, size, name := c.slots, BulkheadConfig{MaxConcurrent: s.MaxConcurrent, Queue: s.Queue}, c.name
 	if s.shared != nil {

@@ -81,6 +81,9 @@ type Command struct {
 	Limit         int     `json:"limit,omitempty"`
 	RateLimit     float64 `json:"rate_limit,omitempty"` // 0 if there is none
 	Bulkhead      string  `json:"bulkhead,omitempty"`
+	// FleetRate is the limit of all instances together, and RateShare the calls a second of it that this one has.
+	FleetRate float64 `json:"fleet_rate,omitempty"`
+	RateShare float64 `json:"rate_share,omitempty"`
 	// Stuck counts the calls in flight that have had no answer for far longer than usual.
 	Stuck int `json:"stuck,omitempty"`
 	// Streams counts the answers that have begun and not ended, and StreamsEnded those that ended in the window.

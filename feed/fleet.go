@@ -25,6 +25,7 @@ type Host struct {
 	State        breaker.State `json:"state"`
 	Condition    Condition     `json:"condition,omitzero"`
 	Rate         float64       `json:"rate,omitempty"`
+	RateShare    float64       `json:"rate_share,omitempty"`
 	LostPercent  float64       `json:"lost_percent,omitempty"`
 	Calls        int64         `json:"calls"`
 	ErrorPercent float64       `json:"error_percent"`
@@ -40,7 +41,7 @@ func HostOf(name string, record *Command) Host {
 	c := *record
 	c.Assess()
 	return Host{
-		Host: name, State: c.State, Condition: c.Condition, Rate: c.Rate, LostPercent: c.LostPercent,
+		Host: name, State: c.State, Condition: c.Condition, Rate: c.Rate, RateShare: c.RateShare, LostPercent: c.LostPercent,
 		Calls: c.Calls, ErrorPercent: c.ErrorPercent, P50: c.Latency.P50, P99: c.Latency.P99, Approximate: c.Latency.Approximate,
 	}
 }

@@ -46,6 +46,7 @@ func commandOf(s *seawall.Status) Command {
 		Name: s.Command, Group: s.Settings.Group, Defined: unixMilli(s.Defined), ReplicaOf: s.Settings.ReplicaOf,
 		RecentOffered: s.RecentCalls, RecentLost: s.RecentLost,
 		TroubleSince: unixMilli(s.TroubleSince), Causes: causesOf(s.Causes), RateLimit: max(s.Settings.Rate, 0),
+		FleetRate: max(s.Settings.FleetRate, 0), RateShare: s.RateShare,
 		State: b.State, Since: unixMilli(b.Since), Reason: ReasonOf(b.Reason), NextProbe: unixMilli(b.NextProbe),
 		Probes: Probes(b.Probes), Entered: b.Entered,
 		Window: window, Calls: s.Calls, Errors: s.Errors, Slow: s.Slow,

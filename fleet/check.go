@@ -66,7 +66,7 @@ func validCommand(c *feed.Command) bool {
 	c.Cause, c.CutOff = clip(c.Cause), clipNames(c.CutOff)
 	return inRange(c.Stuck, c.Streams, c.MaxStreams) && inRange(c.StreamsEnded) && inRange(c.UsualTail, c.Timeout) &&
 		inRange(c.Shed[:]...) && inRange(c.TotalShed[:]...) &&
-		isLabel(c.ReplicaOf) && inRange(c.RecentOffered, c.RecentLost) && inRange(c.RateLimit, max(c.LatencyWindow, 0)) &&
+		isLabel(c.ReplicaOf) && inRange(c.RecentOffered, c.RecentLost) && inRange(c.RateLimit, c.FleetRate, c.RateShare, max(c.LatencyWindow, 0)) &&
 		isName(c.Name) && isLabel(c.Group) && isLabel(c.Bulkhead) && isWindow(c.Window) && c.Errors <= c.Calls &&
 		inRange(c.Calls, c.Errors, c.Slow) && inRange(c.Rate, c.RampShare) && inRange(c.InFlight, c.MaxInFlight, c.Queued, c.Limit) &&
 		areLimits(c.MaxConcurrent, c.ErrorThreshold) && inRange(c.Rolling[:]...) && inRange(c.Total[:]...) && inRange(c.Entered[:]...) &&

@@ -18,6 +18,8 @@ type Message struct {
 	Sequence uint64 `json:"sequence"`
 	Host     string `json:"host"`
 	Cluster  string `json:"cluster,omitempty"`
+	// Skipped counts the messages from other instances that it could not use.
+	Skipped uint64 `json:"skipped,omitempty"`
 	// Leaving marks an instance's last message.
 	Leaving bool           `json:"leaving,omitempty"`
 	Removed []feed.Removed `json:"removed,omitempty"`

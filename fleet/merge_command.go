@@ -41,6 +41,7 @@ func mergeCommand(members []member) (_ feed.Command, lead member) {
 		sum.RecentOffered += c.RecentOffered
 		sum.RecentLost += c.RecentLost
 		sum.RateLimit += c.RateLimit
+		sum.FleetRate, sum.RateShare = max(sum.FleetRate, c.FleetRate), sum.RateShare+c.RateShare
 		recentKnown, rateLimited = recentKnown && (!m.unassessed || c.Offered == 0), rateLimited && c.RateLimit > 0
 		sum.MaxStreams, streamsLimited = sum.MaxStreams+c.MaxStreams, streamsLimited && c.MaxStreams > 0
 		sum.UsualTail, sum.Timeout = max(sum.UsualTail, c.UsualTail), lowest(sum.Timeout, c.Timeout)

@@ -11,10 +11,10 @@ const restartGap = 2500 * time.Millisecond
 // A publisher is an instance that sends messages. It outlasts its target, so that a message which is
 // repeated after the last one is still known for a repeat.
 type publisher struct {
-	target, inbox *target
-	host          string // the name that it asks for
-	sequence      uint64
-	first, seen   time.Time
+	target, inbox     *target
+	host              string // the name that it asks for
+	sequence, skipped uint64
+	first, seen       time.Time
 }
 
 // publisher is the target that a message speaks for, or nil if it must be skipped. f.mu is held.
@@ -37,7 +37,8 @@ func (f *Fleet) publisher(u *update, now time.Time) *target {
 		}
 		p.target, f.publishers[u.instance] = t, p
 	}
-	p.sequence, p.seen = m.Sequence, now
+	p.target.Skipped.Malformed += m.Skipped - min(p.skipped, m.Skipped)
+	p.sequence, p.skipped, p.seen = m.Sequence, m.Skipped, now
 	return p.target
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/fleet"
 	"github.com/seawall-go/seawall/internal/limit"
+	"github.com/seawall-go/seawall/internal/share"
 	"github.com/seawall-go/seawall/stream/rx"
 )
 
@@ -32,9 +33,9 @@ type Options struct {
 // A Member is an engine's part in a fleet.
 type Member struct{ close func() }
 
-// Join publishes the engine's reports and obeys the bucket until Close, or until the engine closes. The
-// options may be nil. If NATS is up, Join first waits briefly for the bucket, so that a circuit which is
-// forced open stays so across a restart.
+// Join publishes the engine's reports, obeys the bucket, and shares what FleetRate and ShareEvidence ask for,
+// until Close or until the engine closes. The options may be nil. If NATS is up, Join first waits briefly for
+// the bucket, so that a circuit which is forced open stays so across a restart.
 func Join(conn *nats.Conn, eng *seawall.Engine, options *Options) (*Member, error) {
 	machine, _ := os.Hostname() // the process's id will do without it
 	o := *cmp.Or(options, new(Options))
@@ -56,7 +57,10 @@ func Join(conn *nats.Conn, eng *seawall.Engine, options *Options) (*Member, erro
 	case <-time.After(requestTimeout):
 	}
 
+	peer := share.NewPeer(newNetwork(link, eng.Logger()), eng.Stats().Instance, eng.Shared, eng.Logger())
+	left := peer.Start(ctx)
 	p := newPublisher(eng, o)
+	p.skipped = peer.Skipped
 	published := rx.Tick(ctx, cmp.Or(max(o.Interval, 0), time.Second), time.Now).DoOnNext(func(any) { p.publish(link.current(), false) })
 	workers.Go(func() {
 		select {
@@ -65,6 +69,7 @@ func Join(conn *nats.Conn, eng *seawall.Engine, options *Options) (*Member, erro
 		case <-ctx.Done():
 		}
 		<-published
+		<-left
 		conn := link.current()
 		defer link.close()
 		p.publish(conn, true)
@@ -78,5 +83,6 @@ func Join(conn *nats.Conn, eng *seawall.Engine, options *Options) (*Member, erro
 	}}, nil
 }
 
-// Close sends a last report and leaves the fleet. Settings from the bucket stay, and so does the connection.
+// Close sends a last report and leaves the fleet. Settings from the bucket stay, and so do the shares of
+// rates and the connection.
 func (m *Member) Close() { m.close() }

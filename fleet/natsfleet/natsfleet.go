@@ -1,8 +1,8 @@
 // Package natsfleet joins instances to a fleet over NATS, for fleets too large or short-lived to poll.
 //
 // [Join] publishes an engine's reports and applies the settings in a key-value bucket, [Subscribe] feeds
-// those reports to a [fleet.Fleet], and a [Store] lists and changes the bucket. Breakers still decide locally: with
-// NATS down, calls are unaffected and the last settings hold.
+// those reports to a [fleet.Fleet], and a [Store] lists and changes the bucket. Joined instances also split a
+// FleetRate and share evidence. No call waits for NATS: with it down, the last settings and a safe share hold.
 package natsfleet
 
 import (

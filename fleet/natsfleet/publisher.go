@@ -38,11 +38,12 @@ type publisher struct {
 	problems *problemLog
 	last     *feed.Report
 	round    int
+	skipped  func() uint64 // of the messages from other instances
 }
 
 func newPublisher(eng *seawall.Engine, o Options) *publisher {
 	return &publisher{
-		eng: eng, last: new(feed.Report),
+		eng: eng, last: new(feed.Report), skipped: func() uint64 { return 0 },
 		header:   fleet.Message{Version: feed.Version, Instance: eng.Stats().Instance, Host: o.Host, Cluster: o.Cluster},
 		problems: &problemLog{log: eng.Logger(), message: "cannot publish to NATS"},
 	}
@@ -56,7 +57,7 @@ func (p *publisher) publish(conn connection, leaving bool) {
 	// Numbering from the clock lets an engine leave and join again.
 	p.header.Sequence = cmp.Or(p.header.Sequence, uint64(time.Now().UnixMicro()))
 	r, m := feed.Sample(p.eng), p.header
-	m.Report, m.Leaving = *r, leaving
+	m.Report, m.Leaving, m.Skipped = *r, leaving, p.skipped()
 	m.Details = due(r.Details, p.last.Details, p.round, detailRounds, func(d feed.Detail) string { return d.Name })
 	m.Incidents = due(r.Incidents, p.last.Incidents, p.round, incidentRounds, func(in feed.Incident) string { return in.ID })
 	for i := range p.last.Commands {
