@@ -147,7 +147,7 @@ func (k *Call) answer(err error) ending {
 	if k.phase = draining; e.kind.Has(stream.Began) {
 		k.phase = streaming
 	}
-	if k.extra != nil && k.extra.ownTimer {
+	if k.ctx.is(ownTimer) {
 		k.setTimer()
 	}
 	return k.remember(e)
@@ -181,6 +181,20 @@ func (k *Call) endLocked(err error, open bool) (e ending) {
 		k.extra.stopTimers()
 	}
 	return k.remember(e)
+}
+
+// endQuickly is end(nil) for the usual case, and reports false if this is not that: the call was quick, so nothing
+// needs weighing, and only the watch has seen it, so no lock is needed.
+func (k *Call) endQuickly() bool {
+	now := k.cmd.now()
+	if now-k.start >= k.settings.unremarkable || k.parent.Err() != nil || !k.ctx.state.CompareAndSwap(0, finished|returned) {
+		return false
+	}
+	if b := k.ctx.backing.Load(); b != nil {
+		b.stop(returned)
+	}
+	k.succeed(now)
+	return true
 }
 
 // abort is deferred, and ends a call that a panic or Goexit has cut short.

@@ -19,7 +19,6 @@ type clock struct {
 	pausing  bool
 	endless  bool // the pause has no limit
 
-	ownTimer  bool // the engine's watch has let go of the call
 	timer     *time.Timer
 	unlink    func() bool   // stops a stream from following its caller
 	unchecked time.Duration // the timer has dealt with all that was due before this
@@ -79,7 +78,7 @@ func (k *Call) setPausing(pausing, endless bool) {
 	if k.ticket != nil {
 		k.ticket.Pause(pausing)
 	}
-	if x.ownTimer {
+	if k.ctx.is(ownTimer) {
 		k.setTimer()
 	}
 }
@@ -147,7 +146,6 @@ var noClock clock
 // setTimer has the call looked at when it is due. k.mu is held.
 func (k *Call) setTimer() (due time.Duration) {
 	x := k.extras()
-	x.ownTimer = true
 	x.stopTimers()
 	if k.phase > overdue {
 		x.unlink = context.AfterFunc(k.parent, func() {
@@ -221,6 +219,9 @@ func (w *watchedCall) Ended() bool { return w.ctx.is(finished) }
 
 func (w *watchedCall) SetTimer() time.Duration {
 	k := (*Call)(w)
+	if k.ctx.state.Or(ownTimer)&finished != 0 {
+		return watch.Never
+	}
 	if !k.mu.TryLock() { // a step may be running the user's code, which must not hold up other calls' timeouts
 		go k.takeTimer()
 		return watch.Never

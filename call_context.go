@@ -31,6 +31,7 @@ const (
 	moved                // the timeout has been paused or lifted
 	expired              // it has ended at the timeout
 	returned             // it has ended with the call
+	ownTimer             // the engine's watch has let go of the call
 	finished             // the call has ended, whether or not the context has
 )
 

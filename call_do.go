@@ -153,22 +153,22 @@ func (j *job[T]) try(a *attempt) (T, ending) {
 	k, returned := a.begin(nil), false
 	defer k.abort(&returned)
 	v, more, err := j.invoke(k)
-	v, e := j.settle(k, v, more, err)
 	returned = true
-	return v, e
+	return j.settle(k, v, more, err)
 }
 
 // tryUnwatched is try for an attempt that cannot time out. It needs no [Call], and so allocates nothing.
-func (j *job[T]) tryUnwatched(a *attempt) (v T, e ending) {
-	err := errPanicked // unless the function returns
-	defer func() { e = a.finish(err) }()
+func (j *job[T]) tryUnwatched(a *attempt) (v T, _ ending) {
+	returned := false
+	defer a.abort(&returned)
+	var err error
 	if j.run != nil {
 		err = j.run(a.parent)
-		return v, e
+	} else if v, err = j.do(a.parent); err == nil {
+		_, err = inspect(&j.cmd.engine.openTypes, v, nil)
 	}
-	v, own := j.do(a.parent)
-	_, err = inspect(&j.cmd.engine.openTypes, v, own)
-	return v, e
+	returned = true
+	return v, a.finish(err)
 }
 
 func (j *job[T]) invoke(k *Call) (v T, more bool, err error) {
@@ -194,6 +194,9 @@ func (j *job[T]) settle(k *Call, v T, more bool, err error) (T, ending) {
 		var open bool
 		if j.run == nil && !k.ctx.is(movable) {
 			open, err = inspect(&j.cmd.engine.openTypes, v, err)
+		}
+		if err == nil && !open && j.adapt == nil && k.endQuickly() {
+			return v, ending{kind: stream.Success}
 		}
 		return v, k.end(err, open)
 	}

@@ -43,6 +43,10 @@ func (a *attempt) finish(err error) ending {
 		t.now = a.cmd.now()
 		t.latency = t.now - a.start
 	}
+	if err == nil && t.latency < a.settings.unremarkable {
+		a.succeed(t.now)
+		return ending{kind: stream.Success}
+	}
 	var r stream.Record
 	e := a.judge(&r, err, &t)
 	a.report(a.ticket, &r)
@@ -51,9 +55,26 @@ func (a *attempt) finish(err error) ending {
 	return e
 }
 
+// abort is deferred, and ends an attempt with no [Call] that a panic or Goexit has cut short.
+func (a *attempt) abort(returned *bool) {
+	if !*returned {
+		a.finish(errPanicked)
+	}
+}
+
+// succeed ends an attempt that has succeeded quickly.
+func (a *attempt) succeed(now time.Duration) {
+	var r stream.Record
+	a.fill(&r, stream.Success, &timing{now: now, latency: now - a.start})
+	if a.cmd.breaker.ReportContext(a.parent, a.ticket, &r); a.slots != 0 {
+		a.release(callSlots | streamSlot)
+	}
+	a.cmd.runHooks(a.parent, &r)
+}
+
 // judge fills in the record of an attempt whose work returned err.
 func (a *attempt) judge(r *stream.Record, err error, t *timing) ending {
-	if err == nil && t.latency < a.settings.unremarkable && !t.expired { // the usual case, with nothing to weigh
+	if err == nil && t.latency < a.settings.unremarkable && !t.expired { // nothing needs weighing
 		a.fill(r, stream.Success, t)
 		return ending{kind: stream.Success}
 	}

@@ -37,11 +37,7 @@ func (j *job[T]) retry(a *attempt, v T, e ending) (T, ending) {
 // discardBefore releases the last result before a runs, since that may hold the only connection.
 func (j *job[T]) discardBefore(a *attempt, last T, err error) {
 	released := false
-	defer func() {
-		if !released {
-			a.finish(errPanicked)
-		}
-	}()
+	defer a.abort(&released)
 	j.discard(last, err)
 	released = true
 }

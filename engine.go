@@ -38,7 +38,7 @@ type Engine struct {
 	instance  string
 	group     *breaker.Group
 	epoch     time.Time // when the clock of records reads zero
-	watch     *watch.Watch
+	watch     *watch.Watch[watchedCall, *watchedCall]
 	openTypes openTypes
 	hooks     atomic.Pointer[[]*hook] // nil if there are none; copied on write
 
@@ -78,7 +78,7 @@ func New(options *Options) *Engine {
 	e.options.Logger = cmp.Or(e.options.Logger, slog.Default())
 	e.group = breaker.NewGroup(e.options.Logger)
 	e.Feeds, e.epoch = e.group.Feeds(""), e.group.Epoch()
-	e.watch = watch.New(e.epoch)
+	e.watch = watch.New[watchedCall](e.epoch)
 	return e
 }
 

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/seawall-go/seawall/internal/lanes"
@@ -23,8 +24,9 @@ const (
 )
 
 // A Call is something that must be looked at by a due time, unless it has ended.
-type Call interface {
-	// Ended runs under the list's lock.
+type Call[T any] interface {
+	*T
+	// Ended may run under the list's lock.
 	Ended() bool
 	// SetTimer is called once at most, and no later than the due time. It returns the time that it has set.
 	SetTimer() (due time.Duration)
@@ -32,18 +34,22 @@ type Call interface {
 
 // A Watch holds calls until they end or have timers of their own. Its times are offsets from an epoch. It is
 // safe for concurrent use.
-type Watch struct {
-	lists  []list // several, so that processors seldom share a lock
+type Watch[T any, P Call[T]] struct {
+	lists  []list[T, P] // several, so that processors seldom share one
 	picker lanes.Picker
 }
 
-type list struct {
-	epoch time.Time
+// A list keeps its newest call apart, so a call that ends before the next one starts takes no lock. Add stores
+// its call before it reads wake, and fire clears wake before it takes the calls, so neither misses the other.
+type list[T any, P Call[T]] struct {
+	epoch   time.Time
+	newest  atomic.Pointer[T]
+	wake    atomic.Int64 // when the timer fires, or Never; changed under mu
+	firings atomic.Uint32
 
 	mu                 sync.Mutex
-	calls              []Call // may include some that have ended
+	calls              []P // may include some that have ended
 	timer              *time.Timer
-	wake               time.Duration // when the timer fires, or Never
 	beatUntil          time.Duration // the latest due time of the calls that have left the list
 	stallFrom, stallTo time.Duration // the last time that the timer was late
 
@@ -51,52 +57,65 @@ type list struct {
 }
 
 // New returns a watch whose clock reads zero at epoch.
-func New(epoch time.Time) *Watch {
-	w := new(Watch)
-	w.lists = make([]list, w.picker.Init())
+func New[T any, P Call[T]](epoch time.Time) *Watch[T, P] {
+	w := new(Watch[T, P])
+	w.lists = make([]list[T, P], w.picker.Init())
 	for i := range w.lists {
 		l := &w.lists[i]
-		l.epoch, l.wake, l.timer = epoch, Never, time.AfterFunc(time.Hour, l.fire)
+		l.epoch, l.timer = epoch, time.AfterFunc(time.Hour, l.fire)
+		l.wake.Store(int64(Never))
 		l.timer.Stop()
 	}
 	return w
 }
 
 // Add watches a call.
-func (w *Watch) Add(call Call, now, due time.Duration) {
+func (w *Watch[T, P]) Add(call P, now, due time.Duration) {
 	l := &w.lists[w.picker.Pick()]
+	firings := l.firings.Load()
+	previous := P(l.newest.Swap(call))
+	running := previous != nil && !previous.Ended()
+	if due = min(due, now+heartbeat); !running && int64(due) >= l.wake.Load() {
+		return
+	}
 	if !l.mu.TryLock() {
 		w.picker.Collided()
 		l.mu.Lock()
 	}
-	switch n := len(l.calls); {
-	case n > 0 && l.calls[n-1].Ended():
-		l.calls[n-1] = call
-	case n == cap(l.calls):
-		l.calls = slices.DeleteFunc(l.calls, Call.Ended)
-		l.calls = append(slices.Grow(l.calls, len(l.calls)), call) // so that sweeps stay rare
-	default:
-		l.calls = append(l.calls, call)
+	defer l.mu.Unlock()
+	if running {
+		if len(l.calls) == cap(l.calls) {
+			l.calls = slices.DeleteFunc(l.calls, P.Ended)
+			l.calls = slices.Grow(l.calls, len(l.calls)+8) // so that sweeps stay rare
+		}
+		l.calls = append(l.calls, previous)
+		if l.firings.Load() != firings {
+			due = now // the timer fired while we held the previous call, which may be due
+		}
 	}
-	if due < l.wake || l.wake == Never {
-		l.wakeBy(min(due, now+heartbeat))
-	}
-	l.mu.Unlock()
+	l.wakeBy(due)
 }
 
 // wakeBy sets the timer for due, unless it is set for sooner. l.mu is held.
-func (l *list) wakeBy(due time.Duration) {
-	if now := time.Since(l.epoch); max(due, now) < l.wake {
-		l.wake = max(due, now)
-		l.timer.Reset(l.wake - now)
+func (l *list[T, P]) wakeBy(due time.Duration) {
+	if int64(due) >= l.wake.Load() {
+		return
 	}
+	now := time.Since(l.epoch)
+	l.wake.Store(int64(max(due, now)))
+	l.timer.Reset(due - now)
 }
 
-func (l *list) fire() {
+func (l *list[T, P]) fire() {
 	l.mu.Lock()
 	now, calls := time.Since(l.epoch), l.calls
 	l.noteStall(now)
-	l.calls, l.wake = nil, Never
+	l.calls = nil
+	l.wake.Store(int64(Never))
+	l.firings.Add(1)
+	if newest := l.newest.Swap(nil); newest != nil {
+		calls = append(calls, newest)
+	}
 	l.mu.Unlock()
 
 	var latest time.Duration
@@ -117,14 +136,14 @@ func (l *list) fire() {
 }
 
 // noteStall keeps the time for which the timer has been late, if that is long. l.mu is held.
-func (l *list) noteStall(now time.Duration) {
-	if now-l.wake >= minStall {
-		l.stallFrom, l.stallTo = l.wake, now
+func (l *list[T, P]) noteStall(now time.Duration) {
+	if wake := time.Duration(l.wake.Load()); now-wake >= minStall {
+		l.stallFrom, l.stallTo = wake, now
 	}
 }
 
 // Stopped reports whether our own process stood still for a quarter or more of the time from start to now.
-func (w *Watch) Stopped(start, now time.Duration) bool {
+func (w *Watch[T, P]) Stopped(start, now time.Duration) bool {
 	if now-start < minStall {
 		return false
 	}
@@ -140,15 +159,14 @@ func (w *Watch) Stopped(start, now time.Duration) bool {
 }
 
 // Close stops the lists' timers. Calls that are running, and later ones, still time out.
-func (w *Watch) Close() {
+func (w *Watch[T, P]) Close() {
 	for i := range w.lists {
 		l := &w.lists[i]
 		l.fire()
 		l.mu.Lock()
-		if l.beatUntil = 0; len(l.calls) == 0 {
-			l.wake = Never
-			l.timer.Stop()
-		}
+		l.beatUntil = 0
+		l.timer.Stop()
 		l.mu.Unlock()
+		l.fire() // for a call that came meanwhile
 	}
 }

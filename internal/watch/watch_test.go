@@ -28,7 +28,7 @@ func TestACallThatIsStillRunningSetsOneTimerByItsDueTime(t *testing.T) {
 	for seed := range uint64(20) {
 		synctest.Test(t, func(t *testing.T) {
 			epoch, random := time.Now(), rand.New(rand.NewPCG(seed, 1))
-			w := New(epoch)
+			w := New[call](epoch)
 			draw := func() time.Duration { return time.Duration(1+random.IntN(600)) * time.Millisecond }
 			var wg sync.WaitGroup
 			for range 300 {
@@ -49,7 +49,8 @@ func TestACallThatIsStillRunningSetsOneTimerByItsDueTime(t *testing.T) {
 			for i := range w.lists {
 				w.lists[i].mu.Lock()
 				assert.Empty(t, w.lists[i].calls, "no call may be kept")
-				assert.Equal(t, Never, w.lists[i].wake, "an idle watch has no timer")
+				assert.Nil(t, w.lists[i].newest.Load())
+				assert.Equal(t, int64(Never), w.lists[i].wake.Load(), "an idle watch has no timer")
 				w.lists[i].mu.Unlock()
 			}
 		})
@@ -58,7 +59,7 @@ func TestACallThatIsStillRunningSetsOneTimerByItsDueTime(t *testing.T) {
 
 func TestTheListGrowsOnlyWithTheCallsThatAreRunning(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w := New(time.Now())
+		w := New[call](time.Now())
 		var running [50]*call
 		for i := range 100_000 {
 			if old := running[i%len(running)]; old != nil {
@@ -74,7 +75,7 @@ func TestTheListGrowsOnlyWithTheCallsThatAreRunning(t *testing.T) {
 func TestALateTimerMeansThatOurProcessWasStopped(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const s = time.Second
-		w := New(time.Now())
+		w := New[call](time.Now())
 		w.Add(&call{due: time.Minute}, 0, time.Minute)
 		time.Sleep(s)
 		synctest.Wait()
