@@ -101,7 +101,14 @@ func (k *Call) StreamContext() context.Context {
 // of 503 does. Either way the context lasts until End.
 //
 // It returns what End would, and so a timeout if that came first. Later calls do nothing but return the same.
-func (k *Call) Answer(err error) error { return k.answer(err).err }
+func (k *Call) Answer(err error) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.phase > overdue {
+		return k.result(nil)
+	}
+	return k.result(k.answer(err).err)
+}
 
 // End reports how the work ended, and returns the error that [Command.Run] would. Later calls do nothing but
 // return the same.
@@ -109,7 +116,11 @@ func (k *Call) Answer(err error) error { return k.answer(err).err }
 // After Answer, an error means that the stream broke or, if the caller has left, that it was canceled. One that
 // matches [ErrTimeout] or is marked by [Permanent] is a break even then. Where leaving is how a caller ends the
 // stream, pass nil. That is also done for a stream that is still open a moment after its caller has left.
-func (k *Call) End(err error) error { return k.end(err, false).err }
+func (k *Call) End(err error) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.result(k.end(err, false).err)
+}
 
 // Discard is End for work that turned out to say nothing of the dependency, such as taking a connection from a
 // pool. Nothing is counted, and if the call was a probe another takes its place. After Answer it is End(nil).
@@ -128,15 +139,22 @@ func (k *Call) Discard() {
 		k.release(callSlots)
 		k.phase = draining
 	}
-	k.endLocked(nil, false)
+	k.end(nil, false)
 }
 
-func (k *Call) answer(err error) ending {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.phase > overdue {
-		return k.remembered()
+// result remembers err, unless that is nil, and returns the error of the call. k.mu is held.
+func (k *Call) result(err error) error {
+	if err != nil {
+		k.extras().err = err
 	}
+	if k.extra == nil {
+		return nil
+	}
+	return k.extra.err
+}
+
+// answer is Answer for a call that is running or overdue. k.mu is held.
+func (k *Call) answer(err error) ending {
 	t := k.stopClock()
 	if t.expired {
 		k.expireContext()
@@ -150,17 +168,12 @@ func (k *Call) answer(err error) ending {
 	if k.ctx.is(ownTimer) {
 		k.setTimer()
 	}
-	return k.remember(e)
+	return e
 }
 
 // end is End. With open, the work's result still needs the context, which then lasts until its timeout.
-func (k *Call) end(err error, open bool) ending {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.endLocked(err, open)
-}
-
-func (k *Call) endLocked(err error, open bool) (e ending) {
+// k.mu is held.
+func (k *Call) end(err error, open bool) (e ending) {
 	switch k.phase {
 	case running, overdue:
 		t := k.stopClock()
@@ -171,16 +184,29 @@ func (k *Call) endLocked(err error, open bool) (e ending) {
 		e = k.endStream(err)
 	case draining:
 		k.endContext(false, false)
-		e = k.remembered()
 	default:
-		return k.remembered()
+		return e
 	}
 	k.phase = ended
 	k.release(streamSlot)
 	if k.extra != nil {
 		k.extra.stopTimers()
 	}
-	return k.remember(e)
+	return e
+}
+
+// returned takes what the function of [Do] or [DoCall] has returned. cutOff means that its answer came too late.
+func (k *Call) returned(err error, more, open bool) (_ ending, cutOff bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	switch {
+	case k.phase > overdue:
+		panic("seawall: the function of DoCall must not call Answer, End or Discard")
+	case more:
+		return k.answer(err), k.ctx.is(expired)
+	default:
+		return k.end(err, open), false
+	}
 }
 
 // endQuickly is end(nil) for the usual case, and reports false if this is not that: the call was quick, so nothing
@@ -200,22 +226,8 @@ func (k *Call) endQuickly() bool {
 // abort is deferred, and ends a call that a panic or Goexit has cut short.
 func (k *Call) abort(returned *bool) {
 	if !*returned {
-		k.end(errPanicked, false)
+		_ = k.End(errPanicked)
 	}
-}
-
-func (k *Call) remember(e ending) ending {
-	if e.err != nil {
-		k.extras().err = e.err
-	}
-	return e
-}
-
-func (k *Call) remembered() (e ending) {
-	if k.extra != nil {
-		e.err = k.extra.err
-	}
-	return e
 }
 
 // conclude judges and reports the time up to the answer or the end, and frees the call's slot. k.mu is held.

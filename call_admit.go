@@ -121,9 +121,12 @@ func (a *attempt) refuse(kind stream.Kind, err error, cause string) ending {
 	if a.final {
 		r.Kind |= a.unanswered(e)
 	}
-	if !kind.Has(stream.ShortCircuited) {
-		r.At = a.cmd.now()
+	if kind == stream.ShortCircuited { // an open circuit refuses every call, so this must be cheap
+		a.cmd.breaker.Report(nil, &r)
+		a.cmd.runHooks(a.parent, &r)
+		return e
 	}
+	r.At = a.cmd.now()
 	a.report(a.ticket, &r)
 	a.announce(&r)
 	return e

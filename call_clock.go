@@ -149,7 +149,7 @@ func (k *Call) setTimer() (due time.Duration) {
 	x.stopTimers()
 	if k.phase > overdue {
 		x.unlink = context.AfterFunc(k.parent, func() {
-			time.AfterFunc(abandonAfter, func() { k.end(nil, false) })
+			time.AfterFunc(abandonAfter, func() { _ = k.End(nil) })
 		})
 		return watch.Never
 	}

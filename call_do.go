@@ -190,20 +190,17 @@ func (j *job[T]) invoke(k *Call) (v T, more bool, err error) {
 
 // settle reports what the function returned.
 func (j *job[T]) settle(k *Call, v T, more bool, err error) (T, ending) {
-	if !more {
-		var open bool
-		if j.run == nil && !k.ctx.is(movable) {
-			open, err = inspect(&j.cmd.engine.openTypes, v, err)
-		}
-		if err == nil && !open && j.adapt == nil && k.endQuickly() {
-			return v, ending{kind: stream.Success}
-		}
-		return v, k.end(err, open)
+	var open bool
+	if !more && j.run == nil && !k.ctx.is(movable) {
+		open, err = inspect(&j.cmd.engine.openTypes, v, err)
 	}
-	e := k.answer(err)
-	if e.err != nil && k.ctx.is(expired) { // the answer has been cut off
+	if err == nil && !open && j.adapt == nil && k.endQuickly() {
+		return v, ending{kind: stream.Success}
+	}
+	e, cutOff := k.returned(err, more, open)
+	if cutOff {
 		j.discard(v, err)
-		k.end(nil, false)
+		k.Discard()
 		return *new(T), e
 	}
 	return v, e

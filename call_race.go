@@ -138,7 +138,7 @@ func (r *runner[T]) leave(reason error) (_ ending, left bool) {
 		return ending{}, false
 	}
 	r.call.slots = 0 // the goroutine frees them
-	return r.call.endLocked(reason, false), true
+	return r.call.end(reason, false), true
 }
 
 // collect ends the attempt with the function's result or, if that has not come, with the reason to leave.
@@ -148,7 +148,7 @@ func (r *runner[T]) collect() (v T, _ ending) {
 	}
 	if p := r.result.Panic; p != nil {
 		r.cmd.logPanic("an isolated call", p.Value, p.Stack)
-		r.call.end(errPanicked, false)
+		_ = r.call.End(errPanicked)
 	}
 	v, err := r.result.Get()
 	return r.settle(r.call, v, r.more, err)
@@ -161,7 +161,7 @@ func dropAll[T any](runners *[2]*runner[T]) {
 			continue
 		}
 		if _, left := r.leave(errSuperseded); !left {
-			r.call.end(errSuperseded, false)
+			_ = r.call.End(errSuperseded)
 			r.dispose()
 		}
 	}

@@ -31,9 +31,10 @@ func (a *attempt) weighStreamBeginning(r *stream.Record) {
 // endStream reports the outcome of a stream. k.mu is held.
 func (k *Call) endStream(err error) ending {
 	c, s := k.cmd, k.settings
-	t := timing{now: c.now(), latency: k.latency}
+	t := timing{latency: k.latency}
 	result := blame.Result{Kind: stream.Success}
 	if err != nil {
+		t.now = c.now() // a success can leave that to the bus
 		facts := blame.Facts{Ending: blame.Failed, Err: c.diagnose(err), Caller: k.caller(), Expired: errors.Is(err, ErrTimeout)}
 		certain := is[*permanent](err)
 		if result = blame.Stream(&facts, certain); result.FromError && c.applyRules(s, err, &facts.Err) {
