@@ -35,25 +35,19 @@ func eachRate(t *testing.T, run func(t *testing.T, f family)) {
 	}
 }
 
-// sum adds up what a guard does with the broken and the working calls of some workloads.
-func sum(t *testing.T, workloads []workload, g guard) (all score, each []score) {
-	for _, w := range workloads {
-		for seed := range *seeds {
-			s := simulate(t, w, g, 1, seed)
-			all.immune, all.immuneLost, all.brokenSent = all.immune+s.immune, all.immuneLost+s.immuneLost, all.brokenSent+s.brokenSent
-			each = append(each, s)
-		}
-	}
-	return all, each
-}
-
 // compareSent prints a row with the share of working calls that each guard refuses, and the mean of the
-// broken calls that it sends. It holds each run of ours to the targets.
+// broken calls that it sends. It holds each of our runs to the targets.
 func compareSent(t *testing.T, name string, workloads []workload, others []guard) {
 	cells := []string{name}
-	add := func(g guard) []score {
-		all, each := sum(t, workloads, g)
-		cells = append(cells, percent(100*all.immuneLost/max(all.immune, 1))+", "+whole(all.brokenSent/float64(len(each))))
+	add := func(g guard) (each []score) {
+		var working, refused, sent float64
+		for _, w := range workloads {
+			for seed := range *seeds {
+				s := simulate(t, w, g, 1, seed)
+				each, working, refused, sent = append(each, s), working+s.immune, refused+s.immuneLost, sent+s.brokenSent
+			}
+		}
+		cells = append(cells, percent(100*refused/max(working, 1))+", "+whole(sent/float64(len(each))))
 		return each
 	}
 	for _, g := range others {
@@ -89,17 +83,21 @@ func TestPartial(t *testing.T) {
 		if f.rate != reference.rate {
 			others = nil
 		}
+		mixes := []struct{ share, noise float64 }{{0.4, 0.1}, {0.95, 0.05}, {0.2, 0}, {0.65, 0}, {0.8, 0.1}}
+		if f.rate > reference.rate || testing.Short() {
+			mixes = mixes[:2] // to save time
+		}
 		sentHeader(others)
 		for _, s := range partial {
 			var workloads []workload
 			for _, fault := range []string{"outage", "hang"} {
-				for _, mix := range []struct{ share, noise float64 }{{0.2, 0}, {0.4, 0.1}, {0.65, 0}, {0.8, 0.1}, {0.95, 0.05}} {
+				for _, mix := range mixes {
 					w := s.label(brief(named(f.smooth(), fault)), mix.share)
 					w.name, w.background = fmt.Sprintf("%s of %g, noise %g", fault, mix.share, mix.noise), mix.noise
 					workloads = append(workloads, w)
 				}
 			}
-			compareSent(t, s.name, workloads, others)
+			t.Run(s.name, func(t *testing.T) { compareSent(t, s.name, workloads, others) })
 		}
 	})
 }

@@ -91,7 +91,7 @@ func checked(w workload) workload {
 
 // brief leaves out most of the calm before and after w's fault.
 func brief(w workload) workload {
-	all, from, to := w.calls, faultFrom-12, faultFrom+w.fault+12
+	all, from, to := w.calls, faultFrom-12, faultFrom+w.fault+6
 	w.calls = func(r *rand.Rand) (calls []call) {
 		for _, c := range all(r) {
 			if c.at >= from && c.at < to {

@@ -74,8 +74,8 @@ type workload struct {
 	calls      func(*rand.Rand) []call // in order of arrival
 	change     func(t float64, c *conditions)
 	background float64 // the share of immune calls that fail, at all times
-	mayRefuse  bool
-	workers    int // if positive, callers in a closed loop make the calls
+	mayRefuse  bool    // the immune calls, as a guard may the health check of a dead service
+	workers    int     // if positive, callers in a closed loop make the calls
 }
 
 func (w *workload) at(t float64) conditions {
