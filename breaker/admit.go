@@ -98,7 +98,7 @@ func (b *Breaker) admitSlowly(ctx context.Context) (*Ticket, error) {
 		return g.refuse(g.shed)
 	case b.state == Closed, outer != nil && outer.trial == b.trial:
 		return &g.ordinary, nil
-	case b.state == Open && (now < b.refusal.NextProbe.Sub(b.group.epoch) || part != nil && !b.tree.Load().turn.takes(part, now)):
+	case b.state == Open && !b.probesNow(part, now):
 		return g.refuse(part.refuse(b.refusal))
 	case b.state == Open:
 		slept := b.refusal.NextProbe.Sub(b.outage.opened)

@@ -34,12 +34,12 @@ type circuit struct {
 
 // An outage lasts from a trip until the circuit closes.
 type outage struct {
-	trip      Transition
-	failures  int           // trials that failed
-	opened    time.Time     // when the current sleep began
-	asked     time.Duration // the sleep that the dependency asked for, if it did
-	lastProbe time.Time
-	jitter    float64 // from 0 to 1, drawn anew for each sleep
+	trip     Transition
+	failures int           // trials that failed
+	opened   time.Time     // when the current sleep began
+	asked    time.Duration // the sleep that the dependency asked for, if it did
+	turn     probeTurn
+	jitter   float64 // from 0 to 1, drawn anew for each sleep
 }
 
 func (b *Breaker) canTrip() bool { return b.state == Closed && b.rules.Forced != Disabled }

@@ -82,7 +82,7 @@ func (b *Breaker) admitProbe(now time.Time) *Ticket {
 	}
 	t := b.trial
 	p := &probe{breaker: b, trial: t, admitted: now}
-	t.probes, b.outage.lastProbe = append(t.probes, p), now
+	t.probes = append(t.probes, p)
 	ticket := b.policy.issue(b.group.bus.Now())
 	ticket.generation, ticket.probe = b.generation, p
 	return ticket

@@ -17,13 +17,26 @@ type probeTurn struct {
 	yields  int
 }
 
-// takes reports whether a call of p may be the probe that is due.
-func (t *probeTurn) takes(p *part, now time.Duration) bool {
-	if t.yields++; 2*(now-p.failedAt) < t.longest && t.yields <= maxYields {
+// takes reports whether a call of p is the next probe, given whether one is due.
+func (t *probeTurn) takes(p *part, now time.Duration, due bool) bool {
+	quiet := now - p.failedAt
+	if t.longest = max(t.longest, quiet); !due {
+		return false
+	}
+	if t.yields++; quiet < t.longest/3*2 && t.yields <= maxYields {
 		return false
 	}
 	*t = probeTurn{}
 	return true
+}
+
+// probesNow reports whether a call to the open circuit ends its sleep. p is the call's part, or nil. b.mu is held.
+func (b *Breaker) probesNow(p *part, now time.Duration) bool {
+	due := now >= b.refusal.NextProbe.Sub(b.group.epoch)
+	if p == nil {
+		return due
+	}
+	return b.outage.turn.takes(p, now, due)
 }
 
 // troubled reports whether the policy would refuse or hold a call because calls are failing. b.mu is held.
@@ -73,7 +86,7 @@ func (b *Breaker) spare(l *labels, now time.Duration, holds bool) (*Ticket, *par
 				p.shared.calledAt = now
 			}
 		}
-		t.doubtedAt, t.turn.longest = now, max(t.turn.longest, now-stop.failedAt)
+		t.doubtedAt = now
 		return nil, stop
 	case works:
 		return &b.gate.Load().spared, nil

@@ -45,8 +45,6 @@ type tree struct {
 	since    time.Duration
 	// doubtedAt is when a call last met a part that is cut off, and failedAt when such a call last failed.
 	doubtedAt, failedAt, servedAt time.Duration
-
-	turn probeTurn
 }
 
 // A branch is a call's parts, the widest first. Those of which nothing is known may be nil.
@@ -59,7 +57,7 @@ func newTree(now time.Duration) *tree {
 // setTroubled starts the evidence for each trouble afresh: a part must show that it still works.
 func (t *tree) setTroubled(troubled bool, now time.Duration) {
 	if troubled && !t.troubled {
-		t.since, t.untried, t.doubtedAt, t.turn = now, part{}, 0, probeTurn{}
+		t.since, t.untried, t.doubtedAt = now, part{}, 0
 	}
 	t.troubled = troubled
 }
