@@ -179,7 +179,7 @@ func (p *Peer) track(commands []Command, now time.Time) {
 		if c.Limit != nil {
 			s := p.splitters[c.Name]
 			if s == nil || s.limit != c.Limit {
-				s = &splitter{limit: c.Limit, began: now, size: math.MaxInt}
+				s = &splitter{limit: c.Limit, began: now, size: math.MaxInt, peak: math.MaxInt}
 			}
 			s.rate, splitters[c.Name] = c.Rate, s
 		}

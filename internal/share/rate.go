@@ -11,6 +11,8 @@ const (
 	// be gone while their parts still count, so a share grows by no more than cautiousGrowth in a step.
 	cautionTime    = round + step
 	cautiousGrowth = 1.03
+	// newTime is how long an instance is new. By then one that died as it started has been missed.
+	newTime = 2 * expiry
 	// meterMemory is the weight of the earlier rounds in a rate. It is small, so that shares follow a shift in 3 s.
 	meterMemory = 0.3
 )
@@ -33,9 +35,9 @@ type splitter struct {
 	meter meter
 	// claimed is the demand that its share follows. It is a round old, so that the others have heard of it.
 	claimed float64
-	// size is the number of parts: the most instances that were heard at once, less those known to have gone.
-	// So an instance that replaces a dead one takes over its part.
-	size int
+	// size is the number of parts: the most instances that were heard at once, less those known to have gone. It
+	// leaves out new ones, so that one which replaces a dead one takes over its part. Peak has them too.
+	size, peak int
 
 	began   time.Time
 	settled bool // it has listened for long enough to know of the others
@@ -48,12 +50,19 @@ type splitter struct {
 func (s *splitter) report(f *figures, now time.Time) {
 	s.claimed = s.meter.rate
 	s.meter.rate = min(s.meter.read(float64(s.limit.Demand()), now), s.rate)
-	f.Limited, f.Demand = 1, s.meter.rate
+	f.Limited, f.New, f.Demand = 1, s.isNew(now), s.meter.rate
+}
+
+func (s *splitter) isNew(now time.Time) int {
+	if now.Sub(s.began) < newTime {
+		return 1
+	}
+	return 0
 }
 
 // update sets the share. Online is how long the instance has been able to hear the others.
 func (s *splitter) update(others figures, now time.Time, online time.Duration, alone bool) {
-	share, age := s.fairShare(others), now.Sub(s.began)
+	share, age := s.fairShare(others, now), now.Sub(s.began)
 	if others.Lost > s.lost && s.settled {
 		s.missed = now
 	}
@@ -68,10 +77,14 @@ func (s *splitter) update(others figures, now time.Time, online time.Duration, a
 	s.limit.SetShare(share)
 }
 
-func (s *splitter) fairShare(others figures) float64 {
+func (s *splitter) fairShare(others figures, now time.Time) float64 {
 	live := others.Limited + 1
-	s.size = max(live, min(s.size, live+others.Lost))
-	part := float64(live) / float64(s.size)
+	s.size = max(live-others.New-s.isNew(now), min(s.size, live+others.Lost))
+	s.peak = max(live, min(s.peak, live+others.Lost))
+	if live == 1 { // it cannot tell whether the new ones were replacements
+		return 1 / float64(s.peak)
+	}
+	part := float64(live) / float64(max(s.size, live))
 	pool, demand := part*s.rate, others.Demand+s.claimed
 	// Half of what is spare is split evenly, for sudden calls, and half by demand, for the busy instances' peaks.
 	even := max(idleReserve*pool, (pool-demand)/2)

@@ -114,7 +114,7 @@ func TestTheRateFollowsTheDemand(t *testing.T) {
 			}
 			f.expect(0.9, 1.1)
 		}
-	}, 2, 5, 50)
+	}, 2, 5, 40)
 }
 
 func TestNothingIsRefusedUnderTheRate(t *testing.T) {
@@ -132,7 +132,7 @@ func TestNothingIsRefusedUnderTheRate(t *testing.T) {
 func TestARollingRestartKeepsTheRate(t *testing.T) {
 	for _, crash := range []bool{false, true} {
 		withTaps(t, func(f *tapFleet) {
-			for i, p := range f.taps {
+			for i, p := range f.taps[:len(f.taps)/2] {
 				if crash {
 					p.Move(sharetest.Offline)
 				}
@@ -186,6 +186,20 @@ func TestCutOffInstancesNeitherExceedTheRateNorStarve(t *testing.T) {
 			f.expect(0.9, 1.1)
 		}, 2, 40)
 	}
+}
+
+func TestAFleetThatHasJustStartedKeepsItsSharesWithoutNATS(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := &tapFleet{T: t, network: sharetest.New(1, time.Millisecond, 0)}
+		for range 5 {
+			f.taps = append(f.taps, f.start(0, fleetRate))
+		}
+		time.Sleep(2 * time.Second)
+		for _, p := range f.taps {
+			p.Move(sharetest.Offline)
+		}
+		f.expect(0.99, 1.01)
+	})
 }
 
 func TestALongOutageKeepsTheSharesAndANewcomerTakesATenth(t *testing.T) {

@@ -167,13 +167,16 @@ func TestPartition(t *testing.T) {
 	atEachSize(t, func(s *simulation) { s.cutOff("partitioned", func(i int) int { return min(i%3, 1) }) })
 }
 
-// restartAll takes 20 s. A small fleet is allowed the usual time after each restart.
+// restartAll takes 20 s, and every second instance says no goodbye. A small fleet is allowed the usual time after each restart.
 func (s *simulation) restartAll() {
 	const seconds = 20
 	s.run(grace, nil)
 	size, next := len(s.instances), 0
 	used := s.run(seconds, func(ms int) {
 		for ; next < size && next*seconds*1000/size <= ms; next++ {
+			if next%2 == 1 { // it crashes
+				s.instances[next].Move(sharetest.Offline)
+			}
 			s.instances[next].stop()
 			s.instances[next] = s.start()
 		}
