@@ -214,7 +214,7 @@ func (k *Keyed) sweep() {
 		idle := time.Duration(sweeps) * (k.cfg.Idle / sweepsPerIdle)
 		circuit := m.cmd.breaker.Status()
 		switch {
-		case m.cmd.slots.Held() > 0:
+		case m.cmd.slots.Held() > 0, m.cmd.streams.open.Load() > 0:
 			m.idle.Store(0)
 		case sweeps < sweepsPerIdle:
 		case circuit.Trip.Time.IsZero() && circuit.State != breaker.ForcedOpen || circuit.State == breaker.Disabled || idle >= troubledIdle:

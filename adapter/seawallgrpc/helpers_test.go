@@ -76,6 +76,8 @@ type rig struct {
 	serverOptions  []grpc.ServerOption
 	inMemory       bool // for virtual time; otherwise it is on loopback
 
+	internalClient, internalServer bool
+
 	eng  *seawall.Engine
 	conn *grpc.ClientConn
 	api  pb.TestServiceClient
@@ -86,9 +88,9 @@ func settings(cfg seawall.Config) seawall.KeyedConfig { return seawall.KeyedConf
 func start(t *testing.T, r rig) *rig {
 	r.eng = seawall.New(&seawall.Options{Defaults: *cmp.Or(r.defaults, &seawall.Config{Timeout: patience, Sleep: time.Hour})})
 	t.Cleanup(r.eng.Close)
-	in, err := seawallgrpc.NewServer(r.eng, &seawallgrpc.ServerOptions{Commands: r.server})
+	in, err := seawallgrpc.NewServer(r.eng, &seawallgrpc.ServerOptions{Commands: r.server, Internal: r.internalServer})
 	require.NoError(t, err)
-	out, err := seawallgrpc.NewClient(r.eng, &seawallgrpc.ClientOptions{Commands: r.client, Retryable: r.retryable})
+	out, err := seawallgrpc.NewClient(r.eng, &seawallgrpc.ClientOptions{Commands: r.client, Retryable: r.retryable, Internal: r.internalClient})
 	require.NoError(t, err)
 
 	options := []grpc.DialOption{
