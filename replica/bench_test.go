@@ -35,3 +35,13 @@ func BenchmarkDo(b *testing.B) {
 		}
 	})
 }
+
+// BenchmarkDoWithNoReplicas is what BenchmarkDo adds to.
+func BenchmarkDoWithNoReplicas(b *testing.B) {
+	eng := seawall.New(nil)
+	defer eng.Close()
+	cmd := eng.MustDefine("orders", seawall.Config{})
+	for b.Loop() {
+		_, _ = seawall.Do(context.Background(), cmd, func(context.Context) (int, error) { return 1, nil })
+	}
+}

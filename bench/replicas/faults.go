@@ -1,176 +1,132 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net"
 	"net/http"
-	"net/http/httptest"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"slices"
-	"strconv"
-	"strings"
-	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/seawall-go/seawall/bench/internal/measure"
 )
 
 const (
-	requestRate  = 150 // per second
-	usualLatency = 15 * time.Millisecond
-	tooSlow      = 300 * time.Millisecond
-
-	faultStart = 2 * time.Second
-	faultEnd   = faultStart + 8*time.Second
-	runLength  = faultEnd + time.Second
+	usualLatency  = 15 * time.Millisecond
+	healthyHeader = "Healthy" // marks the answers of a replica with no fault
 )
 
-// A fault is how the bad replica answers.
+// A fault is how the bad replica answers. over is closed when the fault ends. With no serve, it drops SYNs.
 type fault struct {
 	name  string
-	serve http.HandlerFunc
+	serve func(w http.ResponseWriter, r *http.Request, over <-chan struct{})
 }
 
 func faults() []fault {
+	status := func(code int) func(http.ResponseWriter, *http.Request, <-chan struct{}) {
+		return func(w http.ResponseWriter, _ *http.Request, _ <-chan struct{}) { w.WriteHeader(code) }
+	}
 	return []fault{
-		{"hangs", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }},
-		{"fails", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) }},
-		{"takes 500 ms", func(http.ResponseWriter, *http.Request) { time.Sleep(500 * time.Millisecond) }},
-		{"fails 30%", func(w http.ResponseWriter, _ *http.Request) {
+		{"hangs", hang},
+		{"500", status(http.StatusInternalServerError)},
+		{"slow", func(http.ResponseWriter, *http.Request, <-chan struct{}) { time.Sleep(500 * time.Millisecond) }},
+		{"fails 30%", func(w http.ResponseWriter, _ *http.Request, _ <-chan struct{}) {
 			if time.Sleep(usualLatency); rand.Float64() < 0.3 {
 				w.WriteHeader(http.StatusInternalServerError)
 			}
 		}},
+		{"404", status(http.StatusNotFound)},
+		{"429", status(http.StatusTooManyRequests)},
+		{"breaks", func(w http.ResponseWriter, _ *http.Request, _ <-chan struct{}) {
+			beginStream(w)
+			time.Sleep(100 * time.Millisecond)
+			panic(http.ErrAbortHandler)
+		}},
+		{"stalls", func(w http.ResponseWriter, r *http.Request, over <-chan struct{}) {
+			beginStream(w)
+			hang(w, r, over)
+		}},
+		{"drops SYNs", nil},
 	}
 }
 
-func compareProxies(sizes ...int) {
-	dir := measure.Must(os.MkdirTemp("", "seawall-replicas"))
-	defer os.RemoveAll(dir)
-	binary := filepath.Join(dir, "seawall")
-	build := exec.Command("go", "build", "-o", binary, "./cmd/seawall")
-	build.Dir, build.Stderr = "..", os.Stderr
-	measure.Must(0, build.Run())
-	proxies := []proxy{seawallProxy(binary), haproxy(), nginx()}
-
-	columns := []string{"replicas", "proxy"}
-	for _, f := range faults() {
-		columns = append(columns, f.name)
+func hang(_ http.ResponseWriter, r *http.Request, over <-chan struct{}) {
+	select {
+	case <-r.Context().Done():
+	case <-over:
 	}
-	measure.Header(append(columns, "total")...)
-	for _, size := range sizes {
-		rows, totals := make([][]string, len(proxies)), make([]int64, len(proxies))
-		for _, f := range faults() {
-			for i, lost := range measure.Must(race(dir, proxies, f, size)) {
-				rows[i], totals[i] = append(rows[i], fmt.Sprint(lost)), totals[i]+lost
-			}
+}
+
+func beginStream(w http.ResponseWriter) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	fmt.Fprint(w, "data: 1\n\n")
+	_ = http.NewResponseController(w).Flush()
+}
+
+// A server is one replica. Its health check passes whatever its fault, if it can be reached.
+type server struct {
+	http.Server
+	listener net.Listener
+	faulty   atomic.Pointer[http.HandlerFunc]
+}
+
+func startServer() *server {
+	s := new(server)
+	s.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		switch serve := s.faulty.Load(); {
+		case r.URL.Path == "/health":
+		case serve != nil:
+			(*serve)(w, r)
+		default:
+			w.Header().Set(healthyHeader, "yes")
+			time.Sleep(usualLatency)
 		}
-		for i, p := range proxies {
-			measure.Row(slices.Concat([]string{strconv.Itoa(size), p.name}, rows[i], []string{fmt.Sprint(totals[i])})...)
-		}
-	}
+	})
+	s.listen("127.0.0.1:0")
+	return s
 }
 
-// race returns how many requests each proxy loses. They run at the same time, so that noise harms all alike,
-// and each has replicas of its own.
-func race(dir string, proxies []proxy, f fault, size int) (lost []int64, _ error) {
-	var runs []*run
-	for _, p := range proxies {
-		r := newRun(dir, p, f, size)
-		defer r.stop()
-		runs = append(runs, r)
-	}
-	var running sync.WaitGroup
-	for _, r := range runs {
-		running.Go(r.load)
-	}
-	running.Wait()
-	for _, r := range runs {
-		if err := r.early.Load(); err != nil {
-			return nil, fmt.Errorf("a request was lost before the fault, so this machine is too busy: %w", *err)
-		}
-		lost = append(lost, r.lost.Load())
-	}
-	return lost, nil
+func (s *server) listen(address string) {
+	s.listener = measure.Must(net.Listen("tcp", address))
+	s.Addr = s.listener.Addr().String()
+	go s.Serve(s.listener) //nolint:errcheck // it ends when the listener is closed
 }
 
-// A run is one proxy, over replicas of which the first has a fault for a while.
-type run struct {
-	url       string
-	replicas  []*httptest.Server
-	stopProxy func()
-	faulty    atomic.Bool
-	lost      atomic.Int64
-	early     atomic.Pointer[error] // why a request was lost before the fault, if one was
+// suffer gives the server a fault, and returns when that is over.
+func (s *server) suffer(f fault, length time.Duration) {
+	if f.serve == nil {
+		s.dropSYNs(length)
+		return
+	}
+	over := make(chan struct{})
+	serve := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { f.serve(w, r, over) })
+	s.faulty.Store(&serve)
+	time.Sleep(length)
+	s.faulty.Store(nil)
+	close(over)
 }
 
-func newRun(dir string, p proxy, f fault, size int) *run {
-	r := new(run)
-	var addresses []string
-	for i := range size {
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-			_, _ = io.Copy(io.Discard, req.Body)
-			switch {
-			case req.URL.Path == "/health":
-			case i == 0 && r.faulty.Load():
-				f.serve(w, req)
-			default:
-				time.Sleep(usualLatency)
-			}
-		}))
-		r.replicas, addresses = append(r.replicas, server), append(addresses, server.Listener.Addr().String())
+// dropSYNs closes the server's connections once they are idle, and puts a listener whose backlog is full in its
+// place. Linux then ignores new connections, as a host that has gone does.
+func (s *server) dropSYNs(length time.Duration) {
+	s.listener.Close()
+	full := measure.Must(net.Listen("tcp", s.Addr))
+	socket := measure.Must(full.(*net.TCPListener).SyscallConn())
+	measure.Must(0, socket.Control(func(fd uintptr) { measure.Must(0, withNoBacklog(syscall.Listen, fd)) }))
+	if filler, err := net.DialTimeout("tcp", s.Addr, usualLatency); err == nil {
+		defer filler.Close()
 	}
-	r.url, r.stopProxy = p.start(dir, addresses)
-	return r
+	s.SetKeepAlivesEnabled(false)
+	time.Sleep(length)
+	s.SetKeepAlivesEnabled(true)
+	full.Close()
+	s.listen(s.Addr)
 }
 
-// load sends requests at a steady rate, whether or not earlier ones have been answered.
-func (r *run) load() {
-	client := &http.Client{Timeout: 3 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: requestRate}}
-	defer client.CloseIdleConnections()
-	var requests sync.WaitGroup
-	start := time.Now()
-	for due := time.Duration(0); due < runLength; due += time.Second / requestRate {
-		time.Sleep(due - time.Since(start))
-		r.faulty.Store(due >= faultStart && due < faultEnd)
-		requests.Go(func() {
-			if err := post(client, r.url); err != nil {
-				if r.lost.Add(1); due < faultStart/2 {
-					r.early.Store(&err)
-				}
-			}
-		})
-	}
-	requests.Wait()
-}
-
-// post returns an error if the request is lost.
-func post(client *http.Client, url string) error {
-	start := time.Now()
-	resp, err := client.Post(url+"/orders", "application/json", strings.NewReader(`{"item":1}`))
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	_, err = io.Copy(io.Discard, resp.Body)
-	switch took := time.Since(start); {
-	case resp.StatusCode != http.StatusOK:
-		return errors.New(resp.Status)
-	case took >= tooSlow:
-		return fmt.Errorf("it took %v", took)
-	default:
-		return err
-	}
-}
-
-func (r *run) stop() {
-	r.stopProxy()
-	for _, server := range r.replicas {
-		server.Close()
-	}
+// withNoBacklog is generic since a descriptor's type depends on the platform.
+func withNoBacklog[FD ~int | ~uintptr](listen func(FD, int) error, fd uintptr) error {
+	return listen(FD(fd), 0)
 }
