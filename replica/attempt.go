@@ -11,8 +11,9 @@ import (
 // An attempt is one attempt of the service's command, at one replica after another. Its relay counts it in the
 // replica's command, and it passes what that counts on to the set.
 type attempt struct {
-	call  *Call
-	relay seawall.Relay
+	call       *Call
+	relay      seawall.Relay
+	repeatable bool // it may be cut short at a replica, and sent to another
 
 	// These are about the present replica. Between Relay.Begin and the last record, only Observe changes them.
 	member   *member
@@ -33,6 +34,25 @@ func (a *attempt) begin(guard *seawall.Call, to choice) error {
 	return refusal
 }
 
+// send sends the request to the present replica. With more, it leaves time to try another.
+func (a *attempt) send(ctx context.Context, more bool, send Sender) error {
+	m, s := a.member, a.call.set
+	var connectLimit time.Duration
+	if more {
+		connectLimit = s.roster.Load().connectLimit
+	}
+	try := func(ctx context.Context) error {
+		if err := a.relay.Drill(ctx); err != nil {
+			return err
+		}
+		return send(ctx, m.address, connectLimit)
+	}
+	if more && a.repeatable && (m.hung.Load() || m.ejected()) {
+		return sendWithin(ctx, s.probeLimit(ctx, m), try)
+	}
+	return try(ctx)
+}
+
 // Observe implements the observer of a [seawall.Relay].
 func (a *attempt) Observe(r stream.Record, callerLeft bool) {
 	m := a.member
@@ -49,16 +69,4 @@ func (a *attempt) Observe(r stream.Record, callerLeft bool) {
 		m.inFlight.Add(-1)
 	}
 	a.call.set.learn(a, &r, callerLeft)
-}
-
-// sendWithin is for a replica that may be hung. It ends send's context if no answer has begun by the limit, and
-// then returns a timeout that is marked by [Failover].
-func sendWithin(ctx context.Context, limit time.Duration, send func(context.Context) error) error {
-	ctx, cancel := context.WithCancelCause(ctx) // an answer still needs it, so it ends with the attempt's
-	timer := time.AfterFunc(limit, func() { cancel(context.DeadlineExceeded) })
-	err := send(ctx)
-	if !timer.Stop() && err != nil {
-		return Failover(context.DeadlineExceeded)
-	}
-	return err
 }

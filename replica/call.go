@@ -80,7 +80,8 @@ type Sender func(ctx context.Context, address string, connectLimit time.Duration
 // in each attempt, with that attempt's context and Call. The last replica gets the same outcome as the attempt.
 // With read, the request is safe to repeat even if the command would not retry it.
 func (c *Call) Attempt(ctx context.Context, guard *seawall.Call, read bool, send Sender) (lastErr error) {
-	a, repeatable := c.newAttempt(), read || guard.Repeatable()
+	a := c.newAttempt()
+	a.repeatable = read || guard.Repeatable()
 	var passed, spent []*member // those that this attempt has passed over, and those not worth a last resort
 	for failovers := 0; failovers < limit.Failovers; {
 		to := c.next(passed, spent)
@@ -92,18 +93,18 @@ func (c *Call) Attempt(ctx context.Context, guard *seawall.Call, read bool, send
 			return c.shed()
 		}
 		refusal := seawall.ErrOpen
-		if repeatable || to.lastResort || !c.set.resting(m) {
+		if a.repeatable || to.lastResort || !c.set.resting(m) {
 			refusal = a.begin(guard, to)
 		}
 		if refusal == nil {
 			failovers++
 			var again bool
-			again, lastErr = cutFailover(c.send(ctx, a, to.more && failovers < limit.Failovers, repeatable, send))
+			again, lastErr = cutFailover(a.send(ctx, to.more && failovers < limit.Failovers, send))
 			if !again || ctx.Err() != nil {
 				return lastErr
 			}
 			a.relay.Fail(lastErr)
-			repeatable = repeatable && !errors.Is(lastErr, context.DeadlineExceeded) // it may be a slow request
+			a.repeatable = a.repeatable && lastErr != errCut //nolint:errorlint // once is enough, since the request may be slow
 		} else if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -121,27 +122,6 @@ func (c *Call) Attempt(ctx context.Context, guard *seawall.Call, read bool, send
 	default:
 		return c.shed()
 	}
-}
-
-// send sends the request to a's replica. With more, it leaves time to try another.
-func (c *Call) send(ctx context.Context, a *attempt, more, repeatable bool, send Sender) error {
-	m := a.member
-	var connectLimit time.Duration
-	if more {
-		connectLimit = c.set.roster.Load().connectLimit
-	}
-	try := func(ctx context.Context) error {
-		if err := a.relay.Drill(ctx); err != nil {
-			return err
-		}
-		return send(ctx, m.address, connectLimit)
-	}
-	if more && repeatable && (m.hung.Load() || m.ejected()) {
-		if limit := c.set.probeLimit(ctx, m); limit > 0 {
-			return sendWithin(ctx, limit, try)
-		}
-	}
-	return try(ctx)
 }
 
 // shed is an error that the command takes for a refusal of its own, and so not for a failure.

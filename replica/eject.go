@@ -23,9 +23,6 @@ const (
 	// An ejected replica is probed after firstSleep, which doubles up to maxSleep.
 	firstSleep = 2 * time.Second
 	maxSleep   = 10 * time.Second
-	// After a timeout, a hung replica rests for restFactor times as long as that took, up to maxRest.
-	restFactor = 3
-	maxRest    = time.Minute
 	// A stream passes a probe long before it could break. So a replica that is ejected for breaks does not begin to
 	// warm up for coldFactor times their age, up to maxCold.
 	coldFactor = 3
@@ -62,7 +59,7 @@ type suspicion struct {
 	scope      scope         // covers them all
 	listed     bool          // it is in Set.suspects
 	silent     bool          // see longSilence
-	waited     time.Duration // by the last, if that was a timeout
+	rest       time.Duration // 0 unless the last was a timeout: see restAfter
 	brokeAfter time.Duration // the age of the last, if that was a stream
 }
 
@@ -74,11 +71,9 @@ func (s *Set) suspect(a *attempt, r *stream.Record) {
 		failed = was.scope.join(failed)
 	}
 	m.successRun = 0
-	*was = suspicion{scope: failed, listed: was.listed, silent: r.At-m.succeeded >= longSilence}
+	*was = suspicion{scope: failed, listed: was.listed, silent: r.At-m.succeeded >= longSilence, rest: a.restAfter(r)}
 	if r.Streamed {
 		was.brokeAfter = r.At - a.beganAt
-	} else if r.Kind.Has(stream.Timeout) {
-		was.waited = max(r.Latency, 1)
 	}
 	if r.Blamed() && !was.listed { // a break that the replica's open streams outweigh is not blamed
 		s.suspects, was.listed = append(s.suspects, m), true
@@ -107,8 +102,8 @@ func (s *Set) witness(m *member, r *stream.Record, labels context.Context) {
 
 // judge decides on a suspect that has a witness.
 func (s *Set) judge(m *member) {
-	score, waited := m.scores[failing], m.suspicion.waited
-	m.hung.Store(waited > 0)
+	score := m.scores[failing]
+	m.hung.Store(m.suspicion.rest > 0)
 	if score < outlierScore && (!m.suspicion.silent || score < outlierScore/2.0) {
 		return
 	}
@@ -117,44 +112,9 @@ func (s *Set) judge(m *member) {
 		// failures then eject it again.
 		m.record = record{
 			generation: m.generation, succeeded: m.succeeded, scores: [numSymptoms]float64{failing: probationScore},
-			joined: time.Now().Add(min(coldFactor*m.suspicion.brokeAfter, maxCold)),
+			joined:    time.Now().Add(min(coldFactor*m.suspicion.brokeAfter, maxCold)),
+			restUntil: time.Now().Add(m.suspicion.rest),
 		}
-		m.rest(waited)
 		s.review(s.roster.Load().all)
 	}
-}
-
-// noteProbe takes in a record of a replica that is out of service.
-func (m *member) noteProbe(r *stream.Record) {
-	if r.Kind.Has(stream.Executed) && !r.Streamed {
-		m.hung.Store(r.Kind.Has(stream.Timeout))
-		m.rest(r.Latency)
-	}
-}
-
-func (m *member) rest(waited time.Duration) {
-	m.restUntil = time.Now().Add(min(restFactor*waited, maxRest))
-}
-
-// resting reports whether m is ejected and hung, and a call that cannot be repeated should not be its probe yet.
-// Such a probe costs its caller a whole timeout.
-func (s *Set) resting(m *member) bool {
-	if !m.hung.Load() || !m.ejected() {
-		return false
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return time.Now().Before(m.restUntil)
-}
-
-// probeLimit is how long to wait for m, which may be hung, or 0 if no success shows what is usual. That is read
-// from another replica, since the service's latencies include the waits for earlier probes.
-func (s *Set) probeLimit(ctx context.Context, m *member) (limit time.Duration) {
-	if other := leastLoaded(s.roster.Load().all, []*member{m}, true); other != nil {
-		limit = slowFactor * other.command.Snapshot().UsualTail
-	}
-	if due, ok := ctx.Deadline(); ok {
-		return min(limit, time.Until(due)/2)
-	}
-	return limit
 }

@@ -68,6 +68,25 @@ func TestProbingAHungReplicaCostsARepeatableCallLittle(t *testing.T) {
 	}
 }
 
+func TestReadsDoTheProbingOfAHungReplicaForWrites(t *testing.T) {
+	simulate(t, 1, 2, client, func(t *testing.T, c *cluster) {
+		c.reads, c.writes = true, 0.5
+		c.run(20, 5*time.Second)
+		c.set(hangs, "0")
+		c.run(20, 90*time.Second)
+		assert.Zero(t, c.run(20, 3*time.Minute).lost)
+	})
+}
+
+func TestABusyServiceRisksOneWriteAtATimeOnAHungReplica(t *testing.T) {
+	simulate(t, 1, 2, seawall.Config{Timeout: 15 * time.Second}, func(t *testing.T, c *cluster) {
+		c.set(takes(3*time.Second), "1")
+		c.set(hangs, "0")
+		c.run(20, 30*time.Second)
+		assert.InDelta(t, 3, c.run(20, 3*time.Minute).visits["0"], 1)
+	})
+}
+
 func TestAProbeThatCannotBeRepeatedIsSentOnceAndNotCut(t *testing.T) {
 	simulate(t, 1, 2, client, func(t *testing.T, c *cluster) {
 		c.set(fails, "0")

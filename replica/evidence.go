@@ -100,7 +100,7 @@ func (s *Set) learn(a *attempt, r *stream.Record, callerLeft bool) {
 		m.hung.Store(false)
 	case kind.Has(stream.Local|stream.Injected) || stale || m.removed:
 	case !m.inService():
-		m.noteProbe(r)
+		a.noteProbe(r)
 	case kind.Has(stream.Failure | stream.Timeout):
 		s.suspect(a, r)
 		s.noteOutcome(m, true)

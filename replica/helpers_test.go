@@ -65,6 +65,7 @@ type cluster struct {
 	eng      *seawall.Engine
 	patience time.Duration                         // of the callers, if they ever leave
 	reads    bool                                  // calls are made as the HTTP transport makes a GET
+	writes   float64                               // but for this share of them
 	label    func(context.Context) context.Context // runs under mu
 
 	mu        sync.Mutex
@@ -125,9 +126,11 @@ type callerKey struct{}
 
 // adapt calls the service as an adapter does, and reads the stream to its end.
 func (c *cluster) adapt(ctx context.Context) error {
-	call := c.NewCall(ctx, c.Service())
+	c.mu.Lock()
+	call, read := c.NewCall(ctx, c.Service()), c.reads && c.random.Float64() >= c.writes
+	c.mu.Unlock()
 	finish, err := seawall.DoCall(ctx, c.Service(), func(guard *seawall.Call) (finish func() error, more bool, err error) {
-		err = call.Attempt(guard.StreamContext(), guard, c.reads, func(ctx context.Context, address string, _ time.Duration) error {
+		err = call.Attempt(guard.StreamContext(), guard, read, func(ctx context.Context, address string, _ time.Duration) error {
 			_, err := c.serve(ctx, address)
 			if rest := c.streams[address]; err == nil && rest != nil {
 				finish = func() error { return guard.End(rest(ctx, 0.5)) }
