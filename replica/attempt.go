@@ -47,8 +47,11 @@ func (a *attempt) send(ctx context.Context, more bool, send Sender) error {
 		}
 		return send(ctx, m.address, connectLimit)
 	}
-	if more && a.repeatable && (m.hung.Load() || m.ejected()) {
+	switch ejected := m.ejected(); {
+	case more && a.repeatable && (ejected || m.hung.Load()):
 		return sendWithin(ctx, s.probeLimit(ctx, m), try)
+	case ejected:
+		s.restMeanwhile(m)
 	}
 	return try(ctx)
 }

@@ -52,7 +52,7 @@ func (o *overload) review(all []*member, typical time.Duration, outcomes uint64,
 
 // overloads reports whether another call would be too many for m, and if so counts it as shed.
 func (s *Set) overloads(m *member) bool {
-	if limit := s.roster.Load().maxInFlight; limit == 0 || m.calls() < limit {
+	if limit := s.roster.Load().maxInFlight; limit == 0 || m.inFlight.Load()-m.streams.Load() < limit {
 		return false
 	}
 	s.mu.Lock()

@@ -44,10 +44,10 @@ func sendWithin(ctx context.Context, limit time.Duration, send func(context.Cont
 	return err
 }
 
-// restAfter is how long the replica rests after r, which is 0 unless that is a timeout.
+// restAfter is how long the replica rests after r, which is 0 unless the caller waited in vain.
 func (a *attempt) restAfter(r *stream.Record) time.Duration {
 	switch {
-	case !r.Kind.Has(stream.Timeout) || r.Streamed:
+	case !r.Kind.Has(stream.Timeout|stream.Canceled) || r.Streamed:
 		return 0
 	case a.repeatable: // so other calls like it can do the probing
 		return maxRest
@@ -58,11 +58,18 @@ func (a *attempt) restAfter(r *stream.Record) time.Duration {
 
 // noteProbe takes in a record of a replica that is out of service. Set.mu is held.
 func (a *attempt) noteProbe(r *stream.Record) {
-	if r.Kind.Has(stream.Executed) && !r.Streamed {
+	if r.Kind.Has(stream.Outcomes) && !r.Streamed {
 		rest := a.restAfter(r)
 		a.member.hung.Store(rest > 0)
 		a.member.restUntil = time.Now().Add(rest)
 	}
+}
+
+// restMeanwhile has m rest until the outcome of a probe that has just been sent, so that one caller waits at a time.
+func (s *Set) restMeanwhile(m *member) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	m.restUntil = time.Now().Add(maxRest)
 }
 
 // resting reports whether m is ejected, and a call that cannot be repeated should not be its probe yet.
@@ -72,5 +79,5 @@ func (s *Set) resting(m *member) bool {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return m.calls() > 0 || time.Now().Before(m.restUntil)
+	return time.Now().Before(m.restUntil)
 }

@@ -61,9 +61,6 @@ type member struct {
 	removed bool
 }
 
-// calls is how many calls are waiting for its answer.
-func (m *member) calls() int32 { return m.inFlight.Load() - m.streams.Load() }
-
 func (m *member) inService() bool { return !m.breaker.State().Refusing() }
 
 // ejected reports whether the replica is out of service, and not because it was forced to be.
