@@ -52,13 +52,13 @@ func (r *report) warnOfUnused(f *File, code *seawall.Options) {
 		}
 	}
 
-	var defaults seawall.Config
+	defaults := f.defaults()
 	if code != nil {
 		defaults = code.Defaults
 	}
 	rated := map[source.Place]bool{} // for each line that sets a burst, whether some command that it applies to has a rate
 	for _, name := range slices.Concat([]string{""}, source.SortedKeys(entries)) {
-		cfg, _ := f.Command(name, defaults, f.own()).Resolve() // which has been checked
+		cfg, _ := f.Command(name, defaults, seawall.Config{}).Resolve() // which has been checked
 		at := func(key string) source.Place { return f.format.CommandOrigin(name, key).First() }
 		timed := cfg.Timeout > 0 && (at("timeout").Line != 0 || len(f.Routes) > 0) // otherwise a program may set another
 		if timed && cfg.Hedge >= cfg.Timeout {
@@ -75,10 +75,10 @@ func (r *report) warnOfUnused(f *File, code *seawall.Options) {
 	}
 }
 
-// own is what the program that reads the file is known to set for its commands.
-func (f *File) own() seawall.Config {
+// defaults are those of the program that reads the file, as far as the file shows.
+func (f *File) defaults() seawall.Config {
 	if len(f.Routes) > 0 {
-		return seawall.Config{Role: seawall.Client} // as the proxy does
+		return seawall.Config{Role: seawall.Client} // the proxy's
 	}
 	return seawall.Config{}
 }

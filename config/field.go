@@ -29,3 +29,8 @@ func fieldsOf[T any]() fields[T] {
 func parseSwitch(text string) (seawall.Switch, error) {
 	return setting.ParseSwitch[seawall.Switch](text)
 }
+
+func parseBool(text string) (bool, error) {
+	on, err := parseSwitch(text)
+	return on == seawall.On, err
+}

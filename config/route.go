@@ -16,11 +16,11 @@ import (
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/config/internal/source"
 	"github.com/seawall-go/seawall/internal/limit"
+	"github.com/seawall-go/seawall/stream"
 )
 
-// ProxyTimeout is the proxy's default. It is longer than the library's, since a proxy knows nothing of the
-// service behind it.
-const ProxyTimeout = 15 * time.Second
+// ProxyTimeout is the proxy's default, which is that of [seawall.Client].
+const ProxyTimeout = time.Minute
 
 // A Route sends some of the proxy's requests to one upstream, through a command of its own.
 type Route struct {
@@ -54,6 +54,12 @@ type Route struct {
 	IdleTimeout time.Duration
 	// TenantHeader names the header that tells one client from another. Empty means its address and credentials.
 	TenantHeader string
+	// Priority is that of its requests.
+	Priority stream.Priority
+	// Internal says whether the upstream is one of our own. Zero follows the proxy's --internal.
+	Internal seawall.Switch
+	// Idempotent says that all its requests are safe to repeat, whatever their method.
+	Idempotent bool
 	// TLS is for an https upstream.
 	TLS UpstreamTLS
 
@@ -114,7 +120,7 @@ func (r *report) readRoutes(section source.Pair) (routes []Route) {
 
 var routeKeys = []string{
 	"name", "host", "prefix", "strip_prefix", "upstream", "fallback", "failures", "guard", "host_header", "silence", "idle_timeout",
-	"tenant_header", "tls",
+	"tenant_header", "priority", "internal", "idempotent", "tls",
 }
 
 func (r *report) readRoute(item source.Pair) Route {
@@ -189,9 +195,13 @@ func (route *Route) set(key, text string) (err error) {
 	case "prefix":
 		route.Prefix, err = text, CheckPrefix(text)
 	case "strip_prefix":
-		var strip seawall.Switch
-		strip, err = parseSwitch(text)
-		route.StripPrefix = strip == seawall.On
+		route.StripPrefix, err = parseBool(text)
+	case "idempotent":
+		route.Idempotent, err = parseBool(text)
+	case "internal":
+		route.Internal, err = parseSwitch(text)
+	case "priority":
+		err = route.Priority.UnmarshalText([]byte(strings.ToLower(text)))
 	case "failures":
 		var codes []int
 		codes, err = ParseStatuses(text)

@@ -13,12 +13,10 @@ import (
 )
 
 func (f *File) explainRoute(route Route) Section {
-	from, fallback, guard := at(route.line).Describe(f.name), "-", "on"
+	from, fallback := at(route.line).Describe(f.name), "-"
+	switches := map[seawall.Switch]string{0: "-", seawall.On: "on", seawall.Off: "off"}
 	if r := route.Fallback; r != nil {
 		fallback = strings.Join(append([]string{fmt.Sprintf("status %d, %d bytes", r.Status, len(r.Body))}, r.Methods...), ", also ")
-	}
-	if route.Guard == seawall.Off {
-		guard = "off"
 	}
 	files := slices.DeleteFunc([]string{route.TLS.CA, route.TLS.Cert, route.TLS.Key}, func(path string) bool { return path == "" })
 	return Section{"route " + route.Name, []Setting{
@@ -28,11 +26,14 @@ func (f *File) explainRoute(route Route) Section {
 		{"upstream", route.Hosts() + route.Upstream.EscapedPath(), from},
 		{"fallback", fallback, from},
 		{"failures", describeStatuses(route.Failures), from},
-		{"guard", guard, from},
+		{"guard", switches[cmp.Or(route.Guard, seawall.On)], from},
 		{"host_header", cmp.Or(route.HostHeader, "-"), from},
 		{"silence", describeWait(route.Silence), from},
 		{"idle_timeout", describeWait(route.IdleTimeout), from},
 		{"tenant_header", cmp.Or(route.TenantHeader, "-"), from},
+		{"priority", route.Priority.String(), from},
+		{"internal", switches[route.Internal], from},
+		{"idempotent", strconv.FormatBool(route.Idempotent), from},
 		{"tls", cmp.Or(strings.Join(files, ", "), "-"), from},
 	}}
 }

@@ -1,6 +1,7 @@
 package seawallhttp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -26,25 +27,25 @@ func hasBody(body io.ReadCloser) bool { return body != nil && body != http.NoBod
 // A body is a response's body, whose end is the end of its call. It implements [inbound.Answer].
 type body struct {
 	io.ReadCloser
-	call   *seawall.Call
-	caller context.Context
-	upload *upload
-	events *events   // nil unless it is an event stream
-	began  time.Time // zero unless its length is declared, so that it cannot rightly be quiet or be left
+	attempt *attempt
+	judged  error     // what its response's headers meant
+	events  *events   // nil unless it is an event stream
+	began   time.Time // zero unless its length is declared, so that it cannot rightly be quiet or be left
 
 	closed, failedEvent atomic.Bool
 }
 
-// attach makes b the body of resp.
-func (b *body) attach(resp *http.Response, call *seawall.Call, caller context.Context, up *upload) {
-	b.ReadCloser, b.call, b.caller, b.upload = resp.Body, call, caller, up
+// attach makes b the body of a's response, which has been judged.
+func (b *body) attach(a *attempt, judged error) {
+	resp := a.resp
+	b.ReadCloser, b.attempt, b.judged = resp.Body, a, judged
 	if conn, ok := resp.Body.(io.ReadWriteCloser); ok && resp.StatusCode == http.StatusSwitchingProtocols {
-		resp.Body = &upgraded{conn, call}
+		resp.Body = &upgraded{conn, a.ctx.call}
 		return
 	}
 	if resp.Body = b; resp.ContentLength <= 0 {
 		b.events = newEvents(resp.Header)
-	} else if caller.Done() != nil {
+	} else if a.exchange.Done() != nil {
 		b.began = time.Now()
 	}
 }
@@ -67,17 +68,18 @@ func (b *body) Read(p []byte) (int, error) {
 
 // judge is what it means to the call that a read, which began at from, has returned err.
 func (b *body) judge(err error, from time.Duration) error {
+	caller, upload := b.attempt.exchange, b.attempt.upload
 	sized := !b.began.IsZero()
-	due, bounded := b.caller.Deadline()
-	left := b.caller.Err() != nil || bounded && time.Until(due) <= 0 // http.Client.Timeout can strike before the context does
+	due, bounded := caller.Deadline()
+	left := caller.Err() != nil || bounded && time.Until(due) <= 0 // http.Client.Timeout can strike before the context does
 	switch {
 	case err == io.EOF, b.closed.Load(): //nolint:errorlint // as io.Reader promises; Close may interrupt a Read
 		return nil
-	case b.upload.broken():
+	case upload.broken():
 		return seawall.BadRequest(err)
-	case sized && left && time.Since(b.began)-from >= inbound.StallTime && !b.upload.unfinished():
+	case sized && left && time.Since(b.began)-from >= inbound.StallTime && !upload.unfinished():
 		return errStalledBody
-	case !sized && errors.Is(b.caller.Err(), context.Canceled):
+	case !sized && errors.Is(caller.Err(), context.Canceled):
 		return nil // that is how a caller leaves a stream
 	default:
 		return err
@@ -88,16 +90,15 @@ func (b *body) end(err error) {
 	if b.failedEvent.Load() {
 		err = seawall.Permanent(errErrorEvent)
 	}
-	_ = b.call.End(err)
+	b.attempt.trip.End()
+	_ = b.attempt.ctx.call.End(cmp.Or(b.judged, err)) // the first matters only if the answer had counted as begun
 }
 
-func (b *body) GiveUp(error, time.Duration) {
-	if !b.upload.unfinished() { // or else the server may be waiting for the caller
+func (b *body) GiveUp() {
+	if !b.attempt.upload.unfinished() { // or else the server may be waiting for the caller
 		b.end(errStalledBody)
 	}
 }
-
-func (b *body) ExpectProgress() {}
 
 func (b *body) Close() error {
 	b.closed.Store(true)

@@ -3,6 +3,7 @@ package seawallhttp
 import (
 	"cmp"
 	"context"
+	"io"
 	"net/http"
 	"runtime"
 	"sync/atomic"
@@ -10,7 +11,9 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/internal/label"
+	"github.com/seawall-go/seawall/internal/outbound"
 	"github.com/seawall-go/seawall/replica"
+	"github.com/seawall-go/seawall/stream"
 )
 
 // An exchange is one request, over all its attempts. These can overlap each other, and outlast RoundTrip.
@@ -22,7 +25,8 @@ type exchange struct {
 	command   *seawall.Command
 	service   *service // nil unless the request's host has replicas
 	replicas  *replica.Call
-	bodyTaken atomic.Bool // whoever sets it must see that req.Body is closed
+	stream    *outbound.Body // nil unless req has a body and no GetBody
+	bodyTaken atomic.Bool    // for any other body; whoever sets it must see that req.Body is closed
 
 	firstTaken atomic.Bool
 	first      attempt // kept here to save an allocation
@@ -38,10 +42,15 @@ func (x *exchange) Value(key any) any {
 
 // An attempt is one try at a request.
 type attempt struct {
-	ctx  attemptContext
-	out  http.Request
-	resp *http.Response
-	body body
+	exchange *exchange
+	ctx      attemptContext
+	trip     *outbound.Trip // the latest; only a failover makes a second
+	sends    int            // how often a server may have processed the request
+	upload   *upload        // the latest, or nil if the body needs no watching
+	resp     *http.Response
+	body     body
+
+	firstTrip outbound.Trip
 }
 
 // An attemptContext shows the base transport the call's timeout as a deadline, for as long as that holds.
@@ -64,49 +73,88 @@ func (x *exchange) try(call *seawall.Call) (_ *attempt, more bool, err error) {
 	if x.firstTaken.Swap(true) {
 		a = new(attempt)
 	}
-	a.ctx = attemptContext{Context: call.StreamContext(), call: call}
-	a.out = *x.req.WithContext(&a.ctx)
-	if runtime.GOOS == "js" {
-		a.out.Header = a.out.Header.Clone() // there net/http deletes the js.fetch options, which a retry needs
+	a.exchange, a.ctx = x, attemptContext{Context: call.StreamContext(), call: call}
+	if x.service != nil {
+		err = x.replicas.Attempt(&a.ctx, call, x.isRead(), a.sendTo)
+	} else if _, err = a.prepare(&a.ctx); err == nil {
+		err = a.send(x.transport.options.Base)
 	}
-	up, err := x.attachBody(&a.out, call)
 	if err != nil {
-		return nil, false, err
+		return nil, false, judgeError(&a.ctx, x.Context, err, a.upload)
 	}
-	a.ctx.slow = up != nil
-	setHopHeaders(&a.out, x.transport.options.Internal)
-
-	resp, err := x.send(call, &a.out)
-	if err != nil {
-		return nil, false, judgeError(&a.ctx, x.Context, err, up)
-	}
-	if a.resp = resp; resp.Request == &a.out {
-		resp.Request = x.req
-	}
-	err = x.judgeResponse(resp, up)
-	if more = hasBody(resp.Body); more {
-		a.body.attach(resp, call, x.Context, up)
+	err = x.judgeResponse(a.resp, a.upload)
+	if more = hasBody(a.resp.Body); more {
+		a.body.attach(a, err)
+	} else {
+		a.trip.End()
 	}
 	return a, more, err
 }
 
-// attachBody gives out a body that no other attempt has read, and returns the upload if it needs watching.
-func (x *exchange) attachBody(out *http.Request, call *seawall.Call) (up *upload, err error) {
-	if !hasBody(out.Body) {
-		return nil, nil
+// prepare starts a trip, and returns its request.
+func (a *attempt) prepare(ctx context.Context) (out *http.Request, err error) {
+	x := a.exchange
+	if a.trip == nil {
+		a.trip = &a.firstTrip
+	} else {
+		a.trip = &outbound.Trip{Resend: a.sends > 0}
 	}
-	if x.bodyTaken.Swap(true) {
-		if out.GetBody == nil {
-			return nil, context.Canceled // the caller left before this goroutine started
-		}
-		if out.Body, err = out.GetBody(); err != nil {
+	out = a.trip.Prepare(ctx, x.req)
+	if runtime.GOOS == "js" {
+		out.Header = out.Header.Clone() // there net/http deletes the js.fetch options, which a retry needs
+	}
+	if x.stream != nil {
+		a.trip.Stream, a.trip.Reopen = x.stream, a.openBody
+	}
+	if hasBody(out.Body) {
+		if out.Body, err = a.openBody(); err != nil {
 			return nil, seawall.BadRequest(err)
 		}
 	}
-	if !hasBody(out.Body) || inMemory(out) {
-		return nil, nil
+	setHopHeaders(out, x.transport.options.Internal)
+	return out, nil
+}
+
+// openBody returns a body that nothing has read.
+func (a *attempt) openBody() (body io.ReadCloser, err error) {
+	switch x := a.exchange; {
+	case x.stream != nil:
+		body, err = x.stream.Open()
+	case x.bodyTaken.Swap(true):
+		body, err = x.req.GetBody()
+	default:
+		body = x.req.Body
 	}
-	return watchUpload(out, call), nil
+	if err != nil || !hasBody(body) || inMemory(body, a.exchange.req.ContentLength) {
+		return body, err
+	}
+	if !a.ctx.slow {
+		a.ctx.slow = true // it is written once, before the base transport can read it
+	}
+	a.upload = newUpload(a.exchange.req, body, a.ctx.call, a.exchange.stream)
+	if isRPCStream(a.exchange.req) {
+		a.upload.answerWhenQuiet()
+	}
+	return a.upload, nil
+}
+
+// send sends the trip that has been prepared.
+func (a *attempt) send(base http.RoundTripper) (err error) {
+	x := a.exchange
+	a.resp, err = x.transport.sender.Send(a.trip, base) //nolint:bodyclose // it is the attempt's result
+	if err == nil && a.resp.Request != nil && a.trip.Made(a.resp.Request) {
+		a.resp.Request = x.req
+	}
+	before := a.sends
+	if a.sends += a.trip.Sends(); before < 2 && a.sends >= 2 {
+		x.command.Record(stream.Record{Kind: stream.Resent})
+	}
+	return err
+}
+
+// mayRetryStream reports whether a request with a streamed body can be tried again after err.
+func (x *exchange) mayRetryStream(err error) bool {
+	return x.stream.CanOpen() && (neverConnected(err) || isRPCStream(x.req) && x.transport.options.Retryable(x.req))
 }
 
 func (x *exchange) fallBack(_ context.Context, cause error) (*attempt, error) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/internal/hop"
+	"github.com/seawall-go/seawall/internal/inbound"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -59,10 +60,18 @@ func (x *exchange) judgeResponse(resp *http.Response, up *upload) error {
 	if o.Classify != nil {
 		kind = o.Classify(resp)
 	}
-	if kind == stream.Success || kind == 0 && code < http.StatusBadRequest {
-		return nil
+	var err error
+	if judged, ok := resp.Body.(inbound.Judged); ok {
+		err = judged.Failure()
 	}
-	err := &StatusError{code}
+	switch {
+	case err != nil:
+		kind = stream.Failure // unless err is marked otherwise
+	case kind == stream.Success, kind == 0 && code < http.StatusBadRequest:
+		return nil
+	default:
+		err = &StatusError{code}
+	}
 	switch {
 	case o.Internal && resp.Header[hop.Shed] != nil:
 		return hop.AsShed(x.command.Name(), err)

@@ -61,19 +61,14 @@ func withServerName(base http.RoundTripper, name string) http.RoundTripper {
 	// Having a TLS config would turn off the HTTP/2 that base had turned on for itself.
 	t.ForceAttemptHTTP2 = t.ForceAttemptHTTP2 || slices.Contains(t.TLSClientConfig.NextProtos, "h2")
 	if proxy := t.Proxy; proxy != nil {
-		t.Proxy = func(req *http.Request) (*url.URL, error) { return proxy(addressed(req, req.Host)) } // NO_PROXY has names
+		t.Proxy = func(req *http.Request) (*url.URL, error) { // NO_PROXY has names
+			named := *req
+			named.URL = new(*req.URL)
+			named.URL.Host = req.Host
+			return proxy(&named)
+		}
 	}
 	return t
-}
-
-// addressed returns a copy of req whose URL has another host.
-func addressed(req *http.Request, host string) *http.Request {
-	copied := &struct {
-		http.Request
-		url url.URL
-	}{*req, *req.URL}
-	copied.url.Host, copied.URL = host, &copied.url
-	return &copied.Request
 }
 
 // serviceOf returns nil unless req's host has replicas.

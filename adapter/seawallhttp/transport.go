@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/internal/outbound"
 	"github.com/seawall-go/seawall/replica"
 	"github.com/seawall-go/seawall/stream"
 )
@@ -41,8 +42,8 @@ type TransportOptions struct {
 	// for a service whose status does not say enough. If it reads the body, it must put another in its place.
 	Classify func(*http.Response) stream.Kind
 	// Retryable reports whether a request may be sent more than once, if its command retries or hedges.
-	// Nil means [Idempotent]. Whatever it says, a request that found no connection can be tried again,
-	// and a body with no GetBody is tried once.
+	// Nil means [Idempotent]. Whatever it says, a request that found no connection can be tried again.
+	// Otherwise a body with no GetBody is tried once, unless it is a small one of gRPC.
 	Retryable func(*http.Request) bool
 	// Fallback, unless nil, answers in place of a refusal, a timeout, a transport error, or a response
 	// that counts as a failure, for which cause is a [*StatusError]. It must not read the request's body.
@@ -58,6 +59,7 @@ type Transport struct {
 	options  TransportOptions
 	commands *seawall.Keyed // nil if options has a Command
 	services map[string]*service
+	sender   outbound.Sender
 }
 
 // NewTransport returns a transport whose commands are in eng. The options may be nil.
@@ -119,13 +121,14 @@ func hostOf(req *http.Request) string {
 // RoundTrip implements [http.RoundTripper].
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	var repeats, fallback seawall.Option[*attempt]
+	x := &exchange{Context: req.Context(), transport: t, req: req, command: t.Command(req)}
 	switch {
 	case hasBody(req.Body) && req.GetBody == nil:
-		repeats = seawall.NoRetry[*attempt]()
+		x.stream = t.sender.NewBody(req)
+		repeats = seawall.RetryIf[*attempt](x.mayRetryStream)
 	case !t.options.Retryable(req):
 		repeats = seawall.RetryIf[*attempt](neverConnected)
 	}
-	x := &exchange{Context: req.Context(), transport: t, req: req, command: t.Command(req)}
 	if x.service = t.serviceOf(req); x.service != nil {
 		x.replicas = x.service.set.NewCall(x, x.command)
 	}
@@ -134,7 +137,9 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 
 	last, err := seawall.DoCall(x, x.command, x.try, seawall.Release(discard), repeats, fallback)
-	if req.Body != nil && !x.bodyTaken.Swap(true) {
+	if x.stream != nil {
+		x.stream.Settle()
+	} else if req.Body != nil && !x.bodyTaken.Swap(true) {
 		req.Body.Close()
 	}
 	if last != nil {

@@ -13,13 +13,16 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/internal/inbound"
+	"github.com/seawall-go/seawall/internal/outbound"
 )
 
 // An upload is a request's body. It stops the call's clock while it waits for the caller, and knows
 // afterwards whether a failure was the caller's doing. A nil upload is never at fault.
 type upload struct {
 	body     io.ReadCloser
-	declared int64 // its length, if positive
+	source   io.ReadCloser  // the request's own body, which body may wrap
+	stream   *outbound.Body // nil unless body is one of its readers
+	declared int64          // its length, if positive
 	call     *seawall.Call
 	began    time.Time
 
@@ -32,17 +35,53 @@ type upload struct {
 	failed   bool
 	closed   bool
 	unwatch  func() bool
+	quiet    *time.Timer // see answerWhenQuiet
 }
 
-// watchUpload replaces req's body with an upload, which is closed when req's context ends. Over
-// HTTP/1, nothing else would free a call that is waiting in Read.
+// watchUpload replaces req's body with an upload.
 func watchUpload(req *http.Request, call *seawall.Call) *upload {
-	u := &upload{body: req.Body, declared: req.ContentLength, call: call, began: time.Now()}
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.unwatch = context.AfterFunc(req.Context(), func() { u.close(req.Context().Err()) })
+	u := newUpload(req, req.Body, call, nil)
 	req.Body = u
 	return u
+}
+
+// newUpload returns an upload of body for req. It is closed when the call's context ends, since over HTTP/1
+// nothing else would free a call that is waiting in Read.
+func newUpload(req *http.Request, body io.ReadCloser, call *seawall.Call, stream *outbound.Body) *upload {
+	u := &upload{body: body, source: req.Body, stream: stream, declared: req.ContentLength, call: call, began: time.Now()}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	ctx := call.Context()
+	u.unwatch = context.AfterFunc(ctx, func() { u.close(ctx.Err()) })
+	return u
+}
+
+// quietStream is how long an RPC may keep its side open with no answer before it is taken for a stream.
+const quietStream = time.Second
+
+// isRPCStream reports whether req may be one side of a gRPC or Connect stream.
+func isRPCStream(req *http.Request) bool {
+	kind := first(req.Header["Content-Type"])
+	return req.ContentLength <= 0 && (strings.HasPrefix(kind, "application/grpc") || strings.HasPrefix(kind, "application/connect+"))
+}
+
+// answerWhenQuiet counts the answer as begun once the caller has kept the upload open for a moment, and has
+// nothing to send. A stream's server sends no headers until its first message, which may rightly take hours.
+func (u *upload) answerWhenQuiet() {
+	wait := halfTheTime(u.call, quietStream)
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.quiet = time.AfterFunc(wait, func() {
+		u.mu.Lock()
+		reading := u.reading
+		if !reading && !u.complete && !u.closed {
+			u.quiet.Reset(wait)
+		}
+		u.mu.Unlock()
+		if reading {
+			_ = u.call.Answer(nil)
+		}
+	})
 }
 
 func (u *upload) Read(p []byte) (int, error) {
@@ -74,17 +113,23 @@ func (u *upload) Close() error { return u.close(nil) }
 // close takes the error of the request's context, if that is the reason.
 func (u *upload) close(ended error) error {
 	u.mu.Lock()
-	again := u.closed
+	again, reading := u.closed, u.reading
+	if u.quiet != nil {
+		u.quiet.Stop()
+	}
 	u.closed = true
 	u.unwatch()
 	u.mu.Unlock()
 	if again {
 		return nil
 	}
-	if body, ok := u.body.(*inbound.Body); ok && errors.Is(ended, context.DeadlineExceeded) {
-		body.Expire()
-	} else if ok && ended != nil {
-		body.Interrupt()
+	if source, ok := u.source.(*inbound.Body); ok && ended != nil {
+		wanted := u.stream != nil && u.stream.CanOpen() // by a retry
+		if errors.Is(ended, context.DeadlineExceeded) && (reading || !wanted) {
+			source.Expire()
+		} else if !wanted {
+			source.Interrupt()
+		}
 	}
 	return u.body.Close()
 }
@@ -127,16 +172,16 @@ func (u *upload) toBlame(ctx, caller context.Context) bool {
 	return waited > elapsed/2 && (!u.complete || caller.Err() != nil)
 }
 
-// inMemory reports whether req's body is one that [http.NewRequest] made from bytes, and is of the
+// inMemory reports whether body is one that [http.NewRequest] made from bytes, and is of the
 // declared length. That can neither stall nor break, and net/http sends it in fewer packets unwrapped.
-func inMemory(req *http.Request) bool {
-	wrapper := reflect.ValueOf(req.Body)
+func inMemory(body io.ReadCloser, declared int64) bool {
+	wrapper := reflect.ValueOf(body)
 	if wrapper.Type() != reflect.TypeOf(io.NopCloser((*bytes.Reader)(nil))) {
 		return false
 	}
 	switch reader := wrapper.Field(0).Interface(); reader.(type) {
 	case *bytes.Reader, *bytes.Buffer, *strings.Reader:
-		return int64(reader.(interface{ Len() int }).Len()) == req.ContentLength
+		return int64(reader.(interface{ Len() int }).Len()) == declared
 	default:
 		return false
 	}

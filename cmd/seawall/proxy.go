@@ -72,12 +72,12 @@ func runProxy(ctx context.Context, log *slog.Logger, flags *proxyFlags) error {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		defer runtime.KeepAlive(make([]byte, heapFloor))
 	}
-	eng := seawall.New(&seawall.Options{Logger: log, Defaults: seawall.Config{Timeout: config.ProxyTimeout}})
+	eng := seawall.New(&seawall.Options{Logger: log, Defaults: seawall.Config{Role: seawall.Client}})
 	defer eng.Close()
 	if _, err := eng.LogTransitions(context.WithoutCancel(ctx), nil); err != nil {
 		return err
 	}
-	options := proxy.Options{Config: flags.own, Stalls: inbound.NewStalls(log)}
+	options := proxy.Options{Config: flags.own, Internal: flags.internal, Stalls: inbound.NewStalls(log)}
 	if flags.accessLog {
 		options.AccessLog = log
 	}
@@ -196,7 +196,7 @@ func logRoutes(log *slog.Logger, routes []config.Route) {
 func warnOfIdleEntries(log *slog.Logger, file *config.File, routes []config.Route) {
 	routed := make(map[string]bool, len(routes))
 	for _, r := range routes {
-		routed[r.Name], routed[r.Name+proxy.SideSuffix] = true, true
+		routed[r.Name] = true
 	}
 	used := func(name string) bool {
 		at := strings.LastIndexByte(name, '@') // in the name of a replica

@@ -23,7 +23,7 @@ type proxyFlags struct {
 
 	upstreams, profiles, failures, unguarded []string
 	delay, drain                             time.Duration
-	accessLog                                bool
+	accessLog, internal                      bool
 	nats                                     natsFlags
 	access                                   adminFlags
 
@@ -36,7 +36,8 @@ type proxyFlags struct {
 var routeFlags = []struct{ name, key, usage string }{
 	{"host-header", "host_header", "`whose` Host the upstream gets: client or upstream (default: client for an IP address or localhost)"},
 	{"tenant-header", "tenant_header", "`header` that tells one client from another (default: its address and credentials)"},
-	{"silence", "silence", "longest `pause` in the body of an answer, or off (default: 3 timeouts, and at least 5s)"},
+	{"priority", "priority", "`priority` of its requests: low, normal, high or critical (default normal)"},
+	{"silence", "silence", "longest `pause` in the body of an answer, or off (default: 45s, or 3 of --timeout and at least 5s)"},
 	{"idle-timeout", "idle_timeout", "`time` for which an idle connection to the upstream is kept, or off (default 90s)"},
 	{"upstream-ca", "ca", "`file` of the authorities that may sign the upstream's certificate (default: the system's)"},
 	{"upstream-cert", "cert", "client certificate `file` for the upstream"},
@@ -50,7 +51,7 @@ func (f *proxyFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.name, "name", "", "`name` of its command (default: the first upstream's host)")
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8080", "`address` for clients; "+addressHelp)
 	flags.StringVar(&f.admin, "admin", defaultAdmin, "`address` of the dashboard and metrics, written as for --listen")
-	flags.StringVar(&f.timeout, "timeout", config.ProxyTimeout.String(), "longest `wait` for the upstream's headers, or off")
+	flags.StringVar(&f.timeout, "timeout", "", "longest `wait` for the upstream's headers, or off (default: the client's deadline, or 60s)")
 	flags.StringVar(&f.policy, "policy", seawall.Standard.String(), "`rule` that opens the circuit: standard or adaptive")
 	flags.StringVar(&f.config, "config", "", "`file` of settings and routes: Seawall's YAML, or Hystrix's properties or YAML")
 	flags.StringSliceVar(&f.profiles, "profile", nil, "Spring `profiles` to choose in that file")
@@ -61,9 +62,10 @@ func (f *proxyFlags) add(cmd *cobra.Command) {
 	}
 	flags.StringVar(&f.cert, "tls-cert", "", "certificate `file` with which to serve clients over TLS; reloaded when it changes")
 	flags.StringVar(&f.key, "tls-key", "", "`file` with that certificate's private key")
+	flags.BoolVar(&f.internal, "internal", false, "the clients and upstreams are your own: pass on each request's priority, tenant and timeout")
 	flags.BoolVar(&f.accessLog, "access-log", false, "log every request")
 	flags.DurationVar(&f.delay, "shutdown-delay", 0, "`time` to go on accepting after SIGTERM, while /readyz fails")
-	flags.DurationVar(&f.drain, "drain", config.ProxyTimeout, "longest `wait` for requests to finish at shutdown")
+	flags.DurationVar(&f.drain, "drain", 15*time.Second, "longest `wait` for requests to finish at shutdown")
 	f.access.add(cmd)
 	f.nats.add(cmd)
 }

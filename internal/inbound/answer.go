@@ -8,9 +8,12 @@ const StallTime = 900 * time.Millisecond
 
 // An Answer is the body of a response from the HTTP transport, as the proxy sees it.
 type Answer interface {
-	// ExpectProgress holds back the call's outcome if the body stalls at its start. By itself the transport does so
-	// only for a body of declared length, since it would never give up on one.
-	ExpectProgress()
-	// GiveUp makes the call a timeout, if its outcome is still held. The body must be closed as well.
-	GiveUp(err error, pause time.Duration)
+	// GiveUp ends the call as a timeout. The body must be closed as well.
+	GiveUp()
+}
+
+// A Judged is a body that the proxy gives a response whose status says nothing, as in gRPC.
+type Judged interface {
+	// Failure is what the response's headers mean to the command, or nil.
+	Failure() error
 }

@@ -12,10 +12,6 @@ const (
 	SlowClientLag  = 500 * time.Millisecond
 )
 
-// FailingKeys is how many failing paths and clients the proxy remembers for one route. Past it, it
-// forgets those that have not been moved to the side command.
-const FailingKeys = 1024
-
 // Bounds on an HTTP/2 connection: the requests that a client may have open, and the bytes of a body that wait
 // in the proxy for the other side to read them.
 const (

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"sync"
+	"sync/atomic"
 
 	"github.com/seawall-go/seawall/internal/limit"
 )
@@ -15,12 +16,14 @@ const firstRead, laterReads = 1 << 10, 16 << 10
 
 var errBodyGone = errors.New("the connection ended with no answer, and the request's body cannot be sent again")
 
-// A body lets net/http start a streamed request body again. That is possible while it is unread. Over HTTP/2,
+// A Body lets a streamed request body start again. That is possible while it is unread. Over HTTP/2,
 // where a server can say that it has not processed a request, what has been read is also recorded until the
 // answer comes.
-type body struct {
-	source io.ReadCloser
-	trip   *Trip
+type Body struct {
+	source    io.ReadCloser
+	length    int64 // if it is positive
+	sender    *Sender
+	recording atomic.Bool // the present try is over HTTP/2
 
 	mu      sync.Mutex
 	current *reader
@@ -34,14 +37,26 @@ type body struct {
 
 // A reader is the body for one try.
 type reader struct {
-	body    *body
+	body    *Body
 	offset  int           // in the record
 	closed  bool          // under body.mu, like offset
 	closing chan struct{} // made when Read first waits
 }
 
-// rewind is the request's GetBody.
-func (b *body) rewind() (io.ReadCloser, error) {
+// NewBody takes over the body of req. Its owner must call [Body.Settle].
+func (s *Sender) NewBody(req *http.Request) *Body {
+	return &Body{source: req.Body, length: req.ContentLength, sender: s}
+}
+
+// CanOpen reports whether Open would succeed.
+func (b *Body) CanOpen() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return !b.final
+}
+
+// Open returns a reader of the whole body, and closes the one before it.
+func (b *Body) Open() (io.ReadCloser, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.final {
@@ -54,26 +69,24 @@ func (b *body) rewind() (io.ReadCloser, error) {
 	return b.current, nil
 }
 
-// settle says that there will be no further try. It does nothing to a nil body.
-func (b *body) settle() {
-	if b != nil {
-		b.mu.Lock()
-		b.finalize()
-		_ = b.unlock() // net/http ignores this error too
-	}
+// Settle says that there will be no further Open. The source is closed with the last reader.
+func (b *Body) Settle() {
+	b.mu.Lock()
+	b.finalize()
+	_ = b.unlock() // net/http ignores this error too
 }
 
-func (b *body) finalize() {
+func (b *Body) finalize() {
 	b.final = true
 	if b.held > 0 {
-		b.trip.sender.recorded.Add(-b.held)
+		b.sender.recorded.Add(-b.held)
 		b.held = 0
 	}
 }
 
 // unlock also closes the source, once the last reader is closed.
-func (b *body) unlock() error {
-	closes := b.final && b.current.closed && !b.closed
+func (b *Body) unlock() error {
+	closes := b.final && (b.current == nil || b.current.closed) && !b.closed
 	b.closed = b.closed || closes
 	b.mu.Unlock()
 	if closes {
@@ -84,7 +97,7 @@ func (b *body) unlock() error {
 
 func (r *reader) Read(p []byte) (int, error) {
 	b := r.body
-	records := b.trip.multiplexed()
+	records := b.recording.Load()
 	b.mu.Lock()
 	for !r.closed && r.offset == len(b.record) && b.end == nil {
 		if b.filling == nil && (b.final || !records || !b.fill()) {
@@ -117,11 +130,11 @@ func (r *reader) Read(p []byte) (int, error) {
 
 // fill starts a read into the record, unless that would pass a limit. The read has its own goroutine, since
 // net/http waits for Read to return before it tries again, and the source may be waiting for the answer.
-func (b *body) fill() bool {
+func (b *Body) fill() bool {
 	size := len(b.record)
 	if size == cap(b.record) {
 		room := max(2*size, firstRead)
-		if left := b.trip.req.ContentLength; left > int64(size) {
+		if left := b.length; left > int64(size) {
 			room = int(min(left, limit.ReplayBytes)) + 1 // one more, in which to find the end
 		}
 		if size > limit.ReplayBytes || !b.reserve(int64(room-size)) {
@@ -141,9 +154,9 @@ func (b *body) fill() bool {
 	return true
 }
 
-func (b *body) reserve(bytes int64) bool {
+func (b *Body) reserve(bytes int64) bool {
 	b.held += bytes
-	return b.trip.sender.recorded.Add(bytes) <= limit.TotalReplayBytes
+	return b.sender.recorded.Add(bytes) <= limit.TotalReplayBytes
 }
 
 func (r *reader) Close() error {

@@ -1,6 +1,7 @@
 package outbound
 
 import (
+	"cmp"
 	"context"
 	"net/http/httptrace"
 	"sync"
@@ -36,16 +37,27 @@ func (h *handover) awaitTurn() {
 }
 
 // A tripContext is the caller's context with a handover and the trip's trace. It makes them when the base
-// transport first needs either.
+// transport asks for the trace, as net/http does before anything else.
+//
+// A base that first asks for Done can cancel the request by itself, which no handover could delay. It gets the
+// caller's Done, which costs nothing.
 type tripContext struct {
 	context.Context
 	trip     *Trip
-	once     sync.Once
+	choosing sync.Once
+	starting sync.Once
+	own      atomic.Bool // it ends through the handover
 	handover atomic.Pointer[handover]
 }
 
+// choose decides, the first time, whether the context ends through the handover.
+func (c *tripContext) choose(own bool) bool {
+	c.choosing.Do(func() { c.own.Store(own) })
+	return c.own.Load()
+}
+
 func (c *tripContext) start() *handover {
-	c.once.Do(func() {
+	c.starting.Do(func() {
 		h := new(handover)
 		h.ctx, h.cancel = context.WithCancelCause(context.WithoutCancel(c.Context))
 		h.unlink = context.AfterFunc(c.Context, func() {
@@ -61,17 +73,21 @@ func (c *tripContext) start() *handover {
 	return c.handover.Load()
 }
 
-func (c *tripContext) Done() <-chan struct{} { return c.start().ctx.Done() }
+func (c *tripContext) Done() <-chan struct{} {
+	if c.choose(c.trip.ConnectLimit > 0) {
+		return c.start().ctx.Done()
+	}
+	return c.Context.Done()
+}
 
 func (c *tripContext) Err() error {
-	h := c.handover.Load()
-	if h != nil && h.ctx.Err() == nil {
-		return nil
+	if !c.own.Load() {
+		return c.Context.Err()
 	}
-	if err := c.Context.Err(); err != nil || h == nil {
-		return err
+	if err := c.start().ctx.Err(); err != nil {
+		return cmp.Or(c.Context.Err(), err)
 	}
-	return context.Canceled
+	return nil
 }
 
 // traced has a value for no key but httptrace's, which is not exported.
@@ -79,9 +95,10 @@ var traced = httptrace.WithClientTrace(context.Background(), new(httptrace.Clien
 
 func (c *tripContext) Value(key any) any {
 	if traced.Value(key) != nil {
+		c.choose(true)
 		return &c.start().trace
 	}
-	if h := c.handover.Load(); h != nil {
+	if h := c.handover.Load(); h != nil && c.own.Load() {
 		return h.ctx.Value(key)
 	}
 	return c.Context.Value(key)

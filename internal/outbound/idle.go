@@ -40,7 +40,7 @@ func (t *Trip) mayBeClosing(idle time.Duration) bool {
 
 // resendable reports whether net/http sends the request again if its connection drops.
 func (t *Trip) resendable() bool {
-	if t.body != nil || t.Resend {
+	if t.Stream != nil || t.Resend {
 		return false
 	}
 	switch t.req.Method {
@@ -53,7 +53,7 @@ func (t *Trip) resendable() bool {
 // learnFromLoss takes a connection that ended with no answer for one that the server was closing.
 func (t *Trip) learnFromLoss(last try) {
 	if last.idle >= busyIdle && !last.heard && !last.skipped && t.ctx.Err() == nil {
-		t.limitIdle(last.idle-min(idleMargin, last.idle/2))
+		t.limitIdle(last.idle - min(idleMargin, last.idle/2))
 	}
 }
 

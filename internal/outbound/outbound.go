@@ -11,7 +11,9 @@
 package outbound
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -59,44 +61,56 @@ func (s *Sender) host(name string) *host {
 	return h.(*host)
 }
 
-// Send sends req through base with the context ctx, as [http.RoundTripper] does. The caller supplies a new
-// trip, which can be part of a larger allocation. Either ctx must end, or [Trip.End] must be called.
-func (s *Sender) Send(ctx context.Context, t *Trip, base http.RoundTripper, req *http.Request) (*http.Response, error) {
-	t.sender, t.ctx.Context, t.ctx.trip = s, ctx, t
-	t.req = *req.WithContext(&t.ctx)
-	if req.Body != nil && req.Body != http.NoBody && req.GetBody == nil {
-		t.body = &body{source: req.Body, trip: t}
-		t.req.GetBody = t.body.rewind
-		t.req.Body, _ = t.body.rewind() // nothing has been read
-	}
+// A Direct base hands each request to net/http, and does not use its GetBody. Any other wrapper of an
+// [http.Transport] might take GetBody for a way to copy the body, so a streamed body shows it none.
+type Direct func(*http.Request) (*http.Response, error)
 
+// RoundTrip calls d.
+func (d Direct) RoundTrip(req *http.Request) (*http.Response, error) { return d(req) }
+
+// Send sends the trip's request through base, as [http.RoundTripper] does. Afterwards the request's context must
+// end, or [Trip.End] must be called.
+func (s *Sender) Send(t *Trip, base http.RoundTripper) (*http.Response, error) {
+	t.sender = s
+	switch base.(type) {
+	case *http.Transport, Direct:
+		if t.Stream != nil {
+			t.req.GetBody = t.Reopen
+		}
+	}
 	resp, err := base.RoundTrip(&t.req)
-	if t.ctx.handover.Load() != nil {
-		resp, err = t.finish(base, resp, err)
+	if t.ctx.handover.Load() == nil {
+		return resp, err
 	}
-	t.body.settle()
-	if err != nil {
-		t.End()
-		return nil, err
+	for err != nil && t.mayRepeat(err) {
+		again, ok := t.again()
+		if !ok {
+			break
+		}
+		resp, err = base.RoundTrip(again)
 	}
-	if resp != nil && resp.Request != nil && resp.Request.Context() == &t.ctx {
-		resp.Request = req
-	}
-	return resp, nil
+	return t.finish(base, resp, err)
 }
 
-// finish follows a round trip that may have used a connection.
-func (t *Trip) finish(base http.RoundTripper, resp *http.Response, err error) (*http.Response, error) {
-	for err != nil && t.mayRepeat(err) {
-		again := t.req
-		if again.Body != nil && again.Body != http.NoBody {
-			var lost error
-			if again.Body, lost = again.GetBody(); lost != nil {
-				break
-			}
-		}
-		resp, err = base.RoundTrip(&again)
+// again returns a copy of the request with a new body, if there can be one.
+func (t *Trip) again() (_ *http.Request, ok bool) {
+	again, reopen := t.req, t.req.GetBody
+	if again.Body == nil || again.Body == http.NoBody {
+		return &again, true
 	}
+	if t.Stream != nil {
+		reopen = t.Reopen
+	}
+	if reopen == nil {
+		return nil, false
+	}
+	var err error
+	again.Body, err = reopen()
+	return &again, err == nil
+}
+
+// finish learns what it can from a round trip that may have used a connection.
+func (t *Trip) finish(base http.RoundTripper, resp *http.Response, err error) (*http.Response, error) {
 	t.ctx.handover.Load().returned.Store(true)
 
 	t.mu.Lock()
@@ -114,8 +128,12 @@ func (t *Trip) finish(base http.RoundTripper, resp *http.Response, err error) (*
 	default:
 		t.retireIfSilent(base, last)
 	}
-	if err != nil && stopped != nil {
-		return nil, stopped
+	if err == nil {
+		return resp, nil
 	}
-	return resp, err
+	t.End()
+	if ended := t.ctx.Context.Err(); ended != nil && !errors.Is(err, ended) {
+		err = context.Cause(t.ctx.Context) // something else may have noticed before net/http did
+	}
+	return nil, cmp.Or(stopped, err)
 }

@@ -32,6 +32,7 @@ type rig struct {
 	t         *testing.T
 	transport *http.Transport
 	listener  net.Listener
+	wrapped   bool // the sender does not see that its base is net/http
 
 	mu    sync.Mutex
 	conns []*conn
@@ -104,13 +105,24 @@ func (r *rig) send(ctx context.Context, trip *outbound.Trip, line string, body i
 	for _, name := range header {
 		req.Header.Set(name, "1")
 	}
-	resp, err := r.Send(ctx, trip, r.transport, req)
+	var base http.RoundTripper = r.transport
+	if r.wrapped {
+		base = struct{ http.RoundTripper }{base}
+	}
+	if out := trip.Prepare(ctx, req); body != nil && req.GetBody == nil {
+		trip.Stream = r.NewBody(req)
+		trip.Reopen = trip.Stream.Open
+		out.Body, _ = trip.Reopen()
+	}
+	resp, err := r.Send(trip, base)
+	if trip.Stream != nil {
+		trip.Stream.Settle()
+	}
 	if err != nil {
 		return "", err
 	}
 	defer trip.End()
 	defer resp.Body.Close()
-	assert.Same(r.t, req, resp.Request)
 	answer, err := io.ReadAll(resp.Body)
 	return string(answer), err
 }
@@ -292,8 +304,9 @@ func (r *rig) goAwayThenServe(times, after int) {
 }
 
 func TestAStreamThatTheServerNeverProcessedIsSentAgain(t *testing.T) {
-	for _, size := range []int{1, 20 << 10, limit.ReplayBytes} {
+	for i, size := range []int{1, 1, 20 << 10, 20 << 10, limit.ReplayBytes} {
 		withRig(t, true, nil, func(t *testing.T, r *rig) {
+			r.wrapped = i%2 == 1
 			r.goAwayThenServe(3, size)
 			text := strings.Repeat("0123456789", size)[:size]
 			waiting, _ := io.Pipe() // the client sends no more until it has an answer

@@ -55,8 +55,7 @@ func retire(base http.RoundTripper, like *http.Request) {
 	defer cancel()
 	req := &http.Request{
 		Method: http.MethodOptions, URL: &url.URL{Scheme: like.URL.Scheme, Host: like.URL.Host, Opaque: "\x00"}, Host: like.Host,
-		Header: http.Header{"Content-Type": like.Header["Content-Type"]}, // by which a base may choose HTTP/2 for gRPC
-		Close:  true,
+		Header: http.Header{}, Close: true,
 	}
 	if resp, err := base.RoundTrip(req.WithContext(ctx)); err == nil {
 		resp.Body.Close()

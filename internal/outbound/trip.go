@@ -1,6 +1,7 @@
 package outbound
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"os"
+	"strings"
 	"sync"
 	"time"
 )
@@ -32,11 +34,13 @@ type Trip struct {
 	ConnectLimit time.Duration
 	// Resend says that the request may have reached a server already, so this is its one resend.
 	Resend bool
+	// Stream is the request's body, if that has no GetBody. Reopen must then return a reader from its Open.
+	Stream *Body
+	Reopen func() (io.ReadCloser, error)
 
 	sender *Sender
 	ctx    tripContext
 	req    http.Request
-	body   *body // nil if there is none, or the request has its own GetBody
 
 	mu         sync.Mutex
 	asked      bool // the base has asked for a connection, so it reports its progress
@@ -59,13 +63,31 @@ type try struct {
 	heard   bool // an answer began
 }
 
-// Sends is how many times the server may have processed the request. It is for after [Sender.Send].
-func (t *Trip) Sends() int {
+// Prepare returns the trip's own copy of req, under ctx. The caller may change it until [Sender.Send].
+func (t *Trip) Prepare(ctx context.Context, req *http.Request) *http.Request {
+	t.ctx.Context, t.ctx.trip = ctx, t
+	t.req = *req.WithContext(&t.ctx)
+	return &t.req
+}
+
+// Made reports whether req is the trip's request, and not one that the base transport made.
+func (t *Trip) Made(req *http.Request) bool { return req.Context() == &t.ctx }
+
+// Traced reports whether the base transport has told the trip of its progress. Like Sends, it is for after
+// [Sender.Send].
+func (t *Trip) Traced() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !t.asked {
-		return 1
+	return t.asked
+}
+
+// Sends is how many times a server may have processed the request, if the trip is Traced.
+func (t *Trip) Sends() int {
+	if t.ctx.handover.Load() == nil {
+		return 0
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	return t.sends
 }
 
@@ -192,6 +214,9 @@ func (t *Trip) writing(http1 bool) {
 		t.sends++
 	}
 	t.mu.Unlock()
+	if t.Stream != nil {
+		t.Stream.recording.Store(!http1)
+	}
 	if skipped {
 		conn.Close()
 	}
@@ -202,8 +227,9 @@ func (t *Trip) writing(http1 bool) {
 func (t *Trip) mayRepeat(err error) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	closedFirst := t.last.conn != nil && err.Error() == "http: server closed idle connection"
-	if t.stopped != nil || t.ctx.Err() != nil || !closedFirst && !t.last.skipped {
+	// These have no types. The second is an HTTP/2 server's refusal of a request that has no GetBody.
+	refused := err.Error() == "http: server closed idle connection" || strings.HasPrefix(err.Error(), "http2: Transport: cannot retry err")
+	if t.stopped != nil || t.ctx.Err() != nil || t.last.conn == nil || !refused && !t.last.skipped || t.refusals >= maxRefusals {
 		return false
 	}
 	if t.last.started && !t.last.skipped {
@@ -212,11 +238,4 @@ func (t *Trip) mayRepeat(err error) bool {
 	t.last = try{}
 	t.refusals++
 	return true
-}
-
-// multiplexed reports whether the present try is over HTTP/2.
-func (t *Trip) multiplexed() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.last.started && !t.last.http1
 }

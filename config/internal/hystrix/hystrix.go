@@ -123,7 +123,11 @@ func (h *Settings) Command(name string, defaults, own seawall.Config) seawall.Co
 	if gateway, origins := h.zuul.layer(name); origins != nil {
 		inCode.Config = inCode.Over(gateway)
 	}
-	t := h.commands.stack(name, overCommand(inTerms(defaults), hystrixDefaults()), inCode, overCommand)
+	builtIn := hystrixDefaults()
+	if defaults.Role == seawall.Client {
+		builtIn.Timeout = 0 // the proxy keeps its own
+	}
+	t := h.commands.stack(name, overCommand(inTerms(defaults), builtIn), inCode, overCommand)
 	cfg := t.Config
 	if t.timed == seawall.Off {
 		cfg.Timeout = seawall.Off

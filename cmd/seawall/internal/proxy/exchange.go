@@ -2,18 +2,23 @@ package proxy
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"maps"
 	"net/http"
 	"net/http/httptrace"
 	"net/textproto"
 	"net/url"
+	"strconv"
 	"sync"
 	"time"
+
+	"google.golang.org/grpc/codes"
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/adapter/seawallhttp"
 	"github.com/seawall-go/seawall/internal/bulkhead"
+	"github.com/seawall-go/seawall/internal/hop"
 	"github.com/seawall-go/seawall/internal/inbound"
 	"github.com/seawall-go/seawall/internal/limit"
 	"github.com/seawall-go/seawall/stream"
@@ -21,16 +26,15 @@ import (
 
 // An exchange is one request and its answer.
 type exchange struct {
-	proxy *Proxy
-	route *route // nil if none matches
-	w     http.ResponseWriter
-	in    *http.Request
-	body  *inbound.Body // nil if in has none
-	held  int64         // bytes taken from proxy.replays
-	grpc  bool
-
-	began   time.Time
-	verdict verdict // that the route's sideline has yet to get
+	proxy    *Proxy
+	route    *route // nil if none matches
+	w        http.ResponseWriter
+	in       *http.Request
+	body     *inbound.Body // nil if in has none
+	held     int64         // bytes taken from proxy.replays
+	protocol protocol
+	caller   context.Context // ends when the client leaves, or its deadline passes
+	request  *hop.Request    // nil unless the client is internal, or has sent Seawall's headers
 
 	// These are parts of the upstream's request, kept here to save allocations.
 	ctx    callContext
@@ -43,35 +47,32 @@ type exchange struct {
 	progress progress
 }
 
-// A callContext lets a call take a slow client's slot, and tells its dial which route it is for.
-type callContext struct {
-	bulkhead.Evicting
-	route *route
-}
-
-type routeKey struct{}
-
-func (c *callContext) Value(key any) any {
-	if key == (routeKey{}) {
-		return c.route
-	}
-	return c.Evicting.Value(key)
-}
-
 // forward sends the request to the upstream, and its answer to the client.
 func (x *exchange) forward() {
+	x.ctx.Evicting, x.ctx.exchange = bulkhead.Evicting{Context: x.in.Context(), Evictor: x.proxy.options.Stalls}, x
+	x.caller = &x.ctx
+	h := x.in.Header
+	asked := hop.Headers{Priority: first(h[hop.Priority]), Tenant: first(h[hop.Tenant]), Timeout: first(h[hop.Timeout])}
+	if x.request = hop.Receive(x.caller, asked, x.proxy.options.Internal); x.request != nil {
+		defer x.request.Close()
+		x.caller = x.request
+	}
+	if wait, ok := rpcTimeout(h); ok {
+		var cancel context.CancelFunc
+		x.caller, cancel = context.WithTimeout(x.caller, wait)
+		defer cancel()
+	}
 	x.trace.Got1xxResponse = x.inform
-	x.ctx = callContext{bulkhead.Evicting{Context: x.in.Context(), Evictor: x.proxy.options.Stalls}, x.route}
-	out := x.in.WithContext(httptrace.WithClientTrace(&x.ctx, &x.trace))
+	out := x.in.WithContext(httptrace.WithClientTrace(x.caller, &x.trace))
 	x.rewrite(out)
 	if err := x.attachBody(out); err != nil {
-		x.route.command.Record(stream.Record{Kind: stream.Canceled}) // only a guarded route waits for a body
+		x.route.command.Record(stream.Record{Kind: stream.Canceled})
 		x.refuse(err)
 		return
 	}
 
 	resp, err := x.roundTrip(out)
-	x.body.Unwatch() // it holds no slot now
+	x.request.Answer()
 	x.mu.Lock()
 	x.answered = true
 	x.mu.Unlock()
@@ -92,34 +93,39 @@ func (x *exchange) forward() {
 
 func (x *exchange) roundTrip(out *http.Request) (*http.Response, error) {
 	r := x.route
-	if r.command == nil {
-		return r.transport(x, nil).RoundTrip(out)
+	if streamed(out) && x.protocol == plain && r.Guard != seawall.Off { // a quiet RPC frees its slot by itself
+		x.body.Watch(x.proxy.options.Stalls, cmp.Or(r.command.Settings().Bulkhead, r.Name), 0)
+		defer x.body.Unwatch() // it then holds no slot
 	}
-	x.began = time.Now()
-	cmd, err := r.sideline.choose(x.in, x.began)
-	if err != nil {
-		return x.refuseUnsent(err)
-	}
-	if streamed(out) && !x.grpc { // a gRPC stream may be quiet, and frees its slot after its trial
-		x.body.Watch(x.proxy.options.Stalls, cmp.Or(cmd.Settings().Bulkhead, cmd.Name()), 0)
-	}
-	resp, err := r.transport(x, cmd).RoundTrip(out)
-	cause := causeOf(resp, err)
-	if x.verdict = x.judge(resp, cause); x.verdict != served {
-		x.report(cause) // otherwise the body has yet to show
+	resp, err := r.transport(handling{x.protocol, x.fallsBack()}).RoundTrip(out)
+	if err == nil && x.protocol != plain && !r.retryable(out) && r.command.Settings().Attempts > 1 && unavailable(resp) {
+		r.advice.Do(func() {
+			x.proxy.engine.Logger().Warn("a gRPC call failed, and attempts does not repeat it, since it may be a write",
+				"command", r.Name, "fix", "set idempotent: on for a route of the methods that are safe to repeat")
+		})
 	}
 	return resp, err
 }
 
-// refuseUnsent counts a refusal that the command did not make itself, and returns what the transport would.
-func (x *exchange) refuseUnsent(refusal error) (*http.Response, error) {
-	r := x.route
-	r.command.Record(stream.Record{Kind: stream.ShortCircuited})
-	if x.fallsBack() && r.settings().Fallbacks != seawall.Off {
-		r.command.Record(stream.Record{Kind: stream.FallbackSuccess})
-		return r.fallBack(x.in, refusal)
+func unavailable(resp *http.Response) bool {
+	return resp.Header.Get("Grpc-Status") == strconv.Itoa(int(codes.Unavailable))
+}
+
+// noteFailure tells an internal client what it should know of the cause, if the answer is a failure.
+func (x *exchange) noteFailure() {
+	shed, retried := x.request.Notes()
+	if shed {
+		x.w.Header().Set(hop.Shed, "1")
 	}
-	return nil, refusal
+	if retried {
+		x.w.Header().Set(hop.Retried, "1")
+	}
+}
+
+// late reports whether the client's own deadline has passed.
+func (x *exchange) late() bool {
+	due, ok := x.caller.Deadline()
+	return ok && time.Until(due) <= 0
 }
 
 // inform passes on a 1xx response.
@@ -145,7 +151,7 @@ func (x *exchange) inform(code int, header textproto.MIMEHeader) error {
 // reject answers a request that no upstream will see.
 func (x *exchange) reject(status int, why string) {
 	x.body.Abandon()
-	if x.grpc {
+	if x.protocol == grpc {
 		rejectGRPC(x.w, status, why)
 	} else {
 		http.Error(x.w, http.StatusText(status)+": "+why, status)
@@ -156,8 +162,12 @@ func (x *exchange) reject(status int, why string) {
 func (x *exchange) refuse(err error) {
 	err = cmp.Or(seawall.BadRequest(x.body.Broken()), err)
 	x.logError(err)
+	if x.late() {
+		err = context.DeadlineExceeded // whatever the upstream made of the same deadline
+	}
+	x.noteFailure()
 	x.body.Abandon()
-	if x.grpc {
+	if x.protocol == grpc {
 		refuseGRPC(x.w, err)
 	} else {
 		seawallhttp.WriteError(x.w, err)
@@ -168,16 +178,13 @@ func (x *exchange) refuse(err error) {
 func (x *exchange) logError(err error) {
 	_, status := errors.AsType[*seawallhttp.StatusError](err)
 	refused := errors.Is(err, seawall.ErrOpen) || errors.Is(err, seawall.ErrLimited)
-	if !status && !refused && !seawall.IsBadRequest(err) && x.in.Context().Err() == nil {
+	if !status && !refused && !seawall.IsBadRequest(err) && x.caller.Err() == nil && !x.late() {
 		x.route.warn("no response from the upstream", "error", err)
 	}
 }
 
 // finish follows every exchange, also one that is cut short.
 func (x *exchange) finish() {
-	if x.verdict != unclear {
-		x.report(nil)
-	}
 	x.body.Abandon()
 	if x.held > 0 {
 		x.proxy.replays.Release(x.held)

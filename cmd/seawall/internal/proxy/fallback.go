@@ -15,7 +15,7 @@ import (
 func (x *exchange) fallsBack() bool {
 	f, method := x.route.Fallback, x.in.Method
 	safe := []string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, "QUERY"}
-	return f != nil && !x.grpc && (f.Status >= http.StatusMultipleChoices || slices.Contains(safe, method) || slices.Contains(f.Methods, method))
+	return f != nil && x.protocol == plain && (f.Status >= http.StatusMultipleChoices || slices.Contains(safe, method) || slices.Contains(f.Methods, method))
 }
 
 // A fallbackBody marks a response as the fallback, and says why it was needed.

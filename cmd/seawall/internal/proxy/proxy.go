@@ -28,6 +28,8 @@ type Options struct {
 	Config seawall.Config
 	// Stalls is shared with the listeners. It is required.
 	Stalls *inbound.Stalls
+	// Internal says that the clients are our own, and so are the upstreams of routes that do not say otherwise.
+	Internal bool
 	// AccessLog gets a record for each request. Default: none.
 	AccessLog *slog.Logger
 	// Resolver looks up the routes whose replicas come from DNS. Default: the system's.
@@ -37,6 +39,7 @@ type Options struct {
 // A Proxy is an [http.Handler] that forwards each request along its route. It is safe for concurrent use.
 type Proxy struct {
 	engine    *seawall.Engine
+	hidden    *seawall.Engine // has the commands of unguarded routes, which refuse nothing and show nowhere
 	options   Options
 	id        string              // tells this proxy from others in a Via header
 	upstreams *upstreams          // of the routes that have no settings for their connections
@@ -48,6 +51,7 @@ type Proxy struct {
 func New(eng *seawall.Engine, options Options) *Proxy {
 	p := &Proxy{
 		engine: eng, options: options, id: rand.Text(), upstreams: newUpstreams(options.Stalls, config.Route{}, nil),
+		hidden:  seawall.New(&seawall.Options{Logger: slog.New(slog.DiscardHandler)}),
 		replays: semaphore.NewWeighted(limit.TotalReplayBytes),
 	}
 	p.table.Store(newTable())
@@ -88,9 +92,8 @@ func Check(r config.Route, log *slog.Logger) error {
 func (p *Proxy) retire(from, keep *table) {
 	for name, r := range from.named {
 		r.closeReplicas(keep.named[name])
-		if kept := keep.named[name]; r.command != nil && (kept == nil || kept.command != r.command) {
-			p.engine.Remove(name)
-			r.sideline.remove()
+		if kept := keep.named[name]; kept == nil || kept.command != r.command {
+			r.command.Engine().Remove(name)
 		}
 		if r.upstreams != p.upstreams {
 			r.upstreams.closeIdle()
@@ -102,6 +105,7 @@ func (p *Proxy) retire(from, keep *table) {
 func (p *Proxy) Close() {
 	p.retire(p.table.Swap(newTable()), newTable())
 	p.upstreams.closeIdle()
+	p.hidden.Close()
 }
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -111,7 +115,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		defer logged.log(p.options.AccessLog, route)
 		w = logged
 	}
-	x := &exchange{proxy: p, route: route, w: w, in: r, grpc: isGRPC(r)}
+	x := &exchange{proxy: p, route: route, w: w, in: r, protocol: protocolOf(r)}
 	if r.ContentLength != 0 {
 		x.body = inbound.NewBody(w, r)
 	}

@@ -57,7 +57,12 @@ func (x *exchange) namesUpstream(scheme, host string) bool {
 	})
 }
 
-func (r *route) scheme() string { return strings.Replace(r.Upstream.Scheme, "h2c", "http", 1) }
+func (r *route) scheme() string {
+	if r.Upstream.Scheme == "h2c" {
+		return "http"
+	}
+	return r.Upstream.Scheme
+}
 
 func isLoopback(name string) bool {
 	return strings.EqualFold(name, "localhost") || net.ParseIP(name).IsLoopback()

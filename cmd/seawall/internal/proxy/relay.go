@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"maps"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/cmd/seawall/internal/listener"
+	"github.com/seawall-go/seawall/internal/hop"
 	"github.com/seawall-go/seawall/internal/inbound"
 	"github.com/seawall-go/seawall/internal/limit"
 )
@@ -22,46 +24,36 @@ var errSilent = errors.New("the upstream fell silent")
 
 type buffer [64 << 10]byte
 
-// progress is the state of an answer's body, which the exchange's timer looks at.
+// progress is the state of an answer, which the exchange's timer looks at.
 type progress struct {
-	body     io.Closer
+	resp     *http.Response
 	timer    *time.Timer
+	held     []byte // the start of the body, while the headers are held back too
+	holding  bool
 	endless  bool      // it may rightly pause for any time
 	moved    time.Time // when the answer or the upload last did
 	uploaded int64
 	over     bool
-	stopped  error // why we closed the body, if we did
+	silent   bool // so we closed the body
 }
 
 // relay sends resp to the client. If its body breaks, the client sees an error.
 func (x *exchange) relay(resp *http.Response) {
 	defer resp.Body.Close()
-	if x.grpc && resp.Header == nil {
-		if _, err := resp.Body.Read(nil); resp.Header == nil { // see grpcTransport
-			x.refuse(err)
-			return
-		}
-	}
-	x.writeHeader(resp)
 	if resp.Body == http.NoBody {
+		x.writeHeader(resp)
 		return
 	}
-
 	upstreamErr, clientErr := x.copyBody(resp)
-	broke := upstreamErr != nil && x.in.Context().Err() == nil && x.body.Broken() == nil
-	abandoned := upstreamErr != nil && x.in.Context().Err() != nil && resp.ContentLength > 0 && x.pause() >= inbound.StallTime
-	if x.verdict == served && (broke || abandoned || x.grpc && failedGRPC(resp.Trailer)) {
-		x.verdict = failed
-	}
 	if upstreamErr == nil && clientErr == nil {
 		x.writeTrailer(resp)
 		return
 	}
-	if broke {
+	if upstreamErr != nil && x.caller.Err() == nil && !x.late() && x.body.Broken() == nil {
 		x.route.warn("an answer was cut short", "error", upstreamErr)
 	}
-	if x.grpc && clientErr == nil {
-		cutGRPC(x.w)
+	if x.protocol == grpc && clientErr == nil {
+		cutGRPC(x.w, x.late())
 		return
 	}
 	x.abort()
@@ -70,6 +62,10 @@ func (x *exchange) relay(resp *http.Response) {
 func (x *exchange) writeHeader(resp *http.Response) {
 	h := x.w.Header()
 	removeHopByHop(resp.Header)
+	if !x.route.internal() {
+		delete(resp.Header, hop.Shed)
+		delete(resp.Header, hop.Retried)
+	}
 	h["Content-Type"], h["Content-Length"] = nil, nil // or net/http would add them where the upstream gave none
 	maps.Copy(h, resp.Header)
 	if location := h["Location"]; len(location) > 0 {
@@ -79,6 +75,9 @@ func (x *exchange) writeHeader(resp *http.Response) {
 	}
 	if len(resp.Trailer) > 0 {
 		h["Trailer"], h["Content-Length"] = []string{strings.Join(slices.Sorted(maps.Keys(resp.Trailer)), ", ")}, nil
+	}
+	if resp.StatusCode >= http.StatusBadRequest || x.protocol != plain {
+		x.noteFailure()
 	}
 	if _, ours := resp.Body.(*fallbackBody); !ours {
 		x.body.Duplex()
@@ -94,15 +93,9 @@ func (x *exchange) writeTrailer(resp *http.Response) {
 	}
 }
 
-// copyBody passes on each part as it comes. It says which side failed, if one did.
+// copyBody passes on the headers, and each part as it comes. It says which side failed, if one did.
 func (x *exchange) copyBody(resp *http.Response) (upstreamErr, clientErr error) {
-	events := isEventStream(resp.Header)
-	x.mu.Lock()
-	x.progress = progress{body: resp.Body, endless: events || x.grpc, moved: time.Now()}
-	if resp.Header["Grpc-Status"] == nil { // that answer must be a single frame
-		x.progress.timer = time.AfterFunc(headerWait, x.checkProgress)
-	}
-	x.mu.Unlock()
+	x.begin(resp)
 	var meter *inbound.Meter // over HTTP/1 the listener has one
 	if x.in.ProtoMajor > 1 {
 		meter = x.proxy.options.Stalls.Watch("", x.in.RemoteAddr, limit.WriteStall, func() {
@@ -124,21 +117,61 @@ func (x *exchange) copyBody(resp *http.Response) (upstreamErr, clientErr error) 
 
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.progress.over = true; x.progress.timer != nil {
-		x.progress.timer.Stop()
+	p := &x.progress
+	if p.over = true; p.timer != nil {
+		p.timer.Stop()
 	}
-	if _, status := errors.AsType[*grpcStatus](upstreamErr); status || upstreamErr == io.EOF {
+	clientErr = cmp.Or(clientErr, x.release(resp))
+	if _, status := errors.AsType[*rpcStatus](upstreamErr); status || upstreamErr == io.EOF {
 		return nil, clientErr
 	}
-	if x.progress.stopped != nil {
-		upstreamErr = x.progress.stopped
+	if p.silent {
+		upstreamErr = errSilent
 	}
 	return upstreamErr, clientErr
+}
+
+// begin writes or holds the headers of an answer that has a body.
+//
+// HTTP/2 can have trailers after a declared length, with no warning, but HTTP/1.1 has them only after chunks. So a
+// small body waits a moment for its end, and a large one loses its length if the client has asked for trailers.
+func (x *exchange) begin(resp *http.Response) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	p := &x.progress
+	p.resp, p.endless, p.moved = resp, x.protocol != plain || isEventStream(resp.Header), time.Now()
+	if resp.ProtoMajor > x.in.ProtoMajor && x.in.ProtoMinor > 0 && resp.ContentLength >= 0 && len(resp.Trailer) == 0 {
+		if p.holding = resp.ContentLength <= int64(len(buffer{})); x.in.Header["Te"] != nil {
+			delete(resp.Header, "Content-Length")
+		}
+	}
+	if p.holding {
+		p.resp = new(*resp) // the timer must not look at trailers that a read is filling in
+	} else {
+		x.writeHeader(resp)
+	}
+	if resp.Header["Grpc-Status"] == nil { // that answer must be a single frame
+		p.timer = time.AfterFunc(headerWait, x.checkProgress)
+	}
+}
+
+// release writes what has been held, if anything has. x.mu is held.
+func (x *exchange) release(resp *http.Response) (err error) {
+	if p := &x.progress; p.holding {
+		p.holding = false
+		x.writeHeader(resp)
+		_, err = x.w.Write(p.held)
+	}
+	return err
 }
 
 func (x *exchange) write(part []byte, more bool) error {
 	x.mu.Lock()
 	defer x.mu.Unlock()
+	if p := &x.progress; p.holding {
+		p.held = append(p.held, part...)
+		return nil
+	}
 	_, err := x.w.Write(part)
 	if more && err == nil {
 		err = http.NewResponseController(x.w).Flush()
@@ -147,7 +180,7 @@ func (x *exchange) write(part []byte, more bool) error {
 	return err
 }
 
-// checkProgress sends headers that are still waiting, and gives up on a body that has paused for too long.
+// checkProgress sends what is still waiting, and gives up on a body that has paused for too long.
 func (x *exchange) checkProgress() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -155,39 +188,26 @@ func (x *exchange) checkProgress() {
 	if p.over {
 		return
 	}
-	_ = http.NewResponseController(x.w).Flush() // if it fails, so does the next write
+	_ = x.release(p.resp) // if either fails, so does the next write
+	_ = http.NewResponseController(x.w).Flush()
 	silence := x.route.silence()
 	if silence == seawall.Off || p.endless {
 		return
-	}
-	if answer, ok := p.body.(inbound.Answer); ok {
-		answer.ExpectProgress()
 	}
 	if uploaded := x.body.Count(); uploaded != p.uploaded {
 		p.uploaded, p.moved = uploaded, time.Now()
 	}
 	if left := silence - time.Since(p.moved); left > 0 {
 		p.timer.Reset(left)
-	} else {
-		p.stop(errSilent)
+		return
 	}
-}
-
-func (p *progress) stop(why error) {
-	p.stopped = why
-	go func(body io.Closer, pause time.Duration) { // over HTTP/2, Close can wait for the upload
-		if answer, ok := body.(inbound.Answer); ok && errors.Is(why, errSilent) {
-			answer.GiveUp(why, pause)
+	p.silent = true
+	go func(body io.Closer) { // over HTTP/2, Close can wait for the upload
+		if answer, ok := body.(inbound.Answer); ok {
+			answer.GiveUp()
 		}
 		body.Close()
-	}(p.body, time.Since(p.moved))
-}
-
-// pause is how long the answer has not moved.
-func (x *exchange) pause() time.Duration {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	return time.Since(x.progress.moved)
+	}(p.resp.Body)
 }
 
 // abort ends an answer so that the client cannot take it for a whole one.
@@ -206,6 +226,6 @@ func (x *exchange) abort() {
 
 func isEventStream(h http.Header) bool {
 	const kind = "text/event-stream"
-	value := h["Content-Type"]
-	return len(value) > 0 && len(value[0]) >= len(kind) && strings.EqualFold(value[0][:len(kind)], kind)
+	value := first(h["Content-Type"])
+	return len(value) >= len(kind) && strings.EqualFold(value[:len(kind)], kind)
 }

@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/config"
 	"github.com/seawall-go/seawall/internal/limit"
 	"github.com/seawall-go/seawall/replica"
@@ -69,17 +68,10 @@ func (r *route) connectReplicas(old *route) (err error) {
 		old.replicas.Close() // its commands' names may be needed again
 	}
 
-	service := r.command
-	if service == nil {
-		// An unguarded route needs a command in order to choose, but one that refuses nothing and shows nowhere.
-		service = seawall.New(&seawall.Options{Logger: r.proxy.engine.Logger()}).MustDefine(r.Name, seawall.Config{
-			Mode: seawall.Disabled, Timeout: seawall.Off, MaxConcurrent: seawall.Off,
-		})
-	}
 	if r.DNS {
-		r.replicas, err = replica.Resolve(service, r.dnsName(), &replica.DNSOptions{Resolver: r.proxy.options.Resolver})
+		r.replicas, err = replica.Resolve(r.command, r.dnsName(), &replica.DNSOptions{Resolver: r.proxy.options.Resolver})
 	} else {
-		r.replicas, err = replica.New(service, r.Replicas...)
+		r.replicas, err = replica.New(r.command, r.Replicas...)
 	}
 	return err
 }
@@ -94,12 +86,8 @@ func (r *route) dnsName() string {
 
 // closeReplicas closes the route's set, unless heir has taken it over. heir may be nil.
 func (r *route) closeReplicas(heir *route) {
-	if r.replicas == nil || heir != nil && heir.replicas == r.replicas {
-		return
-	}
-	r.replicas.Close()
-	if r.command == nil {
-		r.replicas.Service().Engine().Close()
+	if r.replicas != nil && (heir == nil || heir.replicas != r.replicas) {
+		r.replicas.Close()
 	}
 }
 

@@ -30,9 +30,8 @@ func (x *exchange) rewrite(out *http.Request) {
 		h.Set("Connection", "Upgrade")
 		h.Set("Upgrade", upgrade)
 	}
-	if user := r.Upstream.User; user != nil && h.Get("Authorization") == "" {
-		password, _ := user.Password()
-		out.SetBasicAuth(user.Username(), password)
+	if r.authorization != "" && h.Get("Authorization") == "" {
+		h.Set("Authorization", r.authorization)
 	}
 
 	values := x.values[:]
@@ -107,7 +106,7 @@ func (r *route) target(in *url.URL) url.URL {
 		raw = r.base + "/" + raw
 	}
 
-	u := url.URL{Scheme: r.Upstream.Scheme, Host: r.Upstream.Host, RawPath: raw, RawQuery: in.RawQuery, ForceQuery: in.ForceQuery}
+	u := url.URL{Scheme: r.scheme(), Host: r.Upstream.Host, RawPath: raw, RawQuery: in.RawQuery, ForceQuery: in.ForceQuery}
 	u.Path, _ = url.PathUnescape(raw) // both its parts have been parsed before
 	if in.RawPath != "" && !strings.HasPrefix(raw, "//") {
 		u.Opaque = raw // net/url ignores a RawPath with a character such as "|", and would turn its %2F into a slash
@@ -131,4 +130,12 @@ func skipDecoded(raw string, n int) string {
 		raw = raw[1:]
 	}
 	return raw
+}
+
+// first is [http.Header.Get] for the values of a name that is known to be canonical.
+func first(values []string) string {
+	if len(values) == 0 {
+		return ""
+	}
+	return values[0]
 }

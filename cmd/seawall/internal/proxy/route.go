@@ -3,6 +3,7 @@ package proxy
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -25,22 +26,26 @@ import (
 const (
 	silenceTimeouts = 3
 	minSilence      = 5 * time.Second
+	// defaultSilence goes with the default timeout, which is far longer than it takes to count a hang.
+	defaultSilence = 45 * time.Second
 )
 
 // A route forwards requests to one upstream, or to its replicas.
 type route struct {
 	config.Route
 	place
-	proxy      *Proxy
-	base       string // the upstream's escaped path, with no final slash
-	keepHost   bool
-	via        string // its name in the Via header
-	upstreams  *upstreams
-	command    *seawall.Command // nil if the route is not guarded
-	sideline   *sideline        // the same
-	replicas   *replica.Set     // nil unless it has some
-	transports sync.Map         // by handling
-	logging    rate.Sometimes
+	proxy         *Proxy
+	base          string // the upstream's escaped path, with no final slash
+	keepHost      bool
+	via           string // its name in the Via header
+	authorization string // from the upstream's URL
+	secretTenant  bool   // the value of its TenantHeader is a credential
+	upstreams     *upstreams
+	command       *seawall.Command // in the proxy's hidden engine if the route is not guarded
+	replicas      *replica.Set     // nil unless it has some
+	transports    sync.Map         // by handling
+	logging       rate.Sometimes
+	advice        sync.Once
 }
 
 // newRoute takes over the command of old, which is the route that had its name, or nil.
@@ -58,6 +63,11 @@ func (p *Proxy) newRoute(from config.Route, old *route) (_ *route, err error) {
 		Route: from, place: place{from.Host, strings.TrimSuffix(prefix, "/")}, proxy: p,
 		base: strings.TrimSuffix(from.Upstream.EscapedPath(), "/"), keepHost: keepsHost(from),
 		via: fmt.Sprintf("seawall-%x", via[:5]), upstreams: p.upstreams, logging: rate.Sometimes{Interval: time.Second},
+		secretTenant: secretHeader.MatchString(from.TenantHeader),
+	}
+	if user := from.Upstream.User; user != nil {
+		password, _ := user.Password()
+		r.authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password))
 	}
 	if from.TLS != (config.UpstreamTLS{}) || from.DNS || from.Socket != "" || from.IdleTimeout != 0 {
 		secure, err := loadTLS(from.TLS, p.engine.Logger())
@@ -69,15 +79,14 @@ func (p *Proxy) newRoute(from config.Route, old *route) (_ *route, err error) {
 		}
 		r.upstreams = newUpstreams(p.options.Stalls, from, secure)
 	}
-	switch {
-	case from.Guard == seawall.Off:
-	case old != nil && old.command != nil:
-		r.command, r.sideline = old.command, old.sideline
-	default:
-		if r.command, err = p.engine.Define(from.Name, p.options.Config); err != nil {
-			return nil, err
-		}
-		r.sideline = newSideline(r.command)
+	eng, own := p.engine, p.options.Config
+	if from.Guard == seawall.Off {
+		eng, own = p.hidden, seawall.Config{Mode: seawall.Disabled, Timeout: seawall.Off, MaxConcurrent: seawall.Off}
+	}
+	if old != nil && old.command.Engine() == eng {
+		r.command = old.command
+	} else if r.command, err = eng.Define(from.Name, own); err != nil {
+		return nil, err
 	}
 	return r, nil
 }
@@ -97,12 +106,11 @@ func keepsHost(r config.Route) bool {
 
 // A handling is all that decides which transport a request gets.
 type handling struct {
-	cmd             *seawall.Command // nil for no guard
-	grpc, fallsBack bool
+	protocol  protocol
+	fallsBack bool
 }
 
-func (r *route) transport(x *exchange, cmd *seawall.Command) http.RoundTripper {
-	h := handling{cmd, x.grpc, x.fallsBack()}
+func (r *route) transport(h handling) http.RoundTripper {
 	transport, ok := r.transports.Load(h)
 	if !ok {
 		transport, _ = r.transports.LoadOrStore(h, r.newTransport(h))
@@ -111,16 +119,14 @@ func (r *route) transport(x *exchange, cmd *seawall.Command) http.RoundTripper {
 }
 
 func (r *route) newTransport(h handling) http.RoundTripper {
-	cmd, base := h.cmd, http.RoundTripper(r.upstreams)
-	if h.grpc {
-		base = grpcTransport{r}
+	options := seawallhttp.TransportOptions{
+		Base:    r.upstreams.base(r.Upstream.Scheme == "h2c" || r.Upstream.Scheme == "http" && h.protocol == grpc),
+		Command: r.command, Failing: r.failing, Retryable: r.retryable, Internal: r.internal(),
 	}
-	if cmd == nil && r.replicas == nil {
-		return base
+	if h.protocol != plain {
+		options.Classify = h.protocol.watchStatus
 	}
-	options := seawallhttp.TransportOptions{Base: base, Command: cmd, Failing: r.failing, Retryable: retryable}
 	if r.replicas != nil {
-		options.Command = cmp.Or(cmd, r.replicas.Service())
 		options.Replicas = map[string]*replica.Set{r.Upstream.Host: r.replicas}
 	}
 	if h.fallsBack {
@@ -129,6 +135,13 @@ func (r *route) newTransport(h handling) http.RoundTripper {
 	guarded, _ := seawallhttp.NewTransport(r.proxy.engine, &options) // with a Command it cannot fail
 	return guarded
 }
+
+// internal reports whether the upstream is one of our own.
+func (r *route) internal() bool {
+	return r.Internal == seawall.On || r.Internal == 0 && r.proxy.options.Internal
+}
+
+func (r *route) retryable(req *http.Request) bool { return r.Idempotent || seawallhttp.Idempotent(req) }
 
 // failing leaves 429 out unless the route lists it, since one client's quota is no reason to refuse the rest.
 func (r *route) failing(code int) bool {
@@ -148,7 +161,7 @@ func (r *route) forwarded(req *http.Request) bool {
 
 // settings are those of the route's command. An unguarded route has only a timeout, which bounds its pauses.
 func (r *route) settings() seawall.Config {
-	if r.command == nil {
+	if r.Guard == seawall.Off {
 		return seawall.Config{Timeout: cmp.Or(r.proxy.options.Config.Timeout, config.ProxyTimeout)}
 	}
 	return r.command.Settings()
@@ -159,6 +172,9 @@ func (r *route) silence() time.Duration {
 	timeout := r.settings().Timeout
 	if timeout == seawall.Off {
 		return cmp.Or(r.Silence, seawall.Off)
+	}
+	if timeout == config.ProxyTimeout {
+		return cmp.Or(r.Silence, defaultSilence)
 	}
 	return cmp.Or(r.Silence, max(silenceTimeouts*timeout, minSilence))
 }

@@ -12,8 +12,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -22,6 +20,7 @@ import (
 	"github.com/seawall-go/seawall/config"
 	"github.com/seawall-go/seawall/internal/inbound"
 	"github.com/seawall-go/seawall/internal/limit"
+	"github.com/seawall-go/seawall/internal/outbound"
 )
 
 const (
@@ -33,12 +32,11 @@ const (
 	answerTime = time.Second
 )
 
-// upstreams is an [http.RoundTripper] that picks the protocol for each request.
+// upstreams holds the connections to upstreams, by protocol.
 type upstreams struct {
 	negotiated *http.Transport // HTTP/2 where TLS agrees on it, and otherwise HTTP/1.1
 	http1      *http.Transport // for upgrades, which HTTP/2 does not have
 	h2c        *http.Transport // for gRPC and h2c upstreams
-	hurried    sync.Map        // by host, a copy of negotiated for each that closes idle connections sooner
 	buffers    *sync.Pool      // of *buffer, for bodies in either direction
 }
 
@@ -65,8 +63,8 @@ func newUpstreams(stalls *inbound.Stalls, r config.Route, secure *tls.Config) *u
 			ExpectContinueTimeout: time.Second,
 			DisableCompression:    true, // encodings are between the client and the upstream
 			Protocols:             new(http.Protocols),
-			// All requests share one HTTP/2 connection, so a dead one must be found. gRPC's servers hang up on a
-			// client that pings more often than every five minutes.
+			// Only a ping can show that a quiet stream's connection is dead. gRPC's servers hang up on a client that
+			// pings more often than every five minutes.
 			HTTP2: &http.HTTP2Config{SendPingTimeout: 6 * time.Minute, WriteByteTimeout: dialTime, MaxReceiveBufferPerStream: limit.StreamBytes},
 		}
 		t.Protocols.SetHTTP1(http1)
@@ -95,58 +93,23 @@ func dial(ctx context.Context, stalls *inbound.Stalls, network, address string) 
 	}
 }
 
-func (u *upstreams) RoundTrip(req *http.Request) (*http.Response, error) {
-	upgrade := req.Header["Upgrade"] != nil
-	h2c := req.URL.Scheme == "h2c" || req.URL.Scheme == "http" && isGRPC(req)
-	if req.URL.Scheme == "h2c" {
-		plain := *req.URL
-		plain.Scheme, req = "http", new(*req)
-		req.URL = &plain
+// base returns the transport for requests that need HTTP/2 without TLS, or for the rest.
+func (u *upstreams) base(h2c bool) outbound.Direct {
+	usual := u.negotiated
+	if h2c {
+		usual = u.h2c
 	}
-	switch {
-	case upgrade:
-		return u.http1.RoundTrip(req)
-	case h2c:
-		return u.h2c.RoundTrip(req)
-	}
-
-	transport := u.negotiated
-	if own, ok := u.hurried.Load(req.URL.Host); ok {
-		transport = own.(*http.Transport)
-	}
-	resp, err := sendWithHandover(transport, req)
-	if err == nil {
-		if idle := idleTimeOf(resp.Header); idle < transport.IdleConnTimeout {
-			own := transport.Clone()
-			own.IdleConnTimeout, own.TLSNextProto = idle, nil // the clone must not share HTTP/2 connections
-			u.hurried.Store(req.URL.Host, own)
+	return func(req *http.Request) (*http.Response, error) {
+		if req.Header["Upgrade"] != nil {
+			return u.http1.RoundTrip(req)
 		}
+		return usual.RoundTrip(req)
 	}
-	return resp, err
-}
-
-// idleTimeOf is how long an idle connection is safe to use, by the upstream's Keep-Alive header. A request
-// that crosses the upstream's close is lost, and a POST cannot be sent again.
-func idleTimeOf(h http.Header) time.Duration {
-	for _, value := range h["Keep-Alive"] {
-		for parameter := range strings.SplitSeq(value, ",") {
-			name, text, _ := strings.Cut(parameter, "=")
-			seconds, err := strconv.ParseUint(strings.Trim(text, `" `), 10, 16)
-			if err == nil && strings.EqualFold(strings.TrimSpace(name), "timeout") {
-				announced := time.Duration(seconds) * time.Second
-				return max(announced-time.Second, announced/2, time.Nanosecond)
-			}
-		}
-	}
-	return idleTime
 }
 
 func (u *upstreams) closeIdle() {
 	for _, t := range []*http.Transport{u.negotiated, u.http1, u.h2c} {
 		t.CloseIdleConnections()
-	}
-	for _, t := range u.hurried.Range {
-		t.(*http.Transport).CloseIdleConnections()
 	}
 }
 

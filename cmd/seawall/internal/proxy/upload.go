@@ -2,11 +2,9 @@ package proxy
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"net/http"
 
-	"github.com/seawall-go/seawall/adapter/seawallhttp"
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/internal/inbound"
 	"github.com/seawall-go/seawall/internal/limit"
@@ -14,8 +12,6 @@ import (
 
 // smallBytes is the size up to which a body usually arrives in one piece.
 const smallBytes = 4 << 10
-
-var errBodySent = errors.New("the request's body cannot be sent again")
 
 // attachBody gives out its body. That streams through, unless a retry or hedge could need it again, or it is
 // small and arrives at once, in which case it can share a packet with the headers.
@@ -28,14 +24,15 @@ func (x *exchange) attachBody(out *http.Request) error {
 	repeats := settings.Attempts > 1 || settings.Hedge > 0 || settings.HedgePercentile > 0
 	var wanted int64 // bytes to wait for
 	switch {
+	case x.protocol == grpc: // which has no trailers, and can then end its upload in the frame of its last message
 	case size < 0 && x.in.Trailer == nil:
 		x.in.Trailer = http.Header{} // which net/http fills in, even with trailers that were not announced
 		out.Trailer = x.in.Trailer
 	case size < 0 || len(x.in.Trailer) > 0:
 		out.ContentLength = -1 // HTTP/1 has trailers only after chunks
-	case repeats && size <= limit.ReplayBytes && seawallhttp.Idempotent(x.in) && x.proxy.replays.TryAcquire(size):
+	case repeats && size <= limit.ReplayBytes && x.route.retryable(x.in) && x.proxy.replays.TryAcquire(size):
 		x.held, wanted = size, size
-	case size <= smallBytes && x.in.Header["Expect"] == nil && x.route.command != nil && x.route.command.State() == breaker.Closed:
+	case size <= smallBytes && x.in.Header["Expect"] == nil && x.route.command.State() == breaker.Closed:
 		wanted = 1 // a refusal must not wait even for this
 	}
 
@@ -56,12 +53,6 @@ func (x *exchange) attachBody(out *http.Request) error {
 		x.body.Unread(start)
 	}
 	out.Body = x.body
-	out.GetBody = func() (io.ReadCloser, error) { // for the attempt after a refused connection
-		if x.body.Started() {
-			return nil, errBodySent
-		}
-		return x.body, nil
-	}
 	return nil
 }
 
@@ -70,5 +61,3 @@ func streamed(out *http.Request) bool {
 	_, ok := out.Body.(*inbound.Body)
 	return ok
 }
-
-func retryable(out *http.Request) bool { return !streamed(out) && seawallhttp.Idempotent(out) }
