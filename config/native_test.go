@@ -181,8 +181,13 @@ func TestParseCommand(t *testing.T) {
 func TestAFileWithRoutesIsExplainedWithTheProxysTimeout(t *testing.T) {
 	file := parse(t, "a.yml", "routes: [{name: a, upstream: 'http://a.test'}]\ncommands: {b: {timeout: 1s}}")
 	sections := file.Explain("a", "b")
-	assert.Contains(t, sections[0].Settings, config.Setting{Key: "timeout", Value: "15s", Origin: "the proxy's default"})
+	assert.Contains(t, sections[0].Settings, config.Setting{Key: "timeout", Value: "1m0s", Origin: "the proxy's default"})
 	assert.Contains(t, sections[1].Settings, config.Setting{Key: "timeout", Value: "1s", Origin: "a.yml:2"})
+
+	proxy := &seawall.Options{Defaults: seawall.Config{Role: seawall.Client}}
+	for _, file := range []*config.File{file, parse(t, "a.properties", "hystrix.command.b.fallback.enabled=false")} {
+		assert.Equal(t, config.ProxyTimeout, define(t, file, proxy, "a", seawall.Config{}).Settings().Timeout)
+	}
 }
 
 func explained(file *config.File) string { return fmt.Sprint(file.Explain()) }

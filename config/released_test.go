@@ -22,6 +22,10 @@ var misread = map[string]map[string]string{
 		"defaults min_calls": "90", "defaults timeout": "9s", "defaults max_fallbacks": "8",
 		"defaults isolation": "goroutine", "defaults max_concurrent": "off",
 	},
+	// The proxy's default has changed.
+	"manual_route.yml": {"defaults timeout": "1m0s", "command users timeout": "1m0s"},
+	"unusual.yml":      {"defaults timeout": "1m0s", "command ${SEAWALL_UNSET} timeout": "1m0s"},
+
 	"misread_zuul.yml": {"defaults isolation": "inline", "defaults max_concurrent": "400"},
 }
 

@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -108,59 +107,26 @@ func TestOnlyTheStatusesThatARouteChoosesOpenItsCircuit(t *testing.T) {
 
 func TestOneFailingPathOrClientDoesNotCostTheOthersTheirAnswers(t *testing.T) {
 	t.Parallel()
-	for name, request := range map[string]func(i int, bad bool) (path, client string){
-		"path":          func(_ int, bad bool) (string, string) { return fmt.Sprint("/", bad), "" },
-		"path with ids": func(i int, bad bool) (string, string) { return fmt.Sprint("/", bad, "/", i), "" },
-		"one id": func(_ int, bad bool) (string, string) {
-			return map[bool]string{true: "/user/13", false: "/user/14"}[bad], ""
-		},
-		"client": func(_ int, bad bool) (string, string) {
-			return "/", map[bool]string{true: "192.0.2.1", false: "192.0.2.2"}[bad]
-		},
+	for cutOff, request := range map[string]func(i int, bad bool) (path, client string){
+		"GET /true":   func(i int, bad bool) (string, string) { return fmt.Sprint("/", bad, "/", i), "" },
+		"tenant true": func(_ int, bad bool) (string, string) { return "/", fmt.Sprint(bad) },
 	} {
-		proxy, front := startObedient(t)
+		proxy, front := startObedient(t, "--tenant-header", "Team")
 		sent := 0
 		send := func(bad bool, status int) int {
 			sent++
 			path, client := request(sent, bad)
-			return statusWith(t, front+path, "X-Forwarded-For", client, "Status", strconv.Itoa(status))
+			return statusWith(t, front+path, "Team", client, "Status", strconv.Itoa(status))
 		}
 		for range 30 {
 			for range 10 {
-				require.Equal(t, 500, send(true, 500), name)
+				send(true, 500)
 			}
-			require.Equal(t, 200, send(false, 200), name)
+			require.Equal(t, 200, send(false, 200), cutOff)
 		}
-		const side = "api (failing paths and clients)"
-		counts := totalsOf(t, proxy)
-		assert.Equal(t, 300, counts["api"]["failure"]+counts[side]["failure"], name)
-		proxy.await("one path or client keeps failing")
-
-		// Once it has worked it counts again, and so the circuit opens when everything fails.
-		require.Equal(t, []int{200, 200}, []int{send(true, 200), send(true, 200)}, name)
-		assert.Equal(t, 1, totalsOf(t, proxy)[side]["success"], name)
-		assert.Eventually(t, func() bool { return send(true, 500) == 503 && send(false, 500) == 503 }, patience, time.Millisecond, name)
-	}
-}
-
-func TestAPathThatOpenedTheCircuitLeavesTheProbeToOthers(t *testing.T) {
-	t.Parallel()
-	proxy, front := startObedient(t, "--config", writeFile(t, "seawall.yaml", "defaults: {sleep: 300ms}"))
-	for statusWith(t, front+"/bad/500") != 503 {
-	}
-	var stop atomic.Bool
-	var running sync.WaitGroup
-	defer running.Wait()
-	defer stop.Store(true)
-	running.Go(func() {
-		for !stop.Load() {
-			statusWith(t, front+"/bad/500")
-		}
-	})
-	require.Eventually(t, func() bool { return statusWith(t, front+"/good/200") == 200 }, patience, 100*time.Millisecond)
-	proxy.await("one path or client keeps failing")
-	for range 50 {
-		require.Equal(t, 200, statusWith(t, front+"/good/200"))
+		assert.Equal(t, 503, send(true, 500), cutOff)
+		proxy.await("circuit open.*" + cutOff)
+		assert.Eventually(t, func() bool { return send(false, 500) == 503 }, patience, time.Millisecond, cutOff)
 	}
 }
 

@@ -109,9 +109,8 @@ func TestTheProxyPassesEveryExchangeExactlyAndCountsItOnce(t *testing.T) {
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		counted := map[string]int{}
 		for name, total := range totalsOf(c, proxy) {
-			route, _, _ := strings.Cut(name, " ")                                  // a side command's calls are its route's
 			if calls := total.calls(); calls > 0 && !strings.Contains(name, "@") { // a replica's are counted by its route too
-				counted[route] += calls
+				counted[name] += calls
 			}
 		}
 		assert.Equal(c, s.sent, counted)

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -218,4 +219,27 @@ func TestAnyRequestIsRetriedIfItFoundNoConnection(t *testing.T) {
 			assert.Equal(t, want, outcomes(cmd), op)
 		})
 	}
+}
+
+func TestARequestThatDropsItsConnectionIsResentOnceAndCounted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var runs atomic.Int32
+		server := startInMemory(t, 1, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			if time.Sleep(time.Millisecond); r.URL.Path == "/drop" {
+				runs.Add(1)
+				panic(http.ErrAbortHandler)
+			}
+		}))
+		server.Client().Transport.(*http.Transport).MaxIdleConnsPerHost = 20
+		transport, cmd := guard(t, server.Client().Transport, seawall.Config{})
+		var warming sync.WaitGroup
+		for range 20 {
+			warming.Go(func() { send(t, transport, request(t, "GET", server.URL, nil)) })
+		}
+		warming.Wait()
+		_, err := transport.RoundTrip(request(t, "GET", server.URL+"/drop", nil))
+		require.ErrorIs(t, err, io.EOF)
+		total := cmd.Snapshot().Total
+		assert.Equal(t, []int{2, 1, 1}, []int{int(runs.Load()), int(total.Of(stream.Resent)), int(total.Of(stream.Failure))})
+	})
 }

@@ -41,6 +41,10 @@ type rig struct {
 // start serves the routes, in which UPSTREAM stands for the address of handler. With none, there is
 // one named "all".
 func start(t *testing.T, cfg seawall.Config, handler http.HandlerFunc, routes ...string) *rig {
+	return startWith(t, proxy.Options{Config: cfg}, handler, routes...)
+}
+
+func startWith(t *testing.T, options proxy.Options, handler http.HandlerFunc, routes ...string) *rig {
 	r := &rig{t: t, upstream: httptest.NewUnstartedServer(handler)}
 	r.upstream.Config.Protocols = bothProtocols()
 	r.upstream.Start()
@@ -49,7 +53,8 @@ func start(t *testing.T, cfg seawall.Config, handler http.HandlerFunc, routes ..
 	r.eng = seawall.New(&seawall.Options{Logger: log, Defaults: seawall.Config{Timeout: patience, Sleep: time.Hour}})
 	t.Cleanup(r.eng.Close)
 	r.stalls = inbound.NewStalls(log)
-	r.Proxy = proxy.New(r.eng, proxy.Options{Config: cfg, Stalls: r.stalls})
+	options.Stalls = r.stalls
+	r.Proxy = proxy.New(r.eng, options)
 	t.Cleanup(r.Close)
 	if len(routes) == 0 {
 		routes = []string{"name: all, upstream: http://UPSTREAM"}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -237,4 +238,57 @@ func TestAnHTTP2ClientThatStopsReadingCanBeCutOffAlone(t *testing.T) {
 	resp, err := client.Get(r.front.URL)
 	require.NoError(t, err)
 	assert.Equal(t, "200 OK", resp.Status+readAll(t, resp.Body))
+}
+
+func TestTrailersThatHTTP2DidNotAnnounceReachAnHTTP1Client(t *testing.T) {
+	r := start(t, seawall.Config{}, func(w http.ResponseWriter, req *http.Request) {
+		size, _ := strconv.Atoi(req.Header.Get("Size"))
+		w.Header().Set("Content-Length", req.Header.Get("Size"))
+		if _, _ = w.Write(make([]byte, size)); req.URL.Path == "/sum" {
+			w.Header().Set(http.TrailerPrefix+"Sum", "7")
+		}
+	}, "name: all, upstream: h2c://UPSTREAM")
+	for size, asks := range map[string]string{"5": "A: b", "20000": "A: b", "200000": "Te: trailers"} {
+		assert.Eventually(t, func() bool { // on a starved machine, the trailers may come too long after the headers
+			resp, body := r.send("GET /sum", "", "Size: "+size, asks)
+			return strconv.Itoa(len(body)) == size && resp.Trailer.Get("Sum") == "7"
+		}, 10*time.Second, time.Millisecond, size)
+		resp, _ := r.send("GET /", "", "Size: "+size)
+		assert.Equal(t, size, resp.Header.Get("Content-Length"))
+	}
+}
+
+func TestAStreamHoldsOneOfMaxStreamsAndCountsWhenItBreaks(t *testing.T) {
+	for ending, want := range map[string]stream.Kind{"data: a\n\n": stream.Success, "event: error\ndata: a\n\n": stream.Broken, "": stream.Broken} {
+		end := make(chan struct{})
+		r := start(t, seawall.Config{MaxStreams: 1}, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "text/event-stream")
+			w.(http.Flusher).Flush()
+			if <-end; ending == "" {
+				panic(http.ErrAbortHandler)
+			}
+			fmt.Fprint(w, ending)
+		})
+		events := r.dial().begin("GET /", "")
+		assert.Equal(t, 503, r.status("GET /", ""))
+		close(end)
+		body, _ := io.ReadAll(events.Body)
+		assert.Equal(t, ending, string(body))
+		assert.Equal(t, 1, r.total("all", want), ending)
+	}
+}
+
+func TestAHedgesRefusalDoesNotBeatAnAttemptThatIsStillRunning(t *testing.T) {
+	var runs atomic.Int32
+	refused := make(chan struct{})
+	r := start(t, seawall.Config{Hedge: time.Millisecond}, func(w http.ResponseWriter, _ *http.Request) {
+		if runs.Add(1) == 1 {
+			<-refused
+			time.Sleep(50 * time.Millisecond)
+			return
+		}
+		defer close(refused)
+		w.WriteHeader(http.StatusConflict)
+	})
+	assert.Equal(t, 200, r.status("POST /", "a", "Content-Length: 1", "Idempotency-Key: 1"))
 }

@@ -20,7 +20,7 @@ import (
 
 func TestATimeoutIs504AndThenARefusalIs503(t *testing.T) {
 	r := start(t, seawall.Config{Timeout: 20 * time.Millisecond, MinCalls: 1}, hang)
-	assert.Equal(t, 504, r.status("GET /", ""))
+	assert.Equal(t, 504, r.status("POST /", ""))
 	c := r.dial()
 	for range 3 { // refusals leave the connection usable, unread bodies and all
 		resp := c.begin("POST /", "body", "Content-Length: 4")

@@ -106,7 +106,7 @@ func TestARouteKeepsItsCircuitAcrossReloadsUntilItIsRemoved(t *testing.T) {
 	r := start(t, seawall.Config{MinCalls: 1}, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) },
 		"name: a, prefix: /a, upstream: http://UPSTREAM", "name: b, prefix: /b, upstream: http://UPSTREAM")
 	assert.Equal(t, 500, r.status("GET /a", ""))
-	require.NoError(t, r.SetRoutes(r.parse("name: a, prefix: /moved, upstream: http://UPSTREAM", "name: c, prefix: /c, upstream: http://UPSTREAM")))
+	require.NoError(t, r.SetRoutes(r.parse("name: a, prefix: /moved, strip_prefix: true, upstream: http://UPSTREAM/a", "name: c, prefix: /c, upstream: http://UPSTREAM")))
 
 	refused := r.parse("name: d, prefix: /d, upstream: http://UPSTREAM", "name: e, upstream: http://UPSTREAM")
 	refused[1].Name = "bad\n"

@@ -18,9 +18,6 @@ import (
 
 // stall sends the header that the request asks for and a part of a body, and then nothing.
 func stall(w http.ResponseWriter, req *http.Request) {
-	if req.URL.Path == "/healthy" {
-		return
-	}
 	name, value, _ := strings.Cut(req.Header.Get("Send"), "=")
 	w.Header().Set(name, value)
 	_ = http.NewResponseController(w).EnableFullDuplex()
@@ -45,26 +42,13 @@ func TestAnUpstreamWhoseBodiesAllStallOpensTheCircuit(t *testing.T) {
 func TestQuietStreamsAndStalledUploadsAreNotTheUpstreamsFault(t *testing.T) {
 	t.Parallel()
 	r := start(t, seawall.Config{}, stall, "name: all, upstream: http://UPSTREAM, silence: 3s")
-	r.dial().begin("GET /", "", "Send: Content-Type=text/event-stream")
+	events := r.dial()
+	events.begin("GET /", "", "Send: Content-Type=text/event-stream")
 	watcher := r.dial()
 	watcher.begin("GET /", "", "Send: Content-Type=application/x-ndjson")
 	time.AfterFunc(1500*time.Millisecond, func() { watcher.Close() })
 	_, err := io.ReadAll(r.dial().begin("POST /", "a", "Content-Length: 2", "Send: Content-Length=9").Body)
 	require.Error(t, err)
+	events.Close()
 	require.Eventually(t, func() bool { return r.total("all", stream.Success) == 3 }, 10*time.Second, time.Millisecond)
-}
-
-func TestOnePathWhoseClientsLeaveItsStalledBodiesIsSidelined(t *testing.T) {
-	t.Parallel()
-	r := start(t, seawall.Config{}, stall)
-	for _, clients := range []int{4, 1} {
-		for range clients {
-			c := r.dial()
-			c.begin("GET /", "", "Send: Content-Length=9")
-			time.AfterFunc(1500*time.Millisecond, func() { c.Close() })
-		}
-		time.Sleep(2500 * time.Millisecond)
-		require.Equal(t, 200, r.status("GET /healthy", ""))
-	}
-	assert.Contains(t, r.logged(), "one path or client keeps failing")
 }

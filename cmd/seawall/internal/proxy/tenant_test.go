@@ -1,27 +1,110 @@
 package proxy_test
 
 import (
+	"cmp"
+	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/cmd/seawall/internal/proxy"
+	"github.com/seawall-go/seawall/internal/hop"
+	"github.com/seawall-go/seawall/internal/label"
+	"github.com/seawall-go/seawall/stream"
 )
 
-func TestOneFailingFolderQueryOrSessionDoesNotOpenTheCircuit(t *testing.T) {
-	for _, bad := range [][2]string{{"/bad/WORD", "good"}, {"/api?op=bad", "good"}, {"/api", "bad"}} {
-		r := start(t, seawall.Config{}, func(w http.ResponseWriter, req *http.Request) {
-			if strings.Contains(req.RequestURI+req.Header.Get("Cookie"), "bad") {
-				w.WriteHeader(http.StatusInternalServerError)
+func failIfBad(w http.ResponseWriter, req *http.Request) {
+	if strings.Contains(fmt.Sprint(req.URL, req.Header["Cookie"], req.Header["X-Who"], req.Header["X-Api-Key"], req.Header["X-Forwarded-For"]), "bad") {
+		w.WriteHeader(http.StatusInternalServerError)
+	}
+}
+
+func TestAnOpenCircuitRefusesOnlyThePathOrClientThatFails(t *testing.T) {
+	for _, c := range []struct{ keys, path, header, shown string }{
+		{"", "/bad/WORD", "X-Who", "POST /bad"},
+		{"", "/graphql", "X-Forwarded-For", "tenant bad, 127.0.0.1"},
+		{"", "/graphql", "Cookie", "tenant #"},
+		{"", "/graphql", "X-Api-Key", "tenant #"},
+		{", tenant_header: x-who", "/graphql", "X-Who", "tenant bad"},
+		{", tenant_header: x-api-key", "/graphql", "X-Api-Key", "tenant " + label.Hash("bad")},
+	} {
+		r := start(t, seawall.Config{}, failIfBad, "name: all, upstream: http://UPSTREAM"+c.keys)
+		bad, last := c.header+": bad", 0
+		if c.path != "/graphql" {
+			bad = c.header + ": good"
+		}
+		for i := range 60 {
+			if i%5 == 0 {
+				require.Equal(t, 200, r.status("POST /graphql", "", c.header+": good"), c)
 			}
-		})
-		for i := range 50 {
-			if i%10 == 0 {
-				require.Equal(t, 200, r.status("GET /api", "", "Cookie: session=good"), bad)
-			}
-			r.status("GET "+strings.Replace(bad[0], "WORD", strings.Repeat("a", i+1), 1), "", "Cookie: session="+bad[1])
+			last = r.status("POST "+strings.Replace(c.path, "WORD", strings.Repeat("a", 1+i%20), 1), "", bad)
+		}
+		assert.Equal(t, 503, last, c)
+		assert.Contains(t, r.eng.Command("all").Status().Breaker.CutOff.String(), c.shown)
+		assert.Equal(t, []string{"all"}, r.commands())
+	}
+}
+
+func TestAHealthCheckThatPassesDoesNotHideAnOutage(t *testing.T) {
+	r := start(t, seawall.Config{}, failIfBad)
+	reached := 0
+	for i := range 200 {
+		if i%10 == 0 {
+			require.Equal(t, 200, r.status("GET /healthz", ""))
+		}
+		if r.status(fmt.Sprint("GET /", string(rune('a'+i%8)), "/bad"), "") == 500 {
+			reached++
 		}
 	}
+	assert.Less(t, reached, 40)
+}
+
+func TestOnlyInternalClientsAndUpstreamsShareWhatMatters(t *testing.T) {
+	told := func(w http.ResponseWriter, req *http.Request) {
+		wait, _ := strconv.Atoi(req.Header.Get(hop.Timeout))
+		fmt.Fprint(w, req.Header.Get(hop.Priority), "/", req.Header.Get(hop.Tenant), "/", (wait+9999)/10000)
+	}
+	for _, c := range []struct {
+		internal             bool
+		keys, priority, want string
+	}{
+		{false, "priority: high", "critical", "//0"},
+		{false, "priority: high, internal: on", "critical", "high/127.0.0.1/2"},
+		{false, "priority: high, internal: on", "low", "low/127.0.0.1/2"},
+		{true, "priority: high", "critical", "critical/acme/2"},
+		{true, "priority: high", "", "high/acme/2"},
+		{true, "internal: off", "critical", "//0"},
+	} {
+		r := startWith(t, proxy.Options{Internal: c.internal}, told, "name: all, upstream: http://UPSTREAM, "+c.keys)
+		_, got := r.send("GET /", "", hop.Priority+": "+c.priority, hop.Tenant+": acme", hop.Timeout+": 20000")
+		assert.Equal(t, c.want, got, c)
+	}
+}
+
+func TestInternalServicesAgreeOnSheddingRetriesAndDeadlines(t *testing.T) {
+	var runs atomic.Int32
+	r := startWith(t, proxy.Options{Internal: true, Config: seawall.Config{Attempts: 3, Backoff: seawall.Off}}, func(w http.ResponseWriter, req *http.Request) {
+		if req.URL.Path == "/hang" {
+			hang(w, req)
+			return
+		}
+		runs.Add(1)
+		if note := req.Header.Get("Note"); note != "" {
+			w.Header().Set(note, "1")
+		}
+		w.WriteHeader(http.StatusServiceUnavailable)
+	})
+	for note, want := range map[string]int32{hop.Shed: 1, hop.Retried: 1, "": 3} {
+		resp, _ := r.send("GET /", "", "Note: "+note)
+		assert.Equal(t, want, runs.Swap(0), note)
+		assert.NotEmpty(t, resp.Header.Get(cmp.Or(note, hop.Retried)), note)
+	}
+	assert.Equal(t, []int{1, 4}, []int{r.total("all", stream.Shed), r.total("all", stream.Failure)})
+	assert.Equal(t, 504, r.status("GET /hang", "", hop.Timeout+": 20"))
 }
