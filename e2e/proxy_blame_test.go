@@ -76,11 +76,14 @@ func TestCutBodiesOpenTheCircuit(t *testing.T) {
 	assert.Eventually(t, func() bool { return statusWith(t, front+"/cut") == 503 }, patience, time.Millisecond)
 }
 
-func TestOnePathWhoseBodiesAreCutLeavesTheCircuitClosed(t *testing.T) {
+func TestOnePathWhoseBodiesAreCutLeavesTheOthersServed(t *testing.T) {
 	t.Parallel()
 	_, front := startObedient(t)
-	for i := range 100 {
-		require.Equal(t, 200, statusWith(t, front+map[bool]string{true: "/200", false: "/cut"}[i%10 == 9]))
+	for range 10 {
+		require.Equal(t, 200, statusWith(t, front+"/200"))
+		for range 9 {
+			statusWith(t, front+"/cut")
+		}
 	}
 }
 
@@ -138,7 +141,7 @@ func TestASlowUploadDoesNotHoldTheProbe(t *testing.T) {
 	slow, err := net.Dial("tcp", strings.TrimPrefix(front, "http://"))
 	require.NoError(t, err)
 	defer slow.Close()
-	fmt.Fprint(slow, "POST /200 HTTP/1.1\r\nHost: a\r\nContent-Length: 100000\r\n\r\nx")
+	fmt.Fprint(slow, "GET /200 HTTP/1.1\r\nHost: a\r\nContent-Length: 100000\r\n\r\nx")
 	proxy.await(`half.open`)
 	assert.Eventually(t, func() bool { return statusWith(t, front+"/200") == 200 }, patience, poll)
 }

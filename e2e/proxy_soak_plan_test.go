@@ -23,6 +23,7 @@ const (
 	leaveInUpload  soakFault = "the client leaves in its upload"
 	leaveInAnswer  soakFault = "the client leaves in the answer"
 	lateUpload     soakFault = "the upload ends at about the timeout"
+	connectionDies soakFault = "this request or another ends their HTTP/2 connection"
 	refusedRequest soakFault = "the circuit is open"
 )
 
@@ -39,6 +40,7 @@ type soakPlan struct {
 	status                          int
 	framing                         string // of the answer: length, chunks or close
 	trailers, hints, typed          bool
+	endsConnection                  bool // of an HTTP/2 upstream
 }
 
 func (s *soak) plan(id uint64) *soakPlan {
@@ -53,10 +55,10 @@ func (s *soak) plan(id uint64) *soakPlan {
 		return s.noise[random.IntN(1000):][:2+random.IntN(most)]
 	}
 	p := &soakPlan{
-		id: id, fault: noFault, route: pick("plain", "plain", "plain", "retrying", "hedged"),
+		id: id, fault: noFault, route: pick("plain", "plain", "plain", "plain", "retrying", "hedged", "http2", "http2", "grpc"),
 		method: pick("GET", "GET", "GET", "POST", "POST", "POST", "POST", "PUT", "PATCH", "DELETE", "HEAD"),
 		status: []int{200, 200, 200, 200, 200, 200, 200, 201, 204, 304, 404, 500}[random.IntN(12)],
-		answer: bytes(), framing: pick("length", "length", "chunks"), http2: percent(5) && !*soakSimple, closes: percent(1),
+		answer: bytes(), framing: pick("length", "length", "chunks"), http2: percent(5), closes: percent(1),
 		hints: percent(5), typed: percent(70), inParts: percent(10),
 	}
 	p.http10 = !p.http2 && percent(2)
@@ -71,10 +73,17 @@ func (s *soak) plan(id uint64) *soakPlan {
 	}
 	p.trailers = !p.http10 && percent(30)
 	if percent(5) {
-		p.fault = []soakFault{earlyAnswer, resetAtOnce, resetInAnswer, leaveInUpload, leaveInAnswer, lateUpload, refusedRequest}[random.IntN(7)]
+		p.fault = []soakFault{earlyAnswer, resetAtOnce, resetInAnswer, leaveInUpload, leaveInAnswer, lateUpload, refusedRequest, connectionDies}[random.IntN(8)]
 		p.route, p.method, p.upload, p.expects, p.status = "plain", "POST", bytes(), false, 200
 	}
+	p.endsConnection = percent(2)
 	switch p.fault {
+	case connectionDies:
+		p.route, p.endsConnection = "dying", percent(30)
+	case resetAtOnce:
+		if percent(50) {
+			p.method, p.upload, p.chunkedUpload = "GET", nil, false // which net/http sends again
+		}
 	case lateUpload:
 		p.route, p.http2 = "hasty", false
 	case refusedRequest:
@@ -86,6 +95,35 @@ func (s *soak) plan(id uint64) *soakPlan {
 		p.answer, p.framing = nil, "length"
 	}
 	return p
+}
+
+// mostRuns is how often the request may reach an upstream.
+func (p *soakPlan) mostRuns() int {
+	idempotent := p.method != http.MethodPost && p.method != http.MethodPatch
+	switch {
+	case p.fault == refusedRequest:
+		return 0
+	case idempotent && (p.fault == resetAtOnce || p.route == "hedged" || p.route == "retrying" && p.status == http.StatusInternalServerError):
+		return 2
+	default:
+		return 1
+	}
+}
+
+// arrive counts a request that has reached an upstream, and returns its plan.
+func (s *soak) arrive(tag string) *soakPlan {
+	id, _ := strconv.ParseUint(tag, 10, 64)
+	p := s.plan(id)
+	if runs := int(s.runs[id].Add(1)); runs > p.mostRuns() {
+		s.fail(p, "the request ran too often", runs)
+	}
+	return p
+}
+
+func (s *soak) checkRequest(p *soakPlan, req *http.Request, upload []byte) {
+	if req.Method != p.method || !bytes.Equal(upload, p.upload) || p.chunkedUpload && p.trailers && req.Trailer.Get("Sum") != p.tag() {
+		s.fail(p, "the upstream got another request", nil)
+	}
 }
 
 func (p *soakPlan) String() string {
@@ -125,8 +163,7 @@ func (s *soak) serveUpstream(conn *net.TCPConn) {
 		if err != nil {
 			return
 		}
-		id, _ := strconv.ParseUint(path.Base(req.URL.Path), 10, 64)
-		p := s.plan(id)
+		p := s.arrive(path.Base(req.URL.Path))
 		if req.Header.Get("Expect") != "" {
 			_, _ = io.WriteString(conn, "HTTP/1.1 100 Continue\r\n\r\n")
 		}
@@ -135,9 +172,7 @@ func (s *soak) serveUpstream(conn *net.TCPConn) {
 			if _, err := upload.ReadFrom(req.Body); err != nil {
 				return // if the plan did not call for that, the client will see
 			}
-			if req.Method != p.method || !bytes.Equal(upload.Bytes(), p.upload) || p.chunkedUpload && p.trailers && req.Trailer.Get("Sum") != p.tag() {
-				s.fail(p, "the upstream got another request", nil)
-			}
+			s.checkRequest(p, req, upload.Bytes())
 		}
 
 		message = message[:0]

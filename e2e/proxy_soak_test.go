@@ -19,13 +19,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/credentials/insecure"
+	interop "google.golang.org/grpc/interop/grpc_testing"
 )
 
 var (
 	soakExchanges = flag.Uint64("soak.exchanges", 20_000, "how many exchanges the proxy's soak makes")
 	soakSeed      = flag.Uint64("soak.seed", 1, "the seed of their plans")
 	soakBinary    = flag.String("soak.binary", "", "a seawall binary to soak in place of this checkout's")
-	soakSimple    = flag.Bool("soak.simple", false, "leave out HTTP/2, hedges and replicas, for a binary that has none")
 )
 
 const (
@@ -39,6 +40,8 @@ type soak struct {
 	noise []byte // of which every body is a part
 	front string
 	http2 *http.Transport
+	grpc  interop.TestServiceClient
+	runs  []atomic.Int32 // by exchange, how often it has reached an upstream
 
 	mu       sync.Mutex
 	sent     map[string]int    // by route
@@ -49,20 +52,27 @@ type soak struct {
 func TestTheProxyPassesEveryExchangeExactlyAndCountsItOnce(t *testing.T) {
 	s := &soak{
 		seed: *soakSeed, noise: make([]byte, 310_000), http2: &http.Transport{Protocols: new(http.Protocols), DisableCompression: true},
-		sent: map[string]int{}, wrong: map[string]int{}, examples: map[string]string{},
+		sent: map[string]int{}, wrong: map[string]int{}, examples: map[string]string{}, runs: make([]atomic.Int32, *soakExchanges+soakClients+1),
 	}
 	s.http2.Protocols.SetUnencryptedHTTP2(true)
 	defer s.http2.CloseIdleConnections()
 	_, _ = rand.NewChaCha8([32]byte{}).Read(s.noise)
 	upstream, replica := serveSockets(t, s.serveUpstream), serveSockets(t, s.serveUpstream)
+	multiplexed, dying, rpc := s.startHTTP2Upstream(t), s.startHTTP2Upstream(t), s.startGRPCUpstream(t)
 
 	config := func(version int) string {
-		text := "commands:\n  retrying: {attempts: 2, backoff: off}\n  open: {mode: forced_open}\n  hasty: {mode: disabled, timeout: " + hastyTime.String() + "}\n"
-		if *soakSimple {
-			text += "routes:\n- {name: hedged, prefix: /hedged, upstream: 'http://" + upstream + "'}\n"
-		} else {
-			text += "  hedged: {hedge: 2ms}\nroutes:\n- {name: hedged, prefix: /hedged, upstream: ['http://" + upstream + "', 'http://" + replica + "']}\n"
-		}
+		text := fmt.Sprintf(`commands:
+  retrying: {attempts: 2, backoff: off}
+  open: {mode: forced_open}
+  hasty: {mode: disabled, timeout: %v}
+  dying: {mode: disabled}
+  hedged: {hedge: 2ms}
+routes:
+- {name: hedged, prefix: /hedged, upstream: ['http://%s', 'http://%s']}
+- {name: http2, prefix: /http2, upstream: 'h2c://%s'}
+- {name: dying, prefix: /dying, upstream: 'h2c://%s'}
+- {name: grpc, upstream: 'http://%s'}
+`, hastyTime, upstream, replica, multiplexed, dying, rpc)
 		for _, name := range []string{"plain", "retrying", "open", "hasty", fmt.Sprint("spare", version)} {
 			text += fmt.Sprintf("- {name: %s, prefix: /%[1]s, upstream: 'http://%s'}\n", name, upstream)
 		}
@@ -71,6 +81,7 @@ func TestTheProxyPassesEveryExchangeExactlyAndCountsItOnce(t *testing.T) {
 	path := writeFile(t, "seawall.yaml", config(0))
 	proxy := start(t, cmp.Or(*soakBinary, binary), "proxy", "--listen", "0", "--admin", "0", "--config", path)
 	s.front = strings.TrimPrefix(proxy.url("proxy"), "http://")
+	s.grpc = dialEchoService(t, proxy.url("proxy"), insecure.NewCredentials())
 
 	var next atomic.Uint64
 	var running sync.WaitGroup
@@ -145,6 +156,10 @@ func (c *soakClient) exchange(p *soakPlan) {
 	c.mu.Lock()
 	c.sent[p.route]++
 	c.mu.Unlock()
+	if p.route == "grpc" {
+		c.exchangeGRPC(p)
+		return
+	}
 	send := c.sendHTTP1
 	if p.http2 {
 		send = c.sendHTTP2
@@ -156,7 +171,7 @@ func (c *soakClient) exchange(p *soakPlan) {
 		if kind := c.judge(p, resp, err); kind != "" {
 			c.fail(p, kind, fmt.Sprintf("%s %v %.60q %v", resp.Status, resp.Header, c.answer.Bytes(), err))
 		}
-	} else if err != nil && p.fault != resetInAnswer {
+	} else if err != nil && p.fault != resetInAnswer && p.fault != connectionDies {
 		c.fail(p, "there was no answer", err)
 	}
 	if p.http2 && resp != nil {
@@ -174,7 +189,7 @@ func (c *soakClient) judge(p *soakPlan, resp *http.Response, err error) string {
 		wantType = "application/x-soak"
 	}
 	switch {
-	case p.fault == resetInAnswer && (err != nil || status == http.StatusBadGateway):
+	case (p.fault == resetInAnswer || p.fault == connectionDies) && (err != nil || status == http.StatusBadGateway):
 	case p.fault == resetInAnswer:
 		return "a cut answer seemed whole"
 	case err != nil:
