@@ -249,12 +249,12 @@ func TestTrailersThatHTTP2DidNotAnnounceReachAnHTTP1Client(t *testing.T) {
 		}
 	}, "name: all, upstream: h2c://UPSTREAM")
 	for size, asks := range map[string]string{"5": "A: b", "20000": "A: b", "200000": "Te: trailers"} {
-		assert.Eventually(t, func() bool { // on a starved machine, the trailers may come too long after the headers
-			resp, body := r.send("GET /sum", "", "Size: "+size, asks)
-			return strconv.Itoa(len(body)) == size && resp.Trailer.Get("Sum") == "7"
-		}, 10*time.Second, time.Millisecond, size)
-		resp, _ := r.send("GET /", "", "Size: "+size)
-		assert.Equal(t, size, resp.Header.Get("Content-Length"))
+		resp, body := r.send("GET /sum", "", "Size: "+size, asks)
+		assert.Equal(t, []string{size, "7"}, []string{strconv.Itoa(len(body)), resp.Trailer.Get("Sum")})
+		assert.Eventually(t, func() bool { // on a starved machine, a small body can be late and go in chunks
+			resp, _ := r.send("GET /", "", "Size: "+size)
+			return resp.Header.Get("Content-Length") == size
+		}, patience, time.Millisecond, size)
 	}
 }
 

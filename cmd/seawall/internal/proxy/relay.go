@@ -188,6 +188,9 @@ func (x *exchange) checkProgress() {
 	if p.over {
 		return
 	}
+	if p.holding {
+		delete(p.resp.Header, "Content-Length") // trailers may yet come
+	}
 	_ = x.release(p.resp) // if either fails, so does the next write
 	_ = http.NewResponseController(x.w).Flush()
 	silence := x.route.silence()
