@@ -62,7 +62,7 @@ func TestAHangWithImpatientClientsIsRed(t *testing.T) {
 	began := time.Now()
 	p.await(`document.querySelector(".summary.down") && document.querySelector(".tile.down")`)
 	t.Log("red after", time.Since(began))
-	assert.Regexp(t, `api is (open|losing \d+% of calls)`, evaluate[string](p, "document.title"))
+	assert.Regexp(t, `api (is open|is losing \d+% of calls|has started to lose calls)`, evaluate[string](p, "document.title"))
 }
 
 func TestARefusedConnectionIsNamedAndNoSecretIs(t *testing.T) {

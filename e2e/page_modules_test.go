@@ -35,8 +35,8 @@ func TestSearchFindsAStateHoweverItIsSpelled(t *testing.T) {
 func TestACircuitThatHasRecoveredIsNotSaidToFailItsCallers(t *testing.T) {
 	p := openPage(t, servePage(t, newEngine(t)))
 	for ramp, want := range map[string]string{"0": "It closed.", "0.5": "It closed. Callers are getting errors."} {
-		assert.Equal(t, want, evaluate[string](p, `import("./assets/condition.js").then(({ tell }) => tell({ state: "closed", offered: 180,
-			ramp_share: `+ramp+`, rolling: { error_returned: 160 }, condition: { problem: "recovering", why: "it closed" } }, 0))`))
+		assert.Equal(t, want, evaluate[string](p, `import("./assets/condition.js").then(({ tell }) => tell({ state: "closed", offered: 180, lost: 160,
+			ramp_share: `+ramp+`, rolling: { error_returned: 160 }, condition: { problem: "recovering", why: "it closed" } }, { time: 0 }))`))
 	}
 }
 

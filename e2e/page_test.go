@@ -245,7 +245,7 @@ func TestThePageFitsAPhoneAndFollowsTheTheme(t *testing.T) {
 	eng, long := shop(t), strings.Repeat("W", 256)
 	trip(t, eng.MustDefine(long, seawall.Config{Group: long}))
 	p := openPage(t, servePage(t, eng))
-	p.do(chromedp.EmulateViewport(340, 700))
+	p.do(chromedp.EmulateViewport(320, 700))
 	p.awaitText("#summary", long)
 	p.choose("#group", "group")
 	overflow := func(element string) int { return evaluate[int](p, element+".scrollWidth - "+element+".clientWidth") }

@@ -80,7 +80,7 @@ func (c *Command) Assess() {
 	if c.ReplicaOf != "" && c.Condition.Level == Down {
 		c.Condition.Level = Warning // the service's own record says whether callers suffer
 	}
-	if c.Condition.Level.Trouble() && c.Condition.Problem != "host" {
+	if c.Condition.Level.Trouble() && c.Condition.Problem != "host" && c.Condition.Problem != "recovering" {
 		c.Condition.Since = cmp.Or(c.TroubleSince, c.Condition.Since)
 	}
 	if c.Drill && c.Condition.What != "" {
@@ -108,7 +108,7 @@ func (c *Command) condition() Condition {
 	case c.State.Refusing():
 		return c.refusing()
 	case c.RampShare > 0:
-		return Condition{Warning, "recovering", "is recovering", "admitting " + percentText(100*c.RampShare) + " of calls", "", c.Since}
+		return Condition{Warning, "recovering", "is recovering", "admitting " + PercentText(100*c.RampShare) + " of calls", "", c.Since}
 	case c.LostPercent >= threshold && c.justClosed(threshold):
 		return Condition{Warning, "recovering", "is recovering", "its circuit has just closed", "", c.Since}
 	case c.LostPercent >= downPercent && c.RecentOffered >= minLost && recent < threshold:
@@ -200,7 +200,10 @@ func (c *Command) refusing() Condition {
 		is.What += fmt.Sprintf(" on %d of %d hosts", c.Hosts.Open, c.Hosts.Reporting)
 	}
 	if len(c.CutOff) > 0 {
-		is.What += " for " + breaker.Parts(c.CutOff).String() + "; the rest is served"
+		is.What += " for " + breaker.Parts(c.CutOff).String()
+		if c.RecentOffered > c.RecentLost { // or else nothing else is being called
+			is.What += "; the rest is served"
+		}
 		if c.LostPercent < downPercent && !c.losingLatest() {
 			is.Level = Warning
 		}
@@ -212,7 +215,7 @@ func (c *Command) refusing() Condition {
 }
 
 func (c *Command) losing(level Level) Condition {
-	return Condition{level, "losing", "is losing " + percentText(c.LostPercent) + " of calls", c.lossText(), c.cause(), 0}
+	return Condition{level, "losing", "is losing " + PercentText(c.LostPercent) + " of calls", c.lossText(), c.cause(), 0}
 }
 
 // A loss is a way to lose a call, with its phrase for one call and for several.
@@ -285,7 +288,7 @@ func (h *Hosts) condition() Condition {
 	case host.Condition.What != "":
 		is.Why = "one host " + host.Condition.What
 	case host.Why == "errors":
-		is.Why = "one host has " + percentText(host.ErrorPercent) + " errors"
+		is.Why = "one host has " + PercentText(host.ErrorPercent) + " errors"
 	case host.Why == "latency":
 		is.Why = "one host is slower than the rest"
 	default:
@@ -298,8 +301,11 @@ func percent[N int64 | uint64](part, whole N) float64 {
 	return 100 * float64(part) / float64(max(whole, 1))
 }
 
-// percentText rounds down, so that a share under a threshold never seems to have met it.
-func percentText(p float64) string {
+// PercentText writes a share as conditions do. It rounds down, so that a share under a threshold never seems to have met it.
+func PercentText(p float64) string {
+	if p > 0 && p < 0.1 {
+		return "<0.1%"
+	}
 	scale := 1.0
 	if p < 10 {
 		scale = 10

@@ -30,7 +30,7 @@ type service struct {
 	fallback bool
 	// replicas is how many servers it has, if more than one.
 	replicas int
-	// routes are the paths that it is called on. Its spells strike only the first.
+	// routes are the paths that it is called on, if its spells strike only the first.
 	routes []string
 }
 
@@ -125,7 +125,7 @@ func demoServices() []service {
 		},
 		{
 			name: "assistant", rate: 6, usual: behavior{latency: 150 * ms, stream: 3 * time.Second},
-			config: seawall.Config{Group: "catalog", MaxStreams: 50, Timeout: 2 * time.Second},
+			config: seawall.Config{Group: "catalog", MaxStreams: 50, Timeout: 10 * time.Second},
 			spells: []spell{{43, 49, behavior{latency: 150 * ms, stream: time.Second, breaking: 0.6}}},
 		},
 	}
@@ -222,10 +222,11 @@ func (s *service) caller(eng *seawall.Engine, base http.RoundTripper, addresses 
 }
 
 func (s *service) anyRoute() string {
-	if len(s.routes) == 0 {
-		return ""
+	routes := s.routes
+	if routes == nil {
+		routes = []string{"/list", "/find", "/count", "/details", "/history", "/summary"}
 	}
-	return s.routes[rand.N(len(s.routes))]
+	return routes[rand.N(len(routes))]
 }
 
 func demoGet(ctx context.Context, transport http.RoundTripper, url string) error {

@@ -110,7 +110,7 @@ func (s *snapshot) lostShare() string {
 	if s.Offered == 0 {
 		return "-"
 	}
-	return formatNumber(s.LostPercent) + "%"
+	return feed.PercentText(s.LostPercent)
 }
 
 func (s *snapshot) why() string {

@@ -16,8 +16,7 @@ const (
 	// of the calls or more. Less than that is noise.
 	minorPercent = 3
 	minorLost    = 20
-	// An incident is shown as over after this long without trouble, which is how long the default window
-	// takes to forget it.
+	// An incident is shown as over after this long without trouble, or sooner if the window has forgotten it.
 	incidentQuiet = 10 * time.Second
 )
 
@@ -210,7 +209,7 @@ func (t *Tracker) describeIncident(replicaOf string) health.Incident {
 	withLater := open.counts
 	withLater.Merge(&in.pending.counts)
 	is.Lost = min(is.Lost, withLater.Lost()) // a retry may have saved a call since
-	if t.now-open.last >= incidentQuiet {
+	if t.now-open.last >= min(incidentQuiet, t.length) {
 		is.End = t.epoch.Add(open.last)
 	}
 	if is.Lost > 0 {

@@ -84,7 +84,7 @@ function body(i, related, report) {
       stat("Lost", format.count(i.lost), unit(` of ${format.count(i.offered)}`)),
       stat("Answered by fallbacks", format.count(i.fallbacks)),
       stat("Lasted", lengthOf(i, now)),
-      stat("Times the circuit opened", format.count(i.trips))),
+      stat("Circuit trips", format.count(i.trips))),
     names("Operations that failed", i.operations?.map(name)),
     names("Replicas in trouble", i.replicas?.map(link)),
     names("Hosts", i.hosts && [...i.hosts.map((host) => name(report.briefly(host))), ...(unnamed > 0 ? [`and ${format.count(unnamed)} more`] : [])]),

@@ -21,7 +21,8 @@
  *   error_threshold: number, min_calls?: number, rate?: number, rolling?: Counts, total?: Counts, estimated?: boolean,
  *   latency?: Distribution, latency_window?: number, in_flight?: number, max_in_flight?: number, queued?: number,
  *   max_concurrent: number, limit?: number, rate_limit?: number, bulkhead?: string, hosts?: Hosts,
- *   cut_off?: string[], drill?: boolean, shed?: Counts, total_shed?: Counts, stuck?: number, streams?: number,
+ *   recent_offered?: number, recent_lost?: number, cut_off?: string[],
+ *   drill?: boolean, shed?: Counts, total_shed?: Counts, stuck?: number, streams?: number,
  *   max_streams?: number, timeout_advice?: { problem: string, text: string } }} Command
  * @typedef {{ reporting: number, open: number, states: Partial<Record<State, number>>, odd?: Host[], worst?: Host }} Hosts
  * @typedef {{ host: string, why?: "state" | "errors" | "latency", state: State, condition?: Condition,
