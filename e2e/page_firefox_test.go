@@ -15,13 +15,13 @@ import (
 	"github.com/seawall-go/seawall/dashboard"
 )
 
-// firefoxTour runs inside the page, so that it needs no driver. It posts "ok", or the first thing that went wrong.
+// firefoxTour runs inside the page, so that it needs no driver. It reports "ok", or the first thing that went wrong.
 const firefoxTour = `
-const report = (text) => fetch("/report", { method: "POST", body: text });
+const report = (text, path = "/report") => fetch(path + "?" + new URLSearchParams({ text }));
 for (const type of ["error", "unhandledrejection", "securitypolicyviolation"]) addEventListener(type, (e) => report(type + ": " + (e.message ?? e.reason)));
 const $ = (selector) => document.querySelector(selector);
 async function see(selector, text) {
-  await fetch("/step", { method: "POST", body: selector + " with " + text });
+  await report(selector + " with " + text, "/step");
   while (!$(selector)?.textContent.includes(text)) await new Promise((done) => setTimeout(done, 25));
   return $(selector);
 }
@@ -43,6 +43,7 @@ await see("#detail header .badge", "Open");
 await see("#detail .events", "Circuit forced open");
 fits($("#detail"));
 $("#detail [data-close]").click();
+while (location.hash) await new Promise((done) => addEventListener("popstate", done, { once: true }));
 $("#search").value = "cart";
 $("#search").dispatchEvent(new Event("input"));
 await see("#sections", "Commands1");
@@ -55,13 +56,13 @@ func TestThePageWorksInFirefox(t *testing.T) {
 	page := dashboard.HandlerWithControls(eng, dashboard.Controls{Authorize: func(*http.Request) bool { return true }})
 	reports := make(chan string, 10)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch text, _ := io.ReadAll(io.LimitReader(r.Body, map[string]int64{"/step": 1000, "/report": 1000}[r.URL.Path])); {
+		switch text := r.URL.Query().Get("text"); {
 		case r.Method == http.MethodConnect || r.URL.IsAbs(): // Firefox's own requests, for which this is the proxy
 			w.WriteHeader(http.StatusForbidden)
 		case r.URL.Path == "/step":
 			t.Logf("looking for %s", text)
 		case r.URL.Path == "/report":
-			reports <- string(text)
+			reports <- text
 		case r.URL.Path == "/assets/tour.js":
 			w.Header().Set("Content-Type", "text/javascript")
 			_, _ = io.WriteString(w, firefoxTour)
@@ -85,7 +86,7 @@ func TestThePageWorksInFirefox(t *testing.T) {
 	select {
 	case report := <-reports:
 		assert.Equal(t, "ok", report)
-	case <-time.After(2 * patience):
+	case <-time.After(patience):
 		t.Error("the tour did not end")
 	}
 }

@@ -171,7 +171,8 @@ func TestThePageAgreesWithWhatClientsGot(t *testing.T) {
 		})["during"]
 		words := show(oneDown)
 		require.Zero(t, oneDown.failed, rate)
-		if assert.NotContains(t, words, "getting errors", rate); rate == 1 {
+		assert.NotContains(t, words, "getting errors", rate)
+		if rate == 1 {
 			continue // the replica is too seldom tried to be in trouble at any one moment
 		}
 		assert.Regexp(t, `^summary warning: Replica api@b:80 .*Its service is losing no calls`, words, rate)

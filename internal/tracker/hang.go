@@ -22,11 +22,12 @@ type hang struct {
 	answers      int // since the last look
 	lastAnswer   time.Duration
 	stuck        int
+	since        time.Duration // when the stuck calls began, at the earliest
 }
 
 // note counts a record off, if its call was waiting at the mark.
 func (h *hang) note(r *stream.Record) {
-	if r.At-r.Latency+r.Queued <= h.mark && r.At > h.mark && !r.Streamed {
+	if r.At-r.Latency+r.Queued <= h.mark && r.Latency > 0 && !r.Streamed {
 		h.left--
 	}
 }
@@ -44,10 +45,10 @@ func (h *hang) look(now time.Duration, waiting int, usual *usualLatency) {
 		case now-h.mark < max(hangTime, hangFactor*tail):
 			return
 		case silent && (tail > 0 || waiting >= manyStuck):
-			h.stuck = waiting
+			h.stuck, h.since = waiting, max(h.mark, h.lastAnswer)
 			return
 		case piledUp >= max(manyStuck, answers): // some calls hang, and the others are answered
-			h.stuck = piledUp
+			h.stuck, h.since = piledUp, h.mark
 			return
 		}
 	}

@@ -162,7 +162,7 @@ func (t *Tracker) findTrouble(circuit Circuit) (trouble, minor bool) {
 	case circuit.Refusing, in.pending != nil && in.pending.trips > 0: // it may have closed again already
 		lasting(t.now, "circuit open")
 	case t.hang.stuck >= manyStuck && t.usual.count > 0:
-		lasting(t.hang.mark, "no answer")
+		lasting(t.hang.since, "no answer")
 	case in.kinds.Has(stream.Slow) && 100*t.tally.Slow >= health.WarningPercent*t.tally.Calls:
 		lasting(t.now, "slow calls")
 	case in.kinds.Has(stream.BadRequest) && t.rolling.MostlyBadRequests():

@@ -76,7 +76,7 @@ func (t *Tracker) troubleSince() time.Time {
 	case in.open != nil:
 		return t.epoch.Add(in.open.start)
 	case t.hang.stuck > 0:
-		return t.epoch.Add(t.hang.mark)
+		return t.epoch.Add(t.hang.since)
 	case in.pending != nil:
 		return t.epoch.Add(in.pending.start)
 	default:
