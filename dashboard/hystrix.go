@@ -147,7 +147,7 @@ func (w *hystrixWriter) properties(c *feed.Command, s *feed.Settings, strategy s
 	w.int("propertyValue_circuitBreakerErrorThresholdPercentage", threshold)
 	w.bool("propertyValue_circuitBreakerForceOpen", everywhere(c, breaker.ForcedOpen))
 	w.bool("propertyValue_circuitBreakerForceClosed", everywhere(c, breaker.ForcedClosed))
-	w.bool("propertyValue_circuitBreakerEnabled", !everywhere(c, breaker.Disabled))
+	w.bool("propertyValue_circuitBreakerEnabled", !c.NoCircuit && !everywhere(c, breaker.Disabled))
 	w.text("propertyValue_executionIsolationStrategy", strategy)
 	w.int("propertyValue_executionIsolationThreadTimeoutInMilliseconds", timeout)
 	w.int("propertyValue_executionTimeoutInMilliseconds", timeout)

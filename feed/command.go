@@ -45,6 +45,8 @@ type Command struct {
 	Probes    Probes        `json:"probes,omitzero"`
 	Entered   States        `json:"entered,omitzero"`
 
+	// NoCircuit marks a server's route that has not been given a circuit. Its State is closed.
+	NoCircuit bool `json:"no_circuit,omitempty"`
 	// CutOff names the operations and tenants that an open circuit refuses. If it is empty, all calls are refused.
 	CutOff []string `json:"cut_off,omitempty"`
 

@@ -243,3 +243,38 @@ func TestRecordsOfOlderAndNewerReleasesAreRead(t *testing.T) {
 	c.Assess()
 	assert.Equal(t, "is losing 90% of calls: 9 of 10 calls failed", c.Condition.String())
 }
+
+func TestAServersRouteWithNoCircuitIsGoodUnlessAnOperatorDisabledIt(t *testing.T) {
+	withService(t, seawall.Config{Role: seawall.Server}, func(t *testing.T, s *service) {
+		s.serve(time.Second, succeed)
+		c := s.record()
+		assert.Equal(t, []any{feed.Good, breaker.Closed, true}, []any{c.Condition.Level, c.State, c.NoCircuit})
+		require.NoError(t, s.Force(seawall.Disabled))
+		assert.Equal(t, feed.Overruled, s.record().Condition.Level)
+	})
+}
+
+func TestAnOpenCircuitSaysWhatItCutsOffAndWhetherTheRestIsServed(t *testing.T) {
+	c := feed.Command{State: breaker.Open, CutOff: []string{"POST /pay/:id/confirm"}, RecentOffered: 9, RecentLost: 9}
+	c.Assess()
+	assert.Equal(t, "is open for POST /pay/:id/confirm", c.Condition.What)
+	c.RecentOffered++
+	c.Assess()
+	assert.Equal(t, "is open for POST /pay/:id/confirm; the rest is served", c.Condition.What)
+}
+
+func TestADrillIsMarkedWithItsOperatorsNoteAndTeachesNoLatency(t *testing.T) {
+	withService(t, seawall.Config{}, func(t *testing.T, s *service) {
+		s.serve(5*time.Second, succeed)
+		require.NoError(t, s.eng.SetOverride(seawall.Override{
+			Command: "api", Config: seawall.Config{InjectErrors: 30, InjectDelay: 900 * time.Millisecond}, Note: "game day", Expires: time.Now().Add(20 * time.Second),
+		}))
+		s.serve(15*time.Second, succeed)
+		assert.Contains(t, s.record().Condition.What, "(drill)")
+		s.serve(20*time.Second, succeed)
+		c, in := s.record(), s.incidents()[0]
+		assert.Equal(t, []any{false, 0.05, feed.TimeoutAdvice{}}, []any{c.Drill, c.UsualTail, c.TimeoutAdvice})
+		assert.True(t, in.Drill)
+		assert.Contains(t, in.Actions[0].Text, "game day")
+	})
+}

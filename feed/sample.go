@@ -79,6 +79,9 @@ func commandOf(s *seawall.Status) Command {
 	if s.Settings.Policy == seawall.Adaptive {
 		c.ErrorThreshold, c.MinCalls = seawall.Off, 0
 	}
+	if b.State == breaker.Disabled && s.Settings.Role == seawall.Server && !slices.ContainsFunc(s.Overrides, setsMode) {
+		c.NoCircuit, c.State, c.ErrorThreshold, c.MinCalls = true, breaker.Closed, seawall.Off, 0
+	}
 	if s.Bulkhead.Shared {
 		c.Bulkhead = s.Bulkhead.Name
 	} else {
@@ -87,6 +90,8 @@ func commandOf(s *seawall.Status) Command {
 	c.Assess()
 	return c
 }
+
+func setsMode(o seawall.Override) bool { return o.Config.Mode != 0 }
 
 func detailOf(s *seawall.Status) Detail {
 	d := Detail{Name: s.Command, Settings: Settings(s.Settings)}

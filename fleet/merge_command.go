@@ -27,7 +27,7 @@ func mergeCommand(members []member) (_ feed.Command, lead member) {
 		State: from.State, Since: from.Since, Reason: from.Reason, NextProbe: from.NextProbe, RampShare: from.RampShare, Hosts: hosts,
 		ReplicaOf: from.ReplicaOf, MinCalls: from.MinCalls, LatencyWindow: from.LatencyWindow, TroubleSince: troubleSince(members),
 		Causes:    mergeCauses(members, func(m member) []feed.Cause { return m.record.Causes }),
-		Overrides: mergeOverrides(members), CutOff: mergeCutOff(members),
+		Overrides: mergeOverrides(members), NoCircuit: from.NoCircuit, CutOff: mergeCutOff(members),
 	}
 	if from.Trip != nil {
 		sum.Trip = new(onHost(*from.Trip, lead.host))

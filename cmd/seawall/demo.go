@@ -23,7 +23,7 @@ func newDemoCommand() *cobra.Command {
 Every minute the same things go wrong. Each transition is logged, and each incident is kept:
 
   payments   fails, and its circuit opens
-  inventory  hangs, and crowds the database's bulkhead
+  inventory  hangs, and crowds the database's bulkhead, while its callers get stale answers
   search     slows down and then fails, under the adaptive policy
   prices     has three replicas, which in turn fail, hang and slow down
   reviews    has a few very slow answers, which hedging hides

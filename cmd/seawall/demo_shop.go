@@ -13,6 +13,7 @@ import (
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/adapter/seawallhttp"
 	"github.com/seawall-go/seawall/collapse"
+	"github.com/seawall-go/seawall/lastgood"
 	"github.com/seawall-go/seawall/replica"
 )
 
@@ -26,7 +27,7 @@ type service struct {
 	rate   float64 // calls a second, on average
 	usual  behavior
 	spells []spell
-	// fallback has a stale answer stand in for one that failed.
+	// fallback has the last good answer stand in for one that failed.
 	fallback bool
 	// replicas is how many servers it has, if more than one.
 	replicas int
@@ -212,13 +213,15 @@ func (s *service) caller(eng *seawall.Engine, base http.RoundTripper, addresses 
 		}
 		options.Command, options.Replicas = nil, map[string]*replica.Set{addresses[0]: set}
 	}
-	if s.fallback {
-		options.Fallback = func(*http.Request, error) (*http.Response, error) {
-			return &http.Response{StatusCode: http.StatusOK}, nil
-		}
-	}
 	guarded, err := seawallhttp.NewTransport(eng, options)
-	return func(ctx context.Context) { _ = demoGet(ctx, guarded, url+s.anyRoute()) }, err
+	if !s.fallback {
+		return func(ctx context.Context) { _ = demoGet(ctx, guarded, url+s.anyRoute()) }, err
+	}
+	answers := lastgood.New[string, bool](cmd, nil)
+	return func(ctx context.Context) {
+		route := s.anyRoute()
+		_, _ = answers.DoGuarded(ctx, route, func(ctx context.Context) (bool, error) { return true, demoGet(ctx, guarded, url+route) })
+	}, err
 }
 
 func (s *service) anyRoute() string {

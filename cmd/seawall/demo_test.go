@@ -68,7 +68,7 @@ func TestTheDemoShowsEverythingOnEachLoop(t *testing.T) {
 			}
 		}
 		for name, kind := range map[string]stream.Kind{
-			"inventory": stream.Rejected, "recommendations": stream.FallbackSuccess, "shipping": stream.Retry,
+			"inventory": stream.Rejected, "recommendations": stream.Stale, "shipping": stream.Retry,
 			"sessions": stream.BadRequest, "profiles": stream.Batch,
 			"reviews": stream.Hedge, "email": stream.Limited, "fraud": stream.WouldRefuseError,
 			"assistant": stream.Broken, "orders": stream.Injected,

@@ -46,7 +46,7 @@ func writeStatus(out io.Writer, snapshots []*snapshot, lost lostTargets) error {
 				name = "  " + name
 			}
 			rows = append(rows, []string{
-				name, string(s.Condition.Level), s.troubleAge(), s.State.String(), formatNumber(s.Rate), s.lostShare(),
+				name, string(s.Condition.Level), s.troubleAge(), s.circuit(), formatNumber(s.Rate), s.lostShare(),
 				formatLatency(s.Latency.P50), formatLatency(s.Latency.P99), s.why(),
 			})
 		}
@@ -99,6 +99,13 @@ func byService(snapshots []*snapshot) (families [][]*snapshot) {
 	return families
 }
 
+func (s *snapshot) circuit() string {
+	if s.NoCircuit {
+		return "none"
+	}
+	return s.State.String()
+}
+
 func (s *snapshot) troubleAge() string {
 	if s.Condition.Since == 0 {
 		return "-"
@@ -120,6 +127,12 @@ func (s *snapshot) why() string {
 	}
 	if host := s.Culprit(); host != "" {
 		parts = append(parts, "worst on "+host)
+	}
+	if s.Drill && s.Condition.What == "" {
+		parts = append(parts, "drill")
+	}
+	if s.FleetRate > 0 {
+		parts = append(parts, "has "+formatNumber(s.RateShare)+"/s of the fleet's "+formatNumber(s.FleetRate)+"/s")
 	}
 	if s.MaxStreams > 0 {
 		parts = append(parts, fmt.Sprintf("%d streams open, of %d at most", s.Streams, s.MaxStreams))

@@ -68,6 +68,7 @@ function story(c, report) {
     c.drill && !c.condition.what && h("strong", "", "A drill is running. "),
     c.condition.what
       ? h("span", "", h("strong", "", `It ${c.condition.what}. `), tell(c, report))
+      : c.no_circuit ? "It is a server's route, which has no circuit unless a setting asks for one."
       : `${format.words(c.state)}${since}${c.reason ? `: ${c.reason.text}` : ""}.`);
 }
 
@@ -78,8 +79,9 @@ function figures(c) {
   const under = (text) => text && h("div", "aside", text);
   return h("dl", "totals",
     stat("Calls lost", lostShare(c), !!c.offered && unit(` of ${format.amount(c.offered)}`), under(`in the last ${format.period(c.window)}`)),
-    stat("Errors the circuit sees", c.calls ? format.percent(c.error_percent ?? 0) : format.NONE, !!c.calls && unit(` of ${format.amount(c.calls)}`), under(rule)),
-    stat("Rate", format.amount(c.rate), unit("/s"), under(!!c.rate_limit && `limited to ${format.amount(c.rate_limit)}/s`)),
+    !c.no_circuit && stat("Errors the circuit sees", c.calls ? format.percent(c.error_percent ?? 0) : format.NONE, !!c.calls && unit(` of ${format.amount(c.calls)}`), under(rule)),
+    stat("Rate", format.amount(c.rate), unit("/s"), under(!!c.rate_limit && `limited to ${format.amount(c.rate_limit)}/s`),
+      under(!!c.fleet_rate && `has ${format.amount(c.rate_share)}/s of the fleet's ${format.amount(c.fleet_rate)}/s`)),
     stat(isLimited(c) ? "In flight, adaptive" : "In flight", ...concurrency(c),
       under(`peak ${format.amount(c.max_in_flight)}${c.queued ? `, ${format.amount(c.queued)} queued` : ""}`)),
     !!(c.streams || c.max_streams || c.rolling?.broken) && stat("Open streams", ...streams(c), under(`${format.count(c.rolling?.broken)} broke in the last ${format.period(c.window)}`)));

@@ -17,15 +17,17 @@ const FEW = 8;
 export function hostsSection({ reporting, states, odd = [] }, all, report) {
   const present = /** @type {[State, number][]} */ (Object.entries(states));
   const oddByName = new Map(odd.map((host) => [host.host, host]));
+  const shared = all.some((host) => host.rate_share);
   const rows = (all.length > 0 ? all : odd).map((host) => {
     const why = oddByName.get(host.host)?.why;
     const level = why && !isTrouble(host.condition?.level ?? "good") ? "warning" : host.condition?.level ?? "good";
     const remark = oddity({ ...host, why }) + (host.condition?.cause ? `: ${host.condition.cause}` : "");
-    return [member(level, h("bdi", { title: host.host }, breakable(report.briefly(host.host))), remark), ...figures(host)];
+    const label = h("bdi", { title: host.host }, breakable(report.briefly(host.host)));
+    return [member(level, label, remark), ...figures(host), ...(shared ? [`${format.amount(host.rate_share)}/s`] : [])];
   });
   return section(format.plural(reporting, "host"),
     h("p", "badges", present.map(([state, n]) => stateBadge(state, `${format.count(n)} ${format.words(state).toLowerCase()}`))),
-    list("Host", rows));
+    list("Host", rows, shared ? ["Rate limit"] : []));
 }
 
 /** @param {Row[]} replicas */
@@ -44,9 +46,9 @@ const figures = (m) => [
   ("approximate" in m ? "≈" : "") + format.latency(m.p99 || undefined),
 ];
 
-/** @param {string} kind @param {Child[][]} rows */
-function list(kind, rows) {
-  const headings = [kind, "Lost", "Rate", "p99"];
+/** @param {string} kind @param {Child[][]} rows @param {string[]} more Further headings. */
+function list(kind, rows, more = []) {
+  const headings = [kind, "Lost", "Rate", "p99", ...more];
   return h("div", "members",
     table(headings, rows.slice(0, FEW)),
     rows.length > FEW && h("details", "", h("summary", "", `${format.count(rows.length - FEW)} more`), table(headings, rows.slice(FEW))));

@@ -22,11 +22,13 @@
  *   latency?: Distribution, latency_window?: number, in_flight?: number, max_in_flight?: number, queued?: number,
  *   max_concurrent: number, limit?: number, rate_limit?: number, bulkhead?: string, hosts?: Hosts,
  *   recent_offered?: number, recent_lost?: number, cut_off?: string[],
- *   drill?: boolean, shed?: Counts, total_shed?: Counts, stuck?: number, streams?: number,
+ *   no_circuit?: boolean, fleet_rate?: number, rate_share?: number, drill?: boolean,
+ *   shed?: Counts, total_shed?: Counts, stuck?: number, streams?: number,
  *   max_streams?: number, timeout_advice?: { problem: string, text: string } }} Command
  * @typedef {{ reporting: number, open: number, states: Partial<Record<State, number>>, odd?: Host[], worst?: Host }} Hosts
  * @typedef {{ host: string, why?: "state" | "errors" | "latency", state: State, condition?: Condition,
- *   rate?: number, lost_percent?: number, error_percent: number, p50: number, p99: number, approximate?: boolean }} Host
+ *   rate?: number, lost_percent?: number, error_percent: number, p50: number, p99: number, approximate?: boolean,
+ *   rate_share?: number }} Host
  * @typedef {{ name: string, settings: Record<string, string | number>, transitions?: Transition[] }} Detail
  * @typedef {{ id: string, command: string, replica_of?: string, start: number, end: number, minor?: boolean, drill?: boolean,
  *   cause: string, causes?: Cause[], lost: number, offered: number, fallbacks?: number, operations?: string[], replicas?: string[],

@@ -68,9 +68,10 @@ function caption({ command: c, detail }, report) {
     c.group,
     detail?.settings.policy === "adaptive" && "adaptive",
     !!c.rate_limit && `at most ${format.amount(c.rate_limit)}/s`,
+    !!c.fleet_rate && `fleet's rate ${format.amount(c.fleet_rate)}/s`,
     c.bulkhead && `bulkhead ${c.bulkhead}`,
   );
-  const state = overridden ?? dotted(!!c.since && `${format.words(c.state)} for ${format.span(now - c.since)}`, level === "idle" && "no recent calls");
+  const state = overridden ?? dotted(!!c.since && !c.no_circuit && `${format.words(c.state)} for ${format.span(now - c.since)}`, level === "idle" && "no recent calls");
   return h("p", "caption",
     traits && h("span", "", traits),
     replicas ? replicaMarks(replicas) : h("span", "", format.capital(trial(c) ?? activity(c))),
