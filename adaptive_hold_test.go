@@ -152,7 +152,7 @@ func TestAdaptiveHoldsNothingWhenForcedClosed(t *testing.T) {
 func TestAdaptiveHoldsOnlySoManyCalls(t *testing.T) {
 	withAdaptive(t, seawall.Config{}, func(r rig, wg *sync.WaitGroup) {
 		r.arrivals(wg, 5*ms, 200*ms, stuck.play)
-		for range limit.HeldCalls {
+		for range limit.Waiters {
 			wg.Go(func() { _ = r.Run(r.Context(), succeed) })
 		}
 		synctest.Wait()

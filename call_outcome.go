@@ -114,6 +114,9 @@ func (a *attempt) fill(r *stream.Record, outcome stream.Kind, t *timing) {
 	r.Kind, r.Attempt = a.kind|outcome, a.number
 	r.At, r.Latency, r.Queued = t.now, t.latency, a.queued()
 	r.InFlight, r.BulkheadInFlight = a.inFlight, a.bulkheadInFlight
+	if a.passes != nil && a.passes.limited != nil {
+		a.passes.limited.note(r)
+	}
 }
 
 // facts gathers what blame depends on.

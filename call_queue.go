@@ -8,7 +8,9 @@ import (
 	"math"
 	"time"
 
+	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/internal/bulkhead"
+	"github.com/seawall-go/seawall/internal/diagnose"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -19,16 +21,18 @@ const maxFavor = 2 * time.Second
 type slots uint8
 
 const (
-	ownSlot    slots = 1 << iota // under MaxConcurrent
-	sharedSlot                   // in the shared bulkhead
-	streamSlot                   // under MaxStreams
+	ownSlot     slots = 1 << iota // under MaxConcurrent
+	sharedSlot                    // in the shared bulkhead
+	streamSlot                    // under MaxStreams
+	limiterSlot                   // under the adaptive limit
 
-	callSlots = ownSlot | sharedSlot // held until the answer begins
+	callSlots = ownSlot | sharedSlot | limiterSlot // held until the answer begins
 )
 
 // passes has an attempt's wait, and the slots that it took near a limit, where it matters whose they are.
 type passes struct {
 	own, shared, stream *bulkhead.Pass
+	limited             *limited
 	waited              bool
 	queued              time.Duration
 }
@@ -47,9 +51,11 @@ func (a *attempt) queued() time.Duration {
 // queue takes the attempt past the rate limit and into its slots, where it may have to wait.
 func (a *attempt) queue() ending {
 	a.start -= a.ticket.Held()
-	a.ticket.SetWaiting(false)
 	var p passes
 	err := a.passRate(&p)
+	if err == nil {
+		err = a.passLimiter(&p)
+	}
 	if err == nil {
 		err = a.takeSlots(&p)
 	}
@@ -59,6 +65,10 @@ func (a *attempt) queue() ending {
 	if p != noPasses {
 		a.passes = new(p)
 	}
+	if refusal, ok := errors.AsType[*breaker.Refusal](err); ok {
+		kind, cause := diagnose.Refused(refusal)
+		return a.refuse(kind, err, cause)
+	}
 	if refusal, ok := errors.AsType[*callError](err); ok {
 		a.release(callSlots | streamSlot)
 		kind := stream.Rejected
@@ -67,7 +77,7 @@ func (a *attempt) queue() ending {
 		}
 		return a.refuse(kind, err, refusal.kind.Error())
 	}
-	if a.ticket.SetWaiting(true); err != nil {
+	if err != nil {
 		return a.finish(err) // it ran out of time in the queue, or its caller left
 	}
 	return ending{}
@@ -91,7 +101,7 @@ func (a *attempt) timeLeft() time.Duration {
 // request describes the attempt to a limit with that many places in its queue. With none, it can only be waiting
 // ahead of less important calls, and must keep time for its work or its fallback.
 func (a *attempt) request(queue int) bulkhead.Request {
-	r := bulkhead.Request{Context: a.parent, Patience: a.timeLeft(), Retry: a.kind == stream.Retry}
+	r := bulkhead.Request{Context: a.parent, Patience: a.timeLeft(), Retry: a.kind == stream.Retry, Watcher: a.ticket}
 	if queue <= 0 {
 		r.Patience = min(r.Patience/2, maxFavor)
 	}
@@ -167,6 +177,9 @@ func (a *attempt) release(which slots) {
 	}
 	if held&sharedSlot != 0 {
 		a.settings.shared.Release(p.shared)
+	}
+	if held&limiterSlot != 0 {
+		p.limited.release()
 	}
 	if held&streamSlot != 0 {
 		a.cmd.streams.slots.Load().Release(p.stream)

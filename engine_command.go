@@ -23,8 +23,10 @@ type Command struct {
 	settings atomic.Pointer[settings]
 	breaker  *breaker.Breaker
 	slots    *bulkhead.Bulkhead
-	rate     atomic.Pointer[rateLimit]  // nil without a Rate
-	hedging  atomic.Pointer[percentile] // nil without a HedgePercentile
+	rate     atomic.Pointer[rateLimit]      // nil without a Rate
+	route    atomic.Pointer[bulkhead.Route] // nil until it has an adaptive limit
+	server   *bulkhead.Limiter              // that it shares with a server's other routes, if any; guarded by engine.mu
+	hedging  atomic.Pointer[percentile]     // nil without a HedgePercentile
 	defined  time.Time
 	own      *Config // the layer from code; guarded by engine.mu
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/internal/bulkhead"
 	"github.com/seawall-go/seawall/internal/limit"
 )
 
@@ -45,7 +46,8 @@ type Keyed struct {
 	cfg      KeyedConfig
 	members  sync.Map // by key, of *member; changed under engine.mu
 	count    atomic.Int32
-	spare    *Command // stands in for the overflow if the engine has no room for that
+	spare    *Command         // stands in for the overflow if the engine has no room for that
+	limiter  bulkhead.Limiter // for all its commands, if they are a server's routes
 	sweeper  *time.Timer
 	removals uint64 // the engine's, when last looked for
 }
@@ -154,7 +156,9 @@ func (k *Keyed) add(key string) *Command {
 	m := &member{cmd: e.commands[name]}
 	if m.cmd == nil && k.Len() < k.cfg.MaxKeys {
 		m.cmd, _ = e.define(strings.Clone(name), &k.cfg.Config) // the overflow takes a key that is refused
-		m.own = true
+		if m.own = true; m.cmd != nil && k.cfg.Config.Role == Server {
+			m.cmd.shareLimiter(&k.limiter)
+		}
 	}
 	if m.cmd == nil {
 		return k.overflowing()

@@ -1,6 +1,7 @@
 package seawall
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/seawall-go/seawall/breaker"
@@ -42,6 +43,7 @@ func (c *Command) Status() Status {
 	if s.FleetRate > 0 {
 		status.RateShare = s.FleetRate * c.rateShare()
 	}
+	status.Breaker.Limit = cmp.Or(status.Breaker.Limit, c.adaptiveLimit(s))
 
 	b, size, name := c.slots, BulkheadConfig{MaxConcurrent: s.MaxConcurrent, Queue: s.Queue}, c.name
 	if s.shared != nil {

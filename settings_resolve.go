@@ -22,7 +22,8 @@ type settings struct {
 	sharedSize   BulkheadConfig
 	timed        bool // calls read the clock and take a slot, as they do unless it is a bare breaker
 	hedges       bool
-	oneLimit     bool          // MaxConcurrent is its only limit
+	adaptive     bool          // it has an adaptive limit
+	oneLimit     bool          // MaxConcurrent is its only fixed limit
 	unremarkable time.Duration // a latency under this is neither late nor slow
 }
 
@@ -36,6 +37,7 @@ func (e *Engine) resolve(source Source, name string, own *Config, override Confi
 		return nil, fmt.Errorf("seawall: %s: %w", name, err)
 	}
 	s := &settings{Config: cfg, hedges: cfg.Hedge != Off || cfg.HedgePercentile != Off}
+	s.adaptive = cfg.Policy == Adaptive && cfg.Mode == Auto
 	s.oneLimit = cfg.Rate == Off && cfg.FleetRate == Off && cfg.Bulkhead == "" && cfg.MaxStreams == Off
 	s.timed = cfg.Timeout != Off || cfg.LatencyWindow != Off || cfg.SlowCall != Off || cfg.Policy == Adaptive ||
 		cfg.MaxConcurrent != Off || !s.oneLimit || cfg.Isolation == Goroutine || s.hedges
@@ -102,6 +104,7 @@ func (c *Command) adopt(s *settings) {
 		resize(streams, s.MaxStreams, s.Queue)
 	}
 	c.setRate(s)
+	c.setLimiter(s)
 	c.setHedging(s)
 	c.settings.Store(s)
 }
@@ -124,7 +127,7 @@ func (c *Command) reconfigure(s *settings) {
 func (c *Command) rules(s *settings) breaker.Rules {
 	r := breaker.Rules{
 		Policy: s.Policy, Forced: s.Mode.state(), SnapshotInterval: s.SnapshotInterval, Load: c.load, Server: s.Role == Server,
-		ReplicaOf: s.ReplicaOf,
+		ReplicaOf: s.ReplicaOf, Note: c.engine.overrides.modeNote(c.name),
 		Windows: health.Windows{
 			Window: s.Window, Buckets: s.Buckets, WindowCalls: s.WindowCalls, LatencyWindow: s.LatencyWindow, LatencyBuckets: s.LatencyBuckets,
 		},

@@ -263,7 +263,7 @@ func TestSlotsAreNeverOverdrawnOrLost(t *testing.T) {
 					random := rand.New(rand.NewPCG(seed, 0))
 					for range 200 {
 						ctx, cancel := context.WithTimeout(labeled(fmt.Sprint(random.IntN(3)), stream.Priority(random.IntN(4)-1)), time.Duration(random.IntN(4)))
-						if p, err := b.Enter(Request{ctx, time.Duration(random.IntN(4)), random.IntN(2) == 0}); err == nil {
+						if p, err := b.Enter(Request{Context: ctx, Patience: time.Duration(random.IntN(4)), Retry: random.IntN(2) == 0}); err == nil {
 							assert.LessOrEqual(t, running.Add(1), int32(3))
 							time.Sleep(time.Duration(random.IntN(3)))
 							running.Add(-1)

@@ -28,8 +28,13 @@ type Request struct {
 	Context context.Context
 	// Patience is how long the call may wait. A hedge has none.
 	Patience time.Duration
+	// NoDeadline says that it is not known how long the caller will wait, so a [Limiter] takes that to be brief.
+	NoDeadline bool
 	// Retry says that the call has had an attempt, so that it is refused before its tenant's other calls.
 	Retry bool
+	// Watcher, unless nil, is told when the call begins to wait, with false, and when that ends, with true.
+	// It is the call's ticket, to which waiting means waiting for the dependency.
+	Watcher interface{ SetWaiting(bool) }
 }
 
 // A Pass is a call's place in a queue, and then what it was given there.
@@ -47,6 +52,10 @@ type Pass struct {
 
 	place   *list.Element // nil unless it is waiting
 	granted chan bool
+
+	route  *Route // nil unless it is from a Limiter
+	slot   int    // its place in the route's held, from 1, or 0 if it does not count against the limit
+	exempt bool   // it never did
 }
 
 // newPass reads the labels, which may run an adapter's code, and so must come before any lock.
@@ -71,6 +80,7 @@ type supply interface {
 type queue struct {
 	mu      sync.Mutex
 	queued  atomic.Int32
+	elastic bool // room is not a Queue that a user set, so it binds only the calls that outrank none
 	room    int
 	tenants *tenants // nil until a call comes near the limit
 }
@@ -84,7 +94,7 @@ func (q *queue) enter(s supply, p *Pass, r Request) (*Pass, error) {
 	err := q.join(s, p, r.Patience)
 	q.mu.Unlock()
 	if err == nil && p.Waited {
-		err = q.wait(r.Context, s, p, r.Patience)
+		err = q.wait(s, p, r)
 	}
 	if err != nil {
 		return nil, err
@@ -119,7 +129,7 @@ func (q *queue) join(s supply, p *Pass, patience time.Duration) error {
 // makeRoom reports whether p may wait. It refuses a waiting call in its place, if that one matters less.
 func (q *queue) makeRoom(p *Pass) bool {
 	queued := int(q.queued.Load())
-	if queued < q.room || q.room == 0 && queued < limit.Waiters && q.tenants.outranks(p.tenant) {
+	if queued < q.room || (q.room == 0 || q.elastic) && queued < limit.Waiters && q.tenants.outranks(p.tenant) {
 		return true
 	}
 	if queued == 0 {
@@ -167,18 +177,22 @@ func (q *queue) answer(p *Pass, granted bool) {
 	p.granted <- granted
 }
 
-func (q *queue) wait(ctx context.Context, s supply, p *Pass, patience time.Duration) error {
-	expiry := time.NewTimer(patience)
+func (q *queue) wait(s supply, p *Pass, r Request) error {
+	if r.Watcher != nil {
+		r.Watcher.SetWaiting(false)
+		defer r.Watcher.SetWaiting(true)
+	}
+	expiry := time.NewTimer(r.Patience)
 	defer expiry.Stop()
 	granted, refusal := false, ErrFull
 	select {
 	case granted = <-p.granted:
-	case <-ctx.Done():
+	case <-r.Context.Done():
 		granted = q.leave(p)
 	case <-expiry.C:
 		granted, refusal = q.leave(p), ErrExpired
 	}
-	switch err := ctx.Err(); {
+	switch err := r.Context.Err(); {
 	case err != nil && granted:
 		s.Release(p)
 		return err

@@ -150,6 +150,15 @@ func (ts *tenants) outranks(t *tenant) bool {
 	return ts.isLight(t)
 }
 
+// forgetBelow is for when a call of that priority has waited in vain, so less important calls are no longer in its way.
+func (ts *tenants) forgetBelow(rank stream.Priority) {
+	for i := range rank.Index() {
+		if c := &ts.classes[i]; c.heaviest != nil {
+			c.heaviest.used, c.heaviest = 0, nil
+		}
+	}
+}
+
 func (ts *tenants) isLight(t *tenant) bool {
 	heaviest := ts.class(t).heaviest
 	return heaviest != nil && t.demand()+1 < heaviest.usage()

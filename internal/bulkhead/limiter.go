@@ -1,0 +1,291 @@
+package bulkhead
+
+import (
+	"cmp"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/seawall-go/seawall/internal/limit"
+)
+
+const (
+	// defaultPatience is how long a call with no known deadline waits, unless calls take longer.
+	defaultPatience = 450 * time.Millisecond
+	// maxCautiousWait is how long a call waits at a limit for which there is no evidence yet. Then it goes ahead.
+	maxCautiousWait = 400 * time.Millisecond
+	// shedFor is how long after a refusal the queue stays short, and limitFor how long after a wait the limit lasts.
+	shedFor  = time.Second
+	limitFor = 5 * time.Second
+
+	// A dependency is down when outageCalls in a row have had no answer, for outageTime.
+	outageCalls = 3
+	outageTime  = time.Second
+)
+
+// A Limiter is a bulkhead that finds its own size. It limits calls only while they queue somewhere behind it,
+// and then keeps that queue short, so that they wait here, where they can be put in order. Calls come through
+// its routes, whose latencies may differ. The zero value is ready, and it is safe for concurrent use.
+type Limiter struct {
+	queue
+	control
+	held       int      // by calls that count against the limit
+	unanswered int      // calls in a row
+	routes     []*Route // with calls in flight, or answers in this round
+
+	heardAt, neededAt, refusedAt, retriedAt time.Time
+	timer                                   *time.Timer // looks for stalled routes while calls wait
+	timerSet                                bool
+}
+
+// Limit is the number of calls that may run at once, or 0 while there is no limit.
+func (r *Route) Limit() int {
+	l := r.limiter
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.lapse(time.Now()); l.phase == watching {
+		return 0
+	}
+	return l.slots()
+}
+
+// Enter takes a slot, and waits for one if it may. It fails with [ErrFull], [ErrExpired] or the context's error.
+func (r *Route) Enter(request Request) (*Pass, error) {
+	l, p := r.limiter, newPass(request)
+	p.route, p.name = r, cmp.Or(p.name, r.name) // with no tenants, the routes share fairly
+
+	l.mu.Lock()
+	if request.NoDeadline {
+		request.Patience = min(request.Patience, max(defaultPatience, seconds(2*l.latency)))
+	}
+	var err error
+	request.Patience, err = l.join(p, request.Patience)
+	l.mu.Unlock()
+	if err == nil && p.Waited {
+		if err = l.wait(l, p, request); err != nil {
+			err = l.waitedInVain(p, err)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if r.server {
+		runtime.Gosched()
+	}
+	return p, nil
+}
+
+// join is queue.join for a call that may go ahead of the limit. It returns how long p should wait.
+func (l *Limiter) join(p *Pass, patience time.Duration) (time.Duration, error) {
+	now, r := time.Now(), p.route
+	l.lapse(now)
+	l.meet(p, now)
+	if l.delay == 0 {
+		r.fresh = 0
+	} else if len(r.held)+r.exempted == 0 && now.Sub(r.heardAt) > staleAfter && now.Sub(l.retriedAt) > staleAfter/10 {
+		r.fresh, l.retriedAt = 0, now
+	}
+	if l.phase == watching {
+		patience = min(patience, maxCautiousWait)
+	}
+	if r.exempt() || l.phase == watching && !l.cautious(r) {
+		l.force(p)
+		return 0, nil
+	}
+	if r.stalled() && len(r.held) > 0 && l.heardAt.After(r.stalledAt) { // others can use the slots, and it cannot
+		return 0, ErrFull
+	}
+	if l.room, l.elastic = limit.Waiters, true; now.Sub(l.refusedAt) < shedFor {
+		l.room = l.shortQueue()
+	}
+	err := l.queue.join(l, p, patience)
+	switch {
+	case err != nil && l.phase == watching:
+		l.force(p)
+		return 0, nil
+	case err != nil && patience > 0:
+		l.neededAt, l.refusedAt = now, now
+	case p.Waited:
+		l.neededAt = now
+	}
+	return patience, err
+}
+
+// cautious reports whether r's calls wait at a limit for which there is no evidence yet. Without one, a sudden
+// overload fills the queue behind us before it shows. But it delays healthy bursts, so it is only for calls that
+// have an order to keep.
+func (l *Limiter) cautious(r *Route) bool { return len(l.tenants.byKey) > 1 && !r.stalled() }
+
+// shortQueue is the room that keeps the slots busy, and adds little to the latency.
+func (l *Limiter) shortQueue() int { return l.slots()/3 + 2 }
+
+// waitedInVain takes a call that left the queue with err, and returns nil if it may go ahead after all.
+// If one call has waited too long, so would those behind it. They are refused now, and the queue is kept short.
+func (l *Limiter) waitedInVain(p *Pass, err error) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := time.Now()
+	switch {
+	case (l.phase == watching || p.route.exempt()) && Refused(err):
+		l.meet(p, now)
+		l.force(p)
+		return nil
+	case l.phase != watching && now.Sub(p.since).Seconds() > l.latency:
+		l.refusedAt = now
+		l.tenants.forgetBelow(p.rank)
+		for int(l.queued.Load()) > l.shortQueue() && !l.tenants.outranks(l.tenants.last().tenant) {
+			l.answer(l.tenants.last(), false)
+		}
+	}
+	return err
+}
+
+// lapse lifts a limit that no call has met for a while.
+func (l *Limiter) lapse(now time.Time) {
+	if l.phase != watching && l.queued.Load() == 0 && now.Sub(l.neededAt) > limitFor {
+		l.lift(now)
+	}
+}
+
+func (l *Limiter) lift(now time.Time) {
+	l.watchAgain(now)
+	l.refusedAt = time.Time{}
+}
+
+// force lets p go ahead of the limit.
+func (l *Limiter) force(p *Pass) {
+	if p.exempt = p.route.exempt(); p.exempt {
+		p.route.exempted++
+		p.Held = int32(l.held + 1)
+		return
+	}
+	l.hold(p)
+	l.tenants.start(p.tenant)
+}
+
+func (l *Limiter) take(p *Pass) bool {
+	free := l.held < l.slots() || l.phase == watching && !l.cautious(p.route)
+	if free {
+		l.hold(p)
+	} else if p.Waited && !l.timerSet {
+		l.checkLater()
+	}
+	return free
+}
+
+func (l *Limiter) hold(p *Pass) {
+	r := p.route
+	if l.list(r); len(r.held) == 0 {
+		r.heardAt = time.Now()
+	}
+	r.held = append(r.held, p)
+	l.held++
+	p.slot, p.Held = len(r.held), int32(l.held)
+}
+
+func (l *Limiter) list(r *Route) {
+	if !r.listed {
+		r.listed, l.routes = true, append(l.routes, r)
+	}
+}
+
+func (*Limiter) soonest(int) time.Duration { return 0 }
+
+// Release frees the slot of a call that tells nothing of the latency.
+func (l *Limiter) Release(p *Pass) { p.Finish(0, false) }
+
+// Finish frees a slot of a [Limiter], in place of Release. The call was answered after that latency, or else
+// had been waiting that long when it timed out or its caller left. Zero means that it tells nothing.
+func (p *Pass) Finish(latency time.Duration, answered bool) {
+	r := p.route
+	l := r.limiter
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := time.Now()
+	switch {
+	case answered:
+		l.answered(p, latency, now)
+	case l.phase == watching && r.usual > 0 && latency.Seconds() > r.usual:
+		l.observe(p, min(latency.Seconds(), maxUnanswered*r.usual), now)
+	}
+	if l.unanswered++; answered {
+		l.unanswered = 0
+	} else if l.unanswered >= outageCalls && now.Sub(l.heardAt) >= outageTime && !r.server {
+		l.expectColdStart(now)
+	}
+	if p.exempt {
+		r.exempted--
+	} else if p.slot > 0 {
+		r.free(p, now)
+	}
+	l.serve(l)
+}
+
+// expectColdStart sets a limit of a little over the usual load, since a dependency that has been down may come back
+// with less capacity.
+func (l *Limiter) expectColdStart(now time.Time) {
+	if l.neededAt = now; l.phase == watching && l.work > 0 {
+		l.capacity = headroom*l.work + 1
+		l.confirmed, l.probed, l.round = true, l.capacity, round{}
+		l.jump(limiting, withHeadroom(l.capacity), now)
+	}
+}
+
+func (l *Limiter) answered(p *Pass, latency time.Duration, now time.Time) {
+	r := p.route
+	if r.answered(latency, now); !p.exempt {
+		l.heardAt = now
+	}
+	if l.delay > 0 && (p.exempt || l.phase != probing && l.ratio >= slowRatio) {
+		r.compare(latency.Seconds())
+	}
+	switch {
+	case latency <= 0:
+	case p.exempt && l.phase != watching: // it says nothing of the queue
+	case l.settled(p.since, now):
+		l.list(r)
+		r.add(latency.Seconds(), l.ratio)
+		l.observe(p, latency.Seconds(), now)
+	}
+}
+
+// observe adds a call to the round, and acts on the round if that completes it.
+func (l *Limiter) observe(p *Pass, latency float64, now time.Time) {
+	if l.round.add(latency, p.route.usual, int(p.Held), l.held); !l.roundIsOver(now) {
+		return
+	}
+	l.writeOffStalled(now)
+	l.endRound(now)
+	l.routes = slices.DeleteFunc(l.routes, func(r *Route) bool {
+		r.sum, r.answers, r.listed = 0, 0, len(r.held) > 0
+		return !r.listed
+	})
+}
+
+// writeOffStalled stops counting the calls of routes that get no answers. Their dependency hangs, and they
+// must not keep the slots from other routes.
+func (l *Limiter) writeOffStalled(now time.Time) {
+	for _, r := range l.routes {
+		if len(r.held) > 0 && now.Sub(r.heardAt) >= r.stallTime(l.latency) {
+			r.writeOff(now)
+		}
+	}
+}
+
+func (l *Limiter) checkLater() {
+	l.timerSet = true
+	wait := max(seconds(l.latency), minStall) / 2
+	if l.timer != nil {
+		l.timer.Reset(wait)
+		return
+	}
+	l.timer = time.AfterFunc(wait, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.timerSet = false
+		l.writeOffStalled(time.Now())
+		l.serve(l)
+	})
+}
+
+func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
