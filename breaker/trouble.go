@@ -11,7 +11,11 @@ const (
 	longOutage = 32.0 // what an outage is expected to last, once it is clearly no blip
 	maxGap     = 5.0  // between probes
 	outliveBy  = 3    // times the usual latency of an error
-	manyProbes = 15   // that fail, with hardly a success, confirm an outage however young it is
+	manyProbes = 23   // that fail, with hardly a success, confirm an outage however young it is
+
+	// confirmHolds is how many times the longest hold passes before trouble is an outage. A blip that is a
+	// little longer than the hold then loses only its first calls, and not all those that are waiting.
+	confirmHolds = 1.5
 )
 
 // trouble lasts from a burst of errors until the dependency has shown that it works. At first the circuit
@@ -77,10 +81,10 @@ func (t *trouble) fail(c call) {
 	}
 }
 
-// confirmed reports whether the trouble has outlasted the calls that were held for it.
+// confirmed reports whether the trouble has outlasted the first calls that were held for it.
 func (t *trouble) confirmed(now, holdTime float64) bool {
 	plain := t.errors >= manyProbes && t.errors > 0.85*t.calls
-	return t.lead <= 0 && t.certainty >= certain && (now-t.since > holdTime || plain)
+	return t.lead <= 0 && t.certainty >= certain && (now-t.since > confirmHolds*holdTime || plain)
 }
 
 // over reports whether successes would have the given lead even if all the probes in flight failed.

@@ -32,6 +32,7 @@ var (
 		{rate: 120, latency: 0.06, failLatency: 0.02, fault: 17.3, blip: 0.2, brown: 0.65, noise: 0.15, roughness: 1.15},
 		{rate: 150, latency: 0.028, failLatency: 0.005, fault: 38.2, blip: 0.25, brown: 0.72, noise: 0.07, roughness: 0.9},
 		{rate: 380, latency: 0.011, failLatency: 0.008, fault: 47.1, blip: 0.55, brown: 0.85, noise: 0.2, roughness: 1.4},
+		{rate: 520, latency: 0.004, failLatency: 0.003, fault: 22, blip: 0.5, blipEvery: 9, brown: 0.8, noise: 0.18, roughness: 1},
 	}
 
 	// No constant was tuned on these. All but the first were run once before the last three rules changed.

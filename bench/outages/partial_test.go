@@ -2,6 +2,7 @@ package outages
 
 import (
 	"fmt"
+	"math"
 	"testing"
 	"time"
 
@@ -119,17 +120,20 @@ func TestRegretWithLabels(t *testing.T) {
 		troubles := []string{"brownout", "overload", "cold", "blips"}
 		measure.Header(append([]string{"guard", "labels"}, troubles...)...)
 		for _, g := range policies {
-			for _, s := range append([]service{{name: "none", broken: shop}}, total...) {
-				cells := []string{g.name, s.name}
+			row := func(g guard, s service, name string) (regrets []float64) {
+				cells := []string{g.name, name}
 				for _, trouble := range troubles {
-					g := g
-					if s.name == "none" {
-						g = unlabeled(g)
-					}
 					regret, _ := mean(t, s.label(named(f.smooth(), trouble), 1), g, 1, *seeds)
-					cells = append(cells, whole(regret))
+					regrets, cells = append(regrets, regret), append(cells, whole(regret))
 				}
 				measure.Row(cells...)
+				return regrets
+			}
+			without := row(unlabeled(g), total[0], "")
+			for _, s := range total {
+				for i, regret := range row(g, s, s.name)[:len(troubles)-1] { // each blip is a trouble of its own
+					assert.LessOrEqual(t, regret, without[i]+0.1*math.Abs(without[i])+maxBrokenExtra, "%s: %s, %s", g.name, s.name, troubles[i])
+				}
 			}
 		}
 	})

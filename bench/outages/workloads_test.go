@@ -1,6 +1,7 @@
 package outages
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -23,6 +24,7 @@ type family struct {
 	latency      float64 // the median of a good call
 	failLatency  float64
 	fault, blip  float64 // their lengths
+	blipEvery    float64 // or 0 for 15
 	brown, noise float64 // shares of calls that fail
 	roughness    float64 // scales the pauses, slow spells and batches of the rough workloads
 }
@@ -146,7 +148,7 @@ func (f family) smooth() []workload {
 		f.troubled("outage", during(f.fault, func(c *conditions) { c.failing = 1 })),
 		f.troubled("hang", during(f.fault, func(c *conditions) { c.failing, c.hanging = 1, true })),
 		f.troubled("blips", func(t float64, c *conditions) {
-			if t >= 15 && math.Mod(t, 15) < f.blip {
+			if every := cmp.Or(f.blipEvery, 15); t >= every && math.Mod(t, every) < f.blip {
 				c.failing = 1
 			}
 		}),
