@@ -5,6 +5,9 @@
 //	   ▲                           ▲───────────a probe fails───────────────┤
 //	   └───────────────────────enough probes pass──────────────────────────┘
 //
+// The policy decides when calls are refused, on all the evidence. Where calls name their operation or tenant,
+// a tree of those labels decides which: only the parts that are failing, and they supply the probes.
+//
 // Package seawall adds timeouts, bulkheads and the rest around it. To use it alone, call [Breaker.Admit]
 // before each call and [Breaker.Report] after it.
 //

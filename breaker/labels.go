@@ -4,6 +4,7 @@ import (
 	"context"
 	"hash/maphash"
 	"math/bits"
+	"strings"
 
 	"github.com/seawall-go/seawall/internal/label"
 	"github.com/seawall-go/seawall/internal/limit"
@@ -31,7 +32,8 @@ func (l *labels) read(ctx context.Context, seed maphash.Seed) {
 		return
 	}
 	l.operation = l.operation[:min(len(l.operation), limit.OperationLabels)]
-	l.levels, l.tenantKey = len(l.operation)+2, maphash.String(seed, l.tenant)|1
+	l.levels = len(l.operation) + 2
+	l.tenantKey = bits.RotateLeft64(maphash.String(seed, l.tenant), 32) | 1 // unlike the key of an equal label
 	for i, text := range l.operation {
 		l.keys[i+1] = bits.RotateLeft64(l.keys[i], 7) ^ maphash.String(seed, text)
 	}
@@ -53,7 +55,7 @@ func (l *labels) name(level int) string {
 		return l.operation.String()
 	case level == 0 || len(l.operation) == 0:
 		return ""
-	case len(l.operation[len(l.operation)-1]) > 0 && l.operation[len(l.operation)-1][0] == '/':
+	case strings.HasPrefix(l.operation[len(l.operation)-1], "/"):
 		return append(l.operation[:level:level], "/*").String()
 	default:
 		return append(l.operation[:level:level], "*").String()

@@ -47,6 +47,7 @@ type part struct {
 type scale struct {
 	waiting     bool    // a call in flight counts as an error where errors lead
 	hanging     bool    // and also where they do not
+	holds       bool    // calls would only be held, so one error is enough for an operation
 	manyTenants bool    // so many tenants are failing that the trouble is not a tenant's
 	credit      float32 // more errors that are allowed, since new kinds of call mostly work
 }
@@ -68,6 +69,8 @@ func (p *part) failing(s scale) bool {
 	switch {
 	case !p.varied(s):
 		return false
+	case p.whole && s.holds && p.calls.lead >= 1:
+		return true
 	case p.whole:
 		return s.reaches(p.calls, failingCalls+s.credit)
 	case p.shared != nil && s.reaches(p.shared.operations, failingOperations):
@@ -76,6 +79,10 @@ func (p *part) failing(s scale) bool {
 		return s.reaches(p.operations, failingOperations)
 	}
 }
+
+// within reports whether p is a part of wider, which comes before it in a branch. All tenants' calls never
+// are of one tenant's.
+func (p *part) within(wider *part) bool { return p.shared != nil || wider.shared == nil }
 
 // passes counts an error that has reached the part, and reports whether it also counts against wider ones.
 func (p *part) passes() bool {

@@ -24,8 +24,7 @@ func (b *Breaker) ReportContext(ctx context.Context, t *Ticket, r *stream.Record
 		t = &g.ordinary
 	}
 	r.Generation, r.Forced = t.generation, t.wouldRefuse
-	if t.probe != nil || t.followed != nil || r.Kind.Has(stream.Errors|stream.Slow|stream.Late) ||
-		b.tree.Load() != nil && !r.Kind.Has(stream.ShortCircuited) || t.tried != nil || r.Streamed && !r.Excused {
+	if t.probe != nil || t.followed != nil || r.Kind.Has(stream.Errors|stream.Slow) || revises(r) || b.learns(t, r) {
 		b.reportSlowly(ctx, t, r, g)
 		return
 	}
@@ -36,6 +35,14 @@ func (b *Breaker) ReportContext(ctx context.Context, t *Ticket, r *stream.Record
 	if b.group.bus.Publish(&b.sink, r, g.inOrder); succeeded && b.alarm.spent() {
 		b.judge()
 	}
+}
+
+// revises reports whether r changes what an earlier record said of its call.
+func revises(r *stream.Record) bool { return r.Kind.Has(stream.Late) || r.Streamed && !r.Excused }
+
+// learns reports whether the tree needs a record that is no error.
+func (b *Breaker) learns(t *Ticket, r *stream.Record) bool {
+	return t.tried != nil || b.tree.Load() != nil && r.Kind.Has(stream.Executed|stream.Began)
 }
 
 // reportSlowly is Report for an error, a slow call, a probe, or a call that the policy or the tree follows.
@@ -53,11 +60,10 @@ func (b *Breaker) reportSlowly(ctx context.Context, t *Ticket, r *stream.Record,
 			b.asked.Store(wait)
 		}
 	}
-	if alarming || t.tried != nil || b.tree.Load() != nil {
+	if alarming || b.learns(t, r) {
 		b.learn(ctx, t, r)
 	}
-	if t.followed != nil || r.Kind.Has(stream.Late) || r.Streamed && !r.Excused ||
-		g.throttle != nil && r.Blamed() && !t.spared && b.streak.count(t.generation) > 0 {
+	if t.followed != nil || revises(r) || g.throttle != nil && r.Blamed() && !t.spared && b.streak.count(t.generation) > 0 {
 		b.mu.Lock()
 		b.policy.ended(t, *r) // a pointer would move every call to the heap
 		b.mu.Unlock()

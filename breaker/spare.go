@@ -103,12 +103,8 @@ func (b *Breaker) learn(ctx context.Context, ticket *Ticket, r *stream.Record) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	var blamed []*score
 	for _, s := range ticket.tried {
 		s.waiting = max(s.waiting-1, 0)
-	}
-	if len(ticket.tried) > 0 {
-		blamed = ticket.tried[1:]
 	}
 	failed := r.Blamed() || r.Kind.Has(stream.Slow) && r.Healthy()
 	if failed && l.isRoot() {
@@ -121,7 +117,7 @@ func (b *Breaker) learn(ctx context.Context, ticket *Ticket, r *stream.Record) {
 	case t == nil:
 	case failed:
 		t.hanging = r.Kind.Has(stream.Timeout)
-		if t.fail(l, blamed, sent, r.At); r.Replaces { // its beginning was counted as a success
+		if t.fail(l, ticket.tried, sent, r.At); r.Replaces { // its beginning was counted as a success
 			t.fail(l, nil, sent, r.At)
 		}
 	case r.Healthy():

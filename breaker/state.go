@@ -109,7 +109,7 @@ func (r Reason) String() string {
 	}
 }
 
-// Parts names some of a command's calls, the most failing first and eight at most. A name is an operation,
+// Parts names some of a command's calls, in the order that they were cut off and eight at most. A name is an operation,
 // a tenant or both: "POST /pay/:id/confirm", "tenant acme" or "POST /graphql from tenant acme".
 type Parts []string
 

@@ -47,7 +47,7 @@ type tree struct {
 	doubtedAt, failedAt, servedAt time.Duration
 }
 
-// A branch is a call's parts, the widest first. Those of which nothing is known may be nil.
+// A branch is a call's parts, the widest first.
 type branch struct{ shared, own [maxLevels]*part }
 
 func newTree(now time.Duration) *tree {
@@ -115,57 +115,49 @@ func (t *tree) isCut(p *part) bool {
 }
 
 // judge returns the narrowest part that stops a call, or nil. Then works says whether it is known to work.
-// If a call that is stopped would only be held, one error is enough.
+// If a call that is stopped would only be held, it takes less evidence.
 func (t *tree) judge(l *labels, holds bool) (stop *part, works bool) {
 	leaf := t.find(l.ownKey(l.levels - 1))
 	if leaf != nil && t.isCut(leaf) {
 		return leaf, false
 	}
-	s, budget := t.weigh(scale{waiting: true, hanging: t.hanging}), float32(untriedErrors)
+	budget := float32(untriedErrors)
 	if holds {
 		budget = untriedErrorsHeld
 	}
-	var stopShared, stopOwn *part
-	since := t.since // a success from before a wider part failed is no proof
-	stops := func(p *part, level int) bool {
-		if t.isCut(p) {
-			since = max(since, p.cutAt)
-		} else if !p.failing(s) && !(holds && p.whole && p.calls.lead >= 1 && p.varied(s)) {
-			return false
-		}
-		p.setName(l, level)
-		return true
-	}
-	for i := range l.levels {
-		switch p := t.find(l.keys[i]); {
-		case p == nil:
-		case stops(p, i):
-			stopShared, stop = p, p
-		case p.calls.lead < 0:
-			stopShared = nil
-		}
-		switch p := t.find(l.ownKey(i)); {
-		case p == nil:
-		case stops(p, i):
-			stopOwn, stop = p, p
-		case p.calls.lead < 0:
-			stopShared, stopOwn = nil, nil
-		}
-	}
-	switch untried := t.untried.calls; {
-	case stopShared != nil && stopOwn != nil:
+	switch stop, since := t.descend(l, t.weigh(scale{waiting: true, hanging: t.hanging, holds: holds})); {
+	case stop != nil:
 		return stop, false
-	case stopShared != nil:
-		return stopShared, false
-	case stopOwn != nil:
-		return stopOwn, false
 	case leaf != nil && leaf.calls.lead < 0 && leaf.servedAt >= since:
 		return nil, true
-	case untried.lead+untried.waiting >= budget:
+	case t.untried.calls.lead+t.untried.calls.waiting >= budget:
 		return &t.untried, false
 	default:
 		return nil, false
 	}
+}
+
+// descend returns the narrowest of a call's parts that is failing, unless one within it is working. It also
+// returns when the last of them was cut off, since a success from before then proves nothing.
+func (t *tree) descend(l *labels, s scale) (stop *part, since time.Duration) {
+	since = t.since
+	for i := range l.levels {
+		for _, key := range [...]uint64{l.keys[i], l.ownKey(i)} {
+			switch p := t.find(key); {
+			case p == nil:
+			case t.isCut(p) || p.failing(s):
+				if p.setName(l, i); p.cut {
+					since = max(since, p.cutAt)
+				}
+				if stop == nil || p.within(stop) {
+					stop = p
+				}
+			case stop != nil && p.calls.lead < 0 && p.within(stop):
+				stop = nil
+			}
+		}
+	}
+	return stop, since
 }
 
 // blame appends the scores that an error on the branch counts against.
@@ -189,9 +181,8 @@ func (b *branch) blame(scores []*score, levels int) []*score {
 
 // try notes that a call of which too little is known has been sent, and returns the scores that wait for it.
 func (t *tree) try(l *labels, now time.Duration) []*score {
-	scores := []*score{&t.untried.calls}
 	b := t.grow(l, now)
-	scores = b.blame(scores, l.levels)
+	scores := b.blame([]*score{&t.untried.calls}, l.levels)
 	for _, s := range scores {
 		s.waiting++
 	}
@@ -213,7 +204,7 @@ func (t *tree) succeed(l *labels, sent, now time.Duration, weight float32) {
 	}
 }
 
-// fail counts an error. If try has chosen the scores that it counts against, they are given.
+// fail counts an error. scores is what try returned for the call, or nil.
 func (t *tree) fail(l *labels, scores []*score, sent, now time.Duration) {
 	switch stop, works := t.judge(l, false); {
 	case stop != nil && stop.cut:
@@ -226,6 +217,8 @@ func (t *tree) fail(l *labels, scores []*score, sent, now time.Duration) {
 	b := t.grow(l, now)
 	if len(scores) == 0 {
 		scores = b.blame(make([]*score, 0, 5*maxLevels), l.levels)
+	} else {
+		scores = scores[1:] // untried has been counted
 	}
 	for _, s := range scores {
 		s.lead++
