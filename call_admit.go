@@ -80,7 +80,7 @@ func (a *attempt) admit() ending {
 	if !s.timed {
 		return ending{}
 	}
-	if s.oneLimit && ticket.Held() == 0 && (!s.adaptive || c.route.Load().Try()) {
+	if s.oneLimit && ticket.Held() == 0 && (!s.adaptive || c.route.Load().Try(a.parent)) {
 		if a.inFlight = c.slots.Try(); a.inFlight != 0 {
 			a.bulkheadInFlight, a.slots = a.inFlight, ownSlot
 			return ending{}

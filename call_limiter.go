@@ -46,7 +46,7 @@ func (a *attempt) passLimiter(p *passes) error {
 		return nil
 	}
 	route := a.cmd.route.Load()
-	if !a.settings.oneLimit && route.Try() { // with one limit, admit has tried
+	if !a.settings.oneLimit && route.Try(a.parent) { // with one limit, admit has tried
 		return nil
 	}
 	request := a.request(0)

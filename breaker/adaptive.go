@@ -8,8 +8,8 @@ import (
 	"github.com/seawall-go/seawall/stream"
 )
 
-// adaptive is the policy that learns from the traffic. A burst of errors starts trouble, and a lack of
-// answers a stall. Either may make a call wait for its turn. docs/policies.md gives the reasoning.
+// adaptive is the policy that learns from the traffic. A burst of errors starts trouble, and slow answers
+// engage the limiter. Either may make a call wait for its turn. docs/policies.md gives the reasoning.
 //
 // Its times are seconds on the bus's clock. The breaker's lock guards all of it but unfollowed.
 type adaptive struct {
@@ -19,14 +19,14 @@ type adaptive struct {
 	numbered   int64        // calls admitted, plus those that may yet go unfollowed
 
 	trouble *trouble // nil unless an outage is suspected or under way
-	traffic traffic
+	limiter limiter
 	held    heldCalls
 	burst   burst
 }
 
 func newAdaptive(b *Breaker) *adaptive {
 	a := &adaptive{breaker: b}
-	if a.traffic.configure(&b.rules); b.state != Closed {
+	if a.limiter.configure(&b.rules); b.state != Closed {
 		a.opened()
 	}
 	return a
@@ -36,13 +36,13 @@ func (a *adaptive) now() float64 { return a.breaker.group.bus.Now().Seconds() }
 
 // nextTurn is when a call may be sent, if none ends before then.
 func (a *adaptive) nextTurn(now float64) float64 {
-	l, t := &a.traffic, a.trouble
-	switch stalled := l.stalling(now); {
-	case t == nil && !stalled:
+	l, t := &a.limiter, a.trouble
+	switch full := l.full(now); {
+	case t == nil && !full:
 		return now
 	case t == nil: // the calls in flight may never end, so now and then one more goes
 		return l.last.sent + max(probeGap(l.last.sent-l.lastAnswer, l.rate()), l.roundTrip())
-	case stalled || t.inFlight >= l.restartLimit()+max(t.lead, 0):
+	case full || t.inFlight >= l.restartLimit()+max(t.lead, 0):
 		return max(t.nextProbe(l), l.last.sent+l.roundTrip())
 	default:
 		return min(t.nextProbe(l), t.trustedFrom(a.burst.errorTime.value(), l.usualLatency.value()))
@@ -50,14 +50,14 @@ func (a *adaptive) nextTurn(now float64) float64 {
 }
 
 func (a *adaptive) answered(c call, now, latency, weight float64) {
-	a.traffic.answered(c, now, latency, a.trouble == nil)
+	a.limiter.answered(c, now, latency, a.held.len(), a.trouble == nil)
 	a.passed(c, weight)
 }
 
 func (a *adaptive) passed(c call, weight float64) {
 	a.burst.discount(c, 1-weight)
 	if t := a.trouble; t != nil && c.number > t.after {
-		if t.pass(weight); a.breaker.state == Closed && t.over(a.burst.threshold(a.traffic.rate())) {
+		if t.pass(weight); a.breaker.state == Closed && t.over(a.burst.threshold(a.limiter.rate())) {
 			a.closed()
 		}
 	}
@@ -69,14 +69,17 @@ func (a *adaptive) failed(c call, now, latency float64, overtaken bool) {
 	switch {
 	case a.trouble != nil:
 		a.trouble.fail(c)
-	case a.burst.add(c, a.started(), a.traffic.rate(), overtaken):
-		a.suspect(a.burst.first.sent, a.traffic.queued(now)) // errors that follow a queue are no bad luck
+	case a.burst.add(c, a.started(), a.limiter.rate(), overtaken):
+		a.suspect(a.burst.first.sent, a.limiter.shedding(now)) // errors that follow a queue are no bad luck
 		a.breaker.suspectOnlyPart()
 	default:
 		return
 	}
+	if a.trouble.lead <= 0 {
+		a.limiter.restart(now)
+	}
 	// A dependency that asks for a rest gets it at once.
-	if b := a.breaker; a.trouble.confirmed(now, a.traffic.holdTime()) || b.asked.Load() > 0 {
+	if b := a.breaker; a.trouble.confirmed(now, a.limiter.holdTime()) || b.asked.Load() > 0 {
 		b.trip(a.burst.reason(a.trouble))
 	}
 }
@@ -92,7 +95,7 @@ func (a *adaptive) suspect(since float64, sure bool) {
 }
 
 func (a *adaptive) judge(v view) (Reason, int64) {
-	a.traffic.configure(&a.breaker.rules)
+	a.limiter.configure(&a.breaker.rules)
 	if b := a.breaker; a.trouble != nil && b.state == Closed && b.troubleIsOver(b.group.bus.Now()) {
 		a.closed()
 	}
@@ -103,13 +106,13 @@ func (a *adaptive) judge(v view) (Reason, int64) {
 func (a *adaptive) opened() {
 	if a.trouble == nil { // by another rule or policy
 		a.suspect(a.now(), true)
-		a.traffic.last.sent = a.now()
+		a.limiter.last.sent = a.now()
 	}
 	a.held.refuseAll()
 }
 
 func (a *adaptive) sleep(o *outage) time.Duration {
-	return max(seconds(a.trouble.nextProbe(&a.traffic))-o.opened.Sub(a.breaker.group.epoch), 0)
+	return max(seconds(a.trouble.nextProbe(&a.limiter))-o.opened.Sub(a.breaker.group.epoch), 0)
 }
 
 func (a *adaptive) admitsProbe(*trial) bool {
@@ -118,7 +121,7 @@ func (a *adaptive) admitsProbe(*trial) bool {
 }
 
 func (a *adaptive) verdict(_ *trial, last stream.Kind) State {
-	t, threshold := a.trouble, a.burst.threshold(a.traffic.rate())
+	t, threshold := a.trouble, a.burst.threshold(a.limiter.rate())
 	falseStarts := t.calls - t.errors - t.lead // after which it takes up to twice the proof
 	switch {
 	case t.over(threshold + min(falseStarts, threshold)):
@@ -137,13 +140,15 @@ func (a *adaptive) closed() {
 
 func (a *adaptive) throttle() throttle { return a }
 
-func (a *adaptive) doubts() bool { return a.trouble != nil || a.traffic.stalled }
+func (a *adaptive) doubts() bool { return a.trouble != nil || a.limiter.stalled }
 
 func (*adaptive) successWeight() float32 { return 1 }
 
 func (a *adaptive) describe(s *Status) {
-	if a.traffic.stalling(a.now()) {
-		s.Limit = int(a.traffic.inFlight)
+	if a.limiter.full(a.now()); a.limiter.stalled {
+		s.Limit = int(a.limiter.inFlight)
+	} else {
+		s.Limit = int(a.limiter.limit)
 	}
 }
 

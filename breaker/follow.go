@@ -44,9 +44,9 @@ func (a *adaptive) issue(at time.Duration) *Ticket {
 	a.numbered++
 	number, now := a.started(), at.Seconds()
 	if a.trouble != nil {
-		a.trouble.sent(number, now, now >= a.trouble.nextProbe(&a.traffic))
+		a.trouble.sent(number, now, now >= a.trouble.nextProbe(&a.limiter))
 	}
-	f := &followed{policy: a, call: a.traffic.sent(number, now, a.trouble == nil), waiting: true}
+	f := &followed{policy: a, call: a.limiter.sent(number, now, a.trouble == nil), waiting: true}
 	f.ticket = Ticket{generation: a.breaker.gate.Load().ordinary.generation, followed: f}
 	return &f.ticket
 }
@@ -54,8 +54,8 @@ func (a *adaptive) issue(at time.Duration) *Ticket {
 func (f *followed) lockAndSetWaiting(waiting bool) {
 	f.policy.breaker.mu.Lock()
 	defer f.policy.breaker.mu.Unlock()
-	if f.setWaiting(waiting); !waiting && !f.policy.traffic.stalled {
-		f.policy.traffic.heard(f.call) // no answer is due, so the lack of one is no stall
+	if f.setWaiting(waiting); !waiting && !f.policy.limiter.stalled {
+		f.policy.limiter.heard(f.call) // no answer is due, so the lack of one is no stall
 	}
 }
 
@@ -67,13 +67,13 @@ func (f *followed) setWaiting(waiting bool) {
 	if f.waiting = waiting; waiting {
 		step = 1
 	}
-	if a.traffic.inFlight += step; a.trouble != nil && f.number >= a.trouble.from {
+	if a.limiter.inFlight += step; a.trouble != nil && f.number >= a.trouble.from {
 		a.trouble.inFlight += step
 	}
 }
 
 func (a *adaptive) ended(t *Ticket, r stream.Record) {
-	l, now, latency := &a.traffic, r.At.Seconds(), (r.Latency - r.Queued).Seconds()
+	l, now, latency := &a.limiter, r.At.Seconds(), (r.Latency - r.Queued).Seconds()
 	c := call{number: a.started(), sent: now - latency}
 	if f := t.followed; f != nil {
 		if f.policy != a {
@@ -91,7 +91,7 @@ func (a *adaptive) ended(t *Ticket, r stream.Record) {
 	case r.Kind.Has(stream.Began) && r.Excused: // streams are breaking, so only its end will tell
 		a.answered(c, now, latency, 0)
 	case r.Kind.Has(stream.Success | stream.Began), t.probe != nil && r.Kind.Has(stream.ShortCircuited): // see endProbe
-		if a.answered(c, now, latency, 1); latency < instantLatency && a.trouble == nil {
+		if a.answered(c, now, latency, 1); latency < instantLatency && a.trouble == nil && l.limit == 0 {
 			a.skip(unfollowedCalls)
 		}
 	case r.Kind.Has(stream.BadRequest):

@@ -41,7 +41,7 @@ func (a *adaptive) admit(ctx context.Context, g *gate) *Ticket {
 	now := at.Seconds()
 	var ticket *Ticket
 	turn := a.nextTurn(now)
-	doubts, stalled := a.doubts(), a.traffic.stalled
+	doubts, stalled := a.doubts(), a.limiter.stalled
 	if a.throttling() && a.held.len() == 0 && turn <= now && !doubts {
 		ticket = a.issue(at)
 	}
@@ -62,19 +62,40 @@ func (a *adaptive) admit(ctx context.Context, g *gate) *Ticket {
 
 func (a *adaptive) throttling() bool { return a.breaker.gate.Load().throttle == throttle(a) }
 
+// patience is how long a call may be held. Under overload a wait would only add to the latency.
+func (a *adaptive) patience(now float64) float64 {
+	switch l := &a.limiter; {
+	case a.trouble != nil || l.stalled:
+		return l.holdTime()
+	case l.shedding(now):
+		return 0
+	default:
+		return min(l.holdTime(), l.target(now))
+	}
+}
+
+// turnedAway notes that a call has waited in vain. If that was for the limit, the rest would too.
+func (a *adaptive) turnedAway(now float64) {
+	if a.trouble == nil && !a.limiter.stalled {
+		a.limiter.shed(now)
+		a.held.refuseAll()
+	}
+}
+
 // hold waits for the call's turn. A call that must not wait goes ahead of it.
 func (a *adaptive) hold(ctx context.Context, callerCanWait time.Duration, mustNotWait bool) *Ticket {
 	b := a.breaker
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	w := &waiter{since: b.group.bus.Now(), done: make(chan struct{})}
-	patience := seconds(a.traffic.holdTime())
+	patience := seconds(a.patience(w.since.Seconds()))
 	switch {
 	case !a.throttling():
 		return nil
 	case a.held.len() == 0 && a.nextTurn(w.since.Seconds()) <= w.since.Seconds():
 		return a.issue(w.since)
 	case patience <= 0 || a.held.len() >= limit.Waiters:
+		a.turnedAway(w.since.Seconds())
 		return nil
 	case mustNotWait:
 		return a.issue(w.since)
@@ -92,7 +113,9 @@ func (a *adaptive) hold(ctx context.Context, callerCanWait time.Duration, mustNo
 	expiry.Stop()
 	b.mu.Lock()
 
-	a.held.waiters.Remove(place)
+	if a.held.waiters.Remove(place); w.ticket == nil && b.group.bus.Now() >= w.since+patience {
+		a.turnedAway(a.now())
+	}
 	return w.ticket
 }
 

@@ -42,7 +42,7 @@ func probeGap(age, rate float64) float64 {
 	return math.Sqrt(2 * length / rate)
 }
 
-func (t *trouble) nextProbe(l *traffic) float64 {
+func (t *trouble) nextProbe(l *limiter) float64 {
 	return l.last.sent + min(probeGap(l.last.sent-t.since, l.rate())*min(math.Exp2(t.certainty-certain), 1), maxGap)
 }
 

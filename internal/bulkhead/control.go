@@ -67,6 +67,7 @@ type control struct {
 
 	cutAt     time.Time // when the limit last jumped
 	settling  int       // how many calls that began since then must end before a round begins
+	routine   bool      // the probe is not for a fall in capacity
 	confirmed bool      // a probe has shown that the latency follows the load
 
 	capacity, probed float64 // in calls, now and after the last probe
@@ -167,7 +168,7 @@ func (l *Limiter) watch(m measure, r *round, now time.Time) {
 	if m.work < usualShare*l.work {
 		rising = l.rises >= slumpRises || l.rises >= surgeRises && now.Sub(l.calmAt).Seconds() >= slumpLatencies*l.latency
 	}
-	if rising && backlog >= max(l.backlog, minQueue) && m.ratio >= queueRatio && (r.latency-r.usual)/r.calls >= minDelay {
+	if l.active && rising && backlog >= max(l.backlog, minQueue) && m.ratio >= queueRatio && (r.latency-r.usual)/r.calls >= minDelay {
 		l.engage(m, r, now)
 		return
 	}
@@ -248,7 +249,9 @@ func (l *Limiter) probe(m measure, now time.Time) {
 		if math.Abs(math.Log(m.ratio)) > 3*maxError { // more than noise
 			keep, l.gap = 0, 0
 		}
-		l.learn(keep)
+		if !l.routine || m.ratio < slowRatio { // or else it is a queue of other processes' calls
+			l.learn(keep)
+		}
 		l.gap = min(max(2*l.gap, probeRounds), maxProbeRounds)
 		l.capacity = max(l.capacity, m.capacity()) * m.ratio / l.relearnedRatio()
 		l.confirmed, l.probed, l.rounds, l.ratio = true, l.capacity, 0, 1
@@ -270,7 +273,7 @@ func (l *Limiter) steer(m measure, now time.Time) {
 	}
 	l.limit, l.probed = withHeadroom(l.capacity), max(l.probed, l.capacity)
 	if l.rounds++; l.capacity < probeShare*l.probed || full && l.rounds >= max(l.gap, probeRounds) {
-		l.capacity = 0
+		l.routine, l.capacity = l.capacity >= probeShare*l.probed, 0
 		l.cut(m, now)
 	}
 }

@@ -17,10 +17,6 @@ const (
 	// shedFor is how long after a refusal the queue stays short, and limitFor how long after a wait the limit lasts.
 	shedFor  = time.Second
 	limitFor = 5 * time.Second
-
-	// A dependency is down when outageCalls in a row have had no answer, for outageTime.
-	outageCalls = 3
-	outageTime  = time.Second
 )
 
 // A Limiter is a bulkhead that finds its own size. It limits calls only while they queue somewhere behind it,
@@ -29,10 +25,11 @@ const (
 type Limiter struct {
 	queue
 	control
-	held       int      // by calls that count against the limit
-	unanswered int      // calls in a row
-	routes     []*Route // with calls in flight, or answers in this round
+	held   int      // by calls that count against the limit
+	active bool     // it may set a limit; a client whose calls are all alike needs only its breaker's
+	routes []*Route // with calls in flight, or answers in this round
 
+	newestAnswered                          time.Time // when the newest call that has been answered began
 	heardAt, neededAt, refusedAt, retriedAt time.Time
 	timer                                   *time.Timer // looks for stalled routes while calls wait
 	timerSet                                bool
@@ -80,6 +77,7 @@ func (l *Limiter) join(p *Pass, patience time.Duration) (time.Duration, error) {
 	now, r := time.Now(), p.route
 	l.lapse(now)
 	l.meet(p, now)
+	l.active = r.server || len(l.tenants.byKey) > 1
 	if l.delay == 0 {
 		r.fresh = 0
 	} else if len(r.held)+r.exempted == 0 && now.Sub(r.heardAt) > staleAfter && now.Sub(l.retriedAt) > staleAfter/10 {
@@ -205,13 +203,8 @@ func (p *Pass) Finish(latency time.Duration, answered bool) {
 	switch {
 	case answered:
 		l.answered(p, latency, now)
-	case l.phase == watching && r.usual > 0 && latency.Seconds() > r.usual:
+	case l.phase == watching && r.usual > 0 && latency.Seconds() > r.usual && !l.overtaken(p):
 		l.observe(p, min(latency.Seconds(), maxUnanswered*r.usual), now)
-	}
-	if l.unanswered++; answered {
-		l.unanswered = 0
-	} else if l.unanswered >= outageCalls && now.Sub(l.heardAt) >= outageTime && !r.server {
-		l.expectColdStart(now)
 	}
 	if p.exempt {
 		r.exempted--
@@ -221,20 +214,12 @@ func (p *Pass) Finish(latency time.Duration, answered bool) {
 	l.serve(l)
 }
 
-// expectColdStart sets a limit of a little over the usual load, since a dependency that has been down may come back
-// with less capacity.
-func (l *Limiter) expectColdStart(now time.Time) {
-	if l.neededAt = now; l.phase == watching && l.work > 0 {
-		l.capacity = headroom*l.work + 1
-		l.confirmed, l.probed, l.round = true, l.capacity, round{}
-		l.jump(limiting, withHeadroom(l.capacity), now)
-	}
-}
-
 func (l *Limiter) answered(p *Pass, latency time.Duration, now time.Time) {
 	r := p.route
 	if r.answered(latency, now); !p.exempt {
-		l.heardAt = now
+		if l.heardAt = now; p.since.After(l.newestAnswered) {
+			l.newestAnswered = p.since
+		}
 	}
 	if l.delay > 0 && (p.exempt || l.phase != probing && l.ratio >= slowRatio) {
 		r.compare(latency.Seconds())
@@ -262,12 +247,22 @@ func (l *Limiter) observe(p *Pass, latency float64, now time.Time) {
 	})
 }
 
-// writeOffStalled stops counting the calls of routes that get no answers. Their dependency hangs, and they
-// must not keep the slots from other routes.
+// overtaken reports whether a later call has been answered. If p has not, it has hung and is in no queue.
+func (l *Limiter) overtaken(p *Pass) bool { return l.newestAnswered.After(p.since) }
+
+// writeOffStalled stops counting the calls that have hung, and those of routes that get no answers. They must
+// not keep the slots from calls that work.
 func (l *Limiter) writeOffStalled(now time.Time) {
 	for _, r := range l.routes {
-		if len(r.held) > 0 && now.Sub(r.heardAt) >= r.stallTime(l.latency) {
-			r.writeOff(now)
+		stallTime := r.stallTime(l.latency)
+		stalled := len(r.held) > 0 && now.Sub(r.heardAt) >= stallTime
+		if stalled && !r.stalled() {
+			r.stalledAt = now
+		}
+		for _, p := range slices.Backward(r.held) { // free moves the last into p's place
+			if stalled || now.Sub(p.since) >= stallTime && l.overtaken(p) {
+				r.free(p, now)
+			}
 		}
 	}
 }

@@ -58,7 +58,7 @@ func offer(seed uint64, flows ...*flow) *Limiter {
 	var wg sync.WaitGroup
 	for i, f := range flows {
 		if routes[f.route] == nil {
-			routes[f.route] = l.NewRoute(f.route, f.route != "")
+			routes[f.route] = l.NewRoute(f.route, true)
 		}
 		route, random := routes[f.route], rand.New(rand.NewPCG(seed, uint64(i)))
 		request := Request{Context: labeled(f.tenant, f.priority), Patience: 450 * ms}
@@ -147,7 +147,7 @@ func TestLimiterFindsAQueueAmongCallsWithNoLabels(t *testing.T) {
 			assert.Greater(t, during.inTime, 2400*8/10)
 			assert.Less(t, during.median(), 100*ms)
 			assert.Equal(t, after.sent, after.inTime)
-			assert.Zero(t, l.NewRoute("", false).Limit())
+			assert.Zero(t, l.NewRoute("", true).Limit())
 		})
 	}
 }

@@ -1,9 +1,13 @@
 package bulkhead
 
 import (
+	"context"
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/seawall-go/seawall/internal/label"
+	"github.com/seawall-go/seawall/stream"
 )
 
 const (
@@ -34,6 +38,7 @@ type Route struct {
 	limiter *Limiter
 	name    string
 	server  bool
+	labeled atomic.Bool
 	skipped atomic.Int32 // how many more calls need no slot, if positive
 
 	held      []*Pass // the calls in flight that count against the limit
@@ -56,8 +61,17 @@ func (l *Limiter) NewRoute(name string, server bool) *Route {
 	return &Route{limiter: l, name: name, server: server}
 }
 
-// Try reports whether a call may go without a slot. If not, it goes on to [Route.Enter].
-func (r *Route) Try() bool { return r.skipped.Load() > 0 && r.skipped.Add(-1) >= 0 }
+// Try reports whether a call may go without a slot. If not, it goes on to [Route.Enter]. A client's calls need none
+// until one of them has a label.
+func (r *Route) Try(ctx context.Context) bool {
+	if !r.server && !r.labeled.Load() {
+		if label.PriorityOf(ctx) == stream.PriorityNormal && label.TenantOf(ctx) == "" {
+			return true
+		}
+		r.labeled.Store(true)
+	}
+	return r.skipped.Load() > 0 && r.skipped.Add(-1) >= 0
+}
 
 func (r *Route) answered(latency time.Duration, now time.Time) {
 	r.heardAt, r.stalledAt = now, time.Time{}
@@ -108,15 +122,6 @@ func (r *Route) stallTime(latency float64) time.Duration {
 }
 
 func (r *Route) stalled() bool { return !r.stalledAt.IsZero() }
-
-func (r *Route) writeOff(now time.Time) {
-	if !r.stalled() {
-		r.stalledAt = now
-	}
-	for len(r.held) > 0 {
-		r.free(r.held[0], now)
-	}
-}
 
 // free stops counting p against the limit.
 func (r *Route) free(p *Pass, now time.Time) {
