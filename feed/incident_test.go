@@ -94,6 +94,17 @@ func TestNoiseIsNoIncidentAndAThinLossDoesNotDateAnOutage(t *testing.T) {
 	})
 }
 
+func TestAStrayLossBeforeASilenceDoesNotDateAnOutage(t *testing.T) {
+	withService(t, seawall.Config{}, func(t *testing.T, s *service) {
+		s.serve(15*time.Second, succeed)
+		s.serve(s.interval, failOneIn(1, errRefused))
+		time.Sleep(time.Hour)
+		began := time.Now().UnixMilli()
+		s.serve(time.Second, failOneIn(1, errRefused))
+		assert.Equal(t, began, s.incidents()[0].Start)
+	})
+}
+
 func TestCallsThatRetriesSaveAreNoIncident(t *testing.T) {
 	withService(t, seawall.Config{Attempts: 2, Backoff: time.Second}, func(t *testing.T, s *service) {
 		s.interval = 4 * time.Second

@@ -27,7 +27,7 @@ type hang struct {
 
 // note counts a record off, if its call was waiting at the mark.
 func (h *hang) note(r *stream.Record) {
-	if r.At-r.Latency+r.Queued <= h.mark && r.Latency > 0 && !r.Streamed {
+	if h.left > 0 && r.At-r.Latency+r.Queued <= h.mark && r.Latency > 0 && !r.Streamed {
 		h.left--
 	}
 }
@@ -40,7 +40,7 @@ func (h *hang) look(now time.Duration, waiting int, usual *usualLatency) {
 	}
 	if silent := now-h.lastAnswer >= hangTime; waiting > 0 && (h.left > 0 || silent && h.marked > 0) {
 		tail := usual.tail()
-		piledUp := min(waiting-h.marked+h.left, waiting)
+		piledUp := waiting - h.marked + h.left
 		switch {
 		case now-h.mark < max(hangTime, hangFactor*tail):
 			return

@@ -2,6 +2,7 @@ package tracker
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -16,6 +17,9 @@ const (
 	// of the calls or more. Less than that is noise.
 	minorPercent = 3
 	minorLost    = 20
+	// A burst of losses is trouble at once, before it weighs much in the window.
+	burstPercent = 20
+	burstLost    = 3
 	// An incident is shown as over after this long without trouble, or sooner if the window has forgotten it.
 	incidentQuiet = 10 * time.Second
 )
@@ -133,9 +137,9 @@ func (t *Tracker) Watch(now time.Duration, circuit Circuit, log *IncidentLog) (t
 			in.open = &incident{period: period{start: in.pending.start}, minor: true, entry: new(logEntry)}
 		}
 		in.open.merge(in.pending)
-		in.open.minor, in.pending = in.open.minor && !trouble, &period{start: now}
+		in.open.minor, in.pending = in.open.minor && !trouble, &period{start: math.MaxInt64}
 	case in.open == nil:
-		if in.pending != nil && !lostAtLeast(in.pending.counts, in.pending.counts.Calls(), minorPercent) {
+		if p := in.pending; p != nil && (now-p.last >= health.IncidentGap || !lostAtLeast(p.counts, p.counts.Calls(), minorPercent)) {
 			in.pending = nil
 		}
 		if n := len(in.actions); n > 0 && t.epoch.Add(now).Sub(in.actions[n-1].Time) > health.IncidentGap {
@@ -174,7 +178,7 @@ func (t *Tracker) findTrouble(circuit Circuit) (trouble, minor bool) {
 	recent, recentCalls := t.recent(circuit.Streams)
 	calls := health.Offered(t.rolling, t.streamsEnded(), circuit.Streams)
 	trouble = trouble || lostAtLeast(t.rolling, calls, health.WarningPercent) ||
-		recent.Lost() >= manyStuck && lostAtLeast(recent, recentCalls, 2*health.WarningPercent)
+		recent.Lost() >= burstLost && lostAtLeast(recent, recentCalls, burstPercent)
 	return trouble, lostAtLeast(t.rolling, calls, minorPercent)
 }
 
