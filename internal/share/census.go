@@ -15,6 +15,8 @@ const (
 	round = 500 * time.Millisecond
 	// expiry lets two messages in a row be lost.
 	expiry = 3*round + round/2
+	// takeover is how long a group may go without a sum before another member sends it, well before it expires.
+	takeover = 2*round + step
 	// lostMemory is how long a silent instance is taken to be cut off and still running, rather than dead.
 	lostMemory = 5 * time.Minute
 )
@@ -23,6 +25,9 @@ const (
 type census struct {
 	members map[string]source // the rest of its group, by sender
 	sums    [groups]source    // the other groups
+
+	speaker string    // the member that last sent the sum of its own group
+	spoke   time.Time // and when
 }
 
 // A source is the last message of a member or a group.
@@ -45,7 +50,9 @@ func (s source) of(command string, now time.Time) figures {
 // hearMember takes a report. One with no commands is a goodbye.
 func (c *census) hearMember(m message, now time.Time) {
 	if _, known := c.members[m.From]; len(m.Commands) == 0 {
-		delete(c.members, m.From)
+		if delete(c.members, m.From); m.From == c.speaker {
+			c.spoke = time.Time{}
+		}
 	} else if known || len(c.members) < limit.ShareGroupMembers-1 {
 		c.members[m.From] = source{now, m.Commands}
 	}
@@ -62,14 +69,21 @@ func (c *census) others(command string, now time.Time) (total figures) {
 	return total
 }
 
-// speaks reports whether the instance is the oldest of its group. If two think so, their sums are alike.
-func (c *census) speaks(self string, now time.Time) bool {
-	for id, s := range c.members {
-		if id < self && s.live(now) {
-			return false
-		}
+// hearSum takes a sum. Of two members that speak for one group, the one with the lower id goes on.
+func (c *census) hearSum(m message, self string, group int, now time.Time) {
+	if m.Group != group {
+		c.sums[m.Group] = source{now, m.Commands}
+	} else if c.speaker != self || m.From < self {
+		c.speaker, c.spoke = m.From, now
 	}
-	return true
+}
+
+// speaks reports whether the instance is to send its group's sum, as it does when nobody else has lately.
+func (c *census) speaks(self string, now time.Time) bool {
+	if now.Sub(c.spoke) >= takeover {
+		c.speaker = self
+	}
+	return c.speaker == self
 }
 
 // groupSum adds the group's figures to the instance's own. It reports whether there was room for them all.

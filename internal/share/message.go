@@ -34,8 +34,7 @@ func hash(text string) uint64 {
 
 // A message is an instance's report, a group's sum, or news, as its subject says.
 type message struct {
-	Version int `json:"version"`
-	// From begins with the sender's start time, so that the oldest sorts first.
+	Version  int                `json:"version"`
 	From     string             `json:"from"`
 	Group    int                `json:"group,omitempty"`
 	Commands map[string]figures `json:"commands,omitempty"`

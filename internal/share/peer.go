@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"math"
 	"math/bits"
@@ -71,7 +70,7 @@ func NewPeer(network Network, instance string, list func() []Command, log *slog.
 	random := rand.New(rand.NewPCG(hash(instance), 0))
 	return &Peer{
 		network: network, list: list, log: log, random: random,
-		id: fmt.Sprintf("%013d-%x", time.Now().UnixMilli(), hash(instance)), group: random.IntN(groups),
+		id: instance, group: random.IntN(groups),
 		census: census{members: map[string]source{}}, splitters: map[string]*splitter{}, witnesses: map[string]*witness{},
 	}
 }
@@ -142,11 +141,7 @@ func (p *Peer) subscribe(now time.Time) {
 	p.online = now
 	p.unsubscribe = []func(){
 		p.listen(groupSubject(p.group), 1, p.census.hearMember),
-		p.listen(sumsSubject, limit.ShareGroupMembers, func(m message, now time.Time) {
-			if m.Group != p.group {
-				p.census.sums[m.Group] = source{now, m.Commands}
-			}
-		}),
+		p.listen(sumsSubject, limit.ShareGroupMembers, func(m message, now time.Time) { p.census.hearSum(m, p.id, p.group, now) }),
 	}
 }
 
@@ -225,12 +220,6 @@ func (p *Peer) ownFigures(now time.Time) map[string]figures {
 
 // report tells the group of the instance's figures and, if it speaks for the group, everyone of their sum.
 func (p *Peer) report(own map[string]figures, now time.Time) {
-	err := p.send(groupSubject(p.group), message{Commands: own})
-	if err != nil {
-		p.online = now
-	}
-	p.denied = errors.Is(err, ErrDenied)
-
 	p.mu.Lock()
 	if now.Sub(p.online) >= lostMemory { // while it is cut off itself, the others' silence means nothing
 		p.census.forget(now.Add(-lostMemory))
@@ -246,7 +235,11 @@ func (p *Peer) report(own map[string]figures, now time.Time) {
 		p.warnOfLimit()
 	}
 	if sum != nil {
-		_ = p.send(sumsSubject, message{Group: p.group, Commands: sum}) // the next report finds out
+		_ = p.send(sumsSubject, message{Group: p.group, Commands: sum}) // the next message finds out
+	}
+	err := p.send(groupSubject(p.group), message{Commands: own})
+	if p.denied = errors.Is(err, ErrDenied); err != nil {
+		p.online = now
 	}
 }
 

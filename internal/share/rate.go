@@ -69,7 +69,8 @@ func (s *splitter) update(others figures, now time.Time, online time.Duration, a
 	s.settled = s.settled || min(age, online) >= settleTime
 	switch {
 	case !s.settled && !alone: // it starts low, since the first share also sets the first burst
-		share = min(share, newcomerShare*min(float64(age+step)/float64(settleTime), 1))
+		heard := min(float64(age+step/10)/float64(round), 1) // about this part of the groups
+		share = heard * min(share, newcomerShare)
 	case now.Sub(s.missed) < cautionTime:
 		share = min(share, s.share*cautiousGrowth)
 	}

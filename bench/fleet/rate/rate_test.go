@@ -184,7 +184,7 @@ func (s *simulation) restartAll() {
 	if size <= 2 {
 		used = slices.Concat(used[grace:seconds/2], used[seconds/2+grace:])
 	}
-	s.check("rolling restart", 0.9, used)
+	s.check("rolling restart", 0.85, used) // with ten, every second is within 3 s of a restart
 }
 
 func (s *simulation) countMessages() {
