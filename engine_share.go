@@ -10,6 +10,9 @@ func (e *Engine) Shared() (shared []share.Command) {
 		if s.FleetRate > 0 {
 			part.Rate, part.Limit = s.FleetRate, sharedRate{c}
 		}
+		if s.ShareEvidence == On {
+			part.Circuit = c.breaker
+		}
 		if part.Limit != nil || part.Circuit != nil {
 			shared = append(shared, part)
 		}

@@ -13,15 +13,17 @@ type Ticket struct {
 	tried       []*score  // that wait for its outcome, if too little was known of calls like it
 	probe       *probe    // nil unless the call's outcome helps to decide the circuit's state
 	followed    *followed // nil unless the adaptive policy follows the call
+
+	heldForFleet time.Duration
 }
 
 // Held is how long Admit made the call wait. That time should come out of the call's timeout, and be
 // reported as Queued.
 func (t *Ticket) Held() time.Duration {
 	if t.followed == nil {
-		return 0
+		return t.heldForFleet
 	}
-	return t.followed.held
+	return t.heldForFleet + t.followed.held
 }
 
 // SetWaiting says whether the call is waiting for the dependency, as it is at first. It is not while it
@@ -65,6 +67,9 @@ func (b *Breaker) Admit(ctx context.Context) (*Ticket, error) {
 	if g := b.gate.Load(); g.ticket != nil || g.refusal != nil {
 		return g.ticket, g.refusal
 	}
+	if b.holdUntil.Load() != 0 {
+		return b.admitAfterFleetHold(ctx)
+	}
 	return b.admitSlowly(ctx)
 }
 
@@ -98,7 +103,9 @@ func (b *Breaker) admitSlowly(ctx context.Context) (*Ticket, error) {
 		return g.refuse(g.shed)
 	case b.state == Closed, outer != nil && outer.trial == b.trial:
 		return &g.ordinary, nil
-	case b.state == Open && !b.probesNow(part, now):
+	case b.followsFleet(now) && b.probesForFleet(now):
+		return &g.ordinary, nil
+	case b.followsFleet(now), b.state == Open && !b.probesNow(part, now):
 		return g.refuse(part.refuse(b.refusal))
 	case b.state == Open:
 		slept := b.refusal.NextProbe.Sub(b.outage.opened)

@@ -27,6 +27,8 @@ type Breaker struct {
 	alarm  alarm
 	asked  atomic.Int64 // the wait that the latest error asked for
 
+	holdUntil atomic.Int64 // see fleetHold
+
 	// mu is taken under the bus's locks, so whoever holds it must not call the bus.
 	mu        sync.Mutex
 	restUntil time.Duration // ticks have nothing to do before this, unless the feed is watched
@@ -40,6 +42,7 @@ type Breaker struct {
 	nextTick  time.Duration
 	asking    bool // the Trip rule is running
 	stopped   bool
+	fleet     *fleetView // nil unless it shares evidence
 	circuit
 }
 

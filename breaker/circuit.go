@@ -111,6 +111,10 @@ func (b *Breaker) publish(now time.Time, why Reason) {
 
 // sleep sets the time of the next probe, and has g refuse calls until shortly before then.
 func (b *Breaker) sleep(g *gate, now time.Time) {
+	if b.followsFleet(b.group.bus.Now()) { // any call may probe, so this is only when to try again
+		b.refusal.NextProbe = now.Add(recoveryTime)
+		return
+	}
 	length := b.outage.asked
 	if length == 0 {
 		length = b.policy.sleep(b.outage)

@@ -91,6 +91,9 @@ func (b *Breaker) withdrawTimeouts() {
 // fold is the breaker's sink on the bus.
 func (b *Breaker) fold(records []stream.Record) {
 	b.mu.Lock()
+	if b.fleet != nil {
+		b.witness(records)
+	}
 	b.folded += b.tracker.Fold(records)
 	b.stale, b.active, b.restUntil = true, 0, 0
 	b.mu.Unlock()

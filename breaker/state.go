@@ -66,6 +66,8 @@ const (
 	ProbesPassed   Cause = "probes_passed"   // Count of Of probes passed
 	NothingFailing Cause = "nothing_failing" // other calls are served, and what was failing has recovered or is no longer called
 	LateAnswer     Cause = "late_answer"     // a call that was counted as a timeout has succeeded after all
+	FleetEvidence  Cause = "fleet_evidence"  // Count of the fleet's Of instances were failing
+	FleetRecovered Cause = "fleet_recovered" // the calls of other instances work again
 	ModeChanged    Cause = "mode_changed"    // an operator or a setting changed the mode, or reset the circuit
 )
 
@@ -100,6 +102,10 @@ func (r Reason) String() string {
 		return fmt.Sprintf("%d of %d probes passed", r.Count, r.Of)
 	case NothingFailing:
 		return "what was failing has recovered, or is no longer called"
+	case FleetEvidence:
+		return fmt.Sprintf("calls were failing on %d of the fleet's %d instances", r.Count, r.Of)
+	case FleetRecovered:
+		return "calls work again on other instances"
 	case LateAnswer:
 		return "a slow call succeeded after all"
 	case ModeChanged:

@@ -138,3 +138,34 @@ func TestAnInstanceThatMayNotShareSaysSoAndWorksAlone(t *testing.T) {
 	proxies[0].await(`skipping a message from the fleet`)
 	await("/metrics", `seawall_fleet_skipped_total{cluster="default",reason="malformed".*} 1`)
 }
+
+func TestQuietProxiesLearnOfAnOutageButNotFromAThird(t *testing.T) {
+	c, upstream := startNATSCluster(t), startSharedUpstream(t)
+	var proxies []member
+	for range *fleetSize {
+		proxies = append(proxies, upstream.startProxy(t, c.url("instance"), "share_evidence: on, sleep: 1s"))
+	}
+	quiet, busy := proxies[len(proxies)-1], proxies[:len(proxies)-1]
+	offer(busy, 2*len(busy), 2*time.Second)
+
+	zone := len(proxies) / 3
+	upstream.failing.Store(int64(zone))
+	offer(proxies[:zone], 20*zone, 3*time.Second)
+	proxies[0].awaitState("open")
+	for i, p := range proxies[zone:] {
+		assert.Equal(t, http.StatusOK, p.callAs(zone+i))
+	}
+
+	callUntil := func(state string) {
+		began := time.Now()
+		for !strings.Contains(fetch(t, quiet.process.url("admin")+"/snapshots"), state) {
+			require.Less(t, time.Since(began), patience, state)
+			offer(busy, 4*len(busy), 250*time.Millisecond)
+		}
+		t.Logf("the quiet proxy had %s after %.1f s", state, time.Since(began).Seconds())
+	}
+	upstream.failing.Store(int64(len(proxies)))
+	callUntil(`"cause":"fleet_evidence"`)
+	upstream.failing.Store(0)
+	callUntil(`"state":"closed"`)
+}

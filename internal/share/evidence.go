@@ -51,12 +51,16 @@ func (w *witness) report(f *figures, now time.Time) {
 func (w *witness) poll(now time.Time, luck float64) (_ news, tell bool) {
 	before := w.last
 	w.last = w.circuit.Evidence()
-	n := news{max(w.last.Passed-before.Passed, 0), max(w.last.Failed-before.Failed, 0), max(w.last.Slow-before.Slow, 0), w.last.Failing}
-	if n.Passed+n.Failed+n.Slow == 0 {
+	n := news{
+		Passed: w.last.Passed - before.Passed, Failed: w.last.Failed - before.Failed, Slow: w.last.Slow - before.Slow,
+		Credit:  (w.last.Credit - before.Credit) * max(w.others.News/limit.NewsPerSecond, 1), // also for those that are not told
+		Failing: w.last.Failing,
+	}
+	if n.Passed+n.Failed == 0 {
 		return n, false
 	}
 	w.chances++
-	wanted := n.Failed+n.Slow > 0 || before.Failing || 2*w.others.Failing > w.others.Sharing ||
+	wanted := n.Failed > 0 || n.Failing || before.Failing || w.last.Wanted ||
 		w.successes < enoughSuccesses && now.Sub(w.troubled) < troubleMemory
 	if !wanted || w.others.Sharing == 0 || luck*w.others.News > limit.NewsPerSecond || w.spent.Sub(now) > newsCredit {
 		return n, false
@@ -93,7 +97,7 @@ func (w *witness) refresh(others figures, now time.Time) {
 
 func (w *witness) lend(n news) {
 	w.circuit.Borrow(breaker.Borrowed{
-		Passed: n.Passed, Failed: n.Failed, Slow: n.Slow,
-		Hosts: w.others.Sharing + 1, Failing: min(max(w.others.Failing, len(w.failing)), w.others.Sharing), Rate: w.others.Calls + w.calls.rate,
+		Outcomes: breaker.Outcomes{Passed: n.Passed, Failed: n.Failed, Slow: n.Slow, Credit: n.Credit},
+		Hosts:    w.others.Sharing + 1, Failing: min(max(w.others.Failing, len(w.failing)), w.others.Sharing), Rate: w.others.Calls + w.calls.rate,
 	})
 }

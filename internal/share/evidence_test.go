@@ -74,15 +74,15 @@ func TestOutcomesAreToldAtOnceButOnlyInTroubleAndThenExpire(t *testing.T) {
 			return all[0].borrowed()
 		}
 		assert.Equal(t, breaker.Borrowed{Hosts: 4}, call(1, false))
-		assert.Equal(t, breaker.Borrowed{Hosts: 4, Failed: 1, Failing: 1}, call(1, true))
-		assert.Equal(t, breaker.Borrowed{Hosts: 4, Failed: 2, Failing: 1}, call(1, true))
-		assert.Equal(t, breaker.Borrowed{Hosts: 4, Failed: 2, Failing: 1, Passed: 1}, call(2, false))
+		assert.Equal(t, breaker.Borrowed{Hosts: 4, Failing: 1, Outcomes: breaker.Outcomes{Failed: 1}}, call(1, true))
+		assert.Equal(t, breaker.Borrowed{Hosts: 4, Failing: 1, Outcomes: breaker.Outcomes{Failed: 2}}, call(1, true))
+		assert.Equal(t, breaker.Borrowed{Hosts: 4, Failing: 1, Outcomes: breaker.Outcomes{Failed: 2, Passed: 1}}, call(2, false))
 		time.Sleep(time.Minute)
-		assert.Equal(t, breaker.Borrowed{Hosts: 4, Failed: 2, Failing: 1, Passed: 1}, call(2, false))
+		assert.Equal(t, breaker.Borrowed{Hosts: 4, Failing: 1, Outcomes: breaker.Outcomes{Failed: 2, Passed: 1}}, call(2, false))
 
 		all[0].Move(sharetest.Offline)
 		time.Sleep(2 * time.Second)
-		assert.Equal(t, breaker.Borrowed{Hosts: 1, Failed: 2, Passed: 1}, all[0].borrowed())
+		assert.Equal(t, breaker.Borrowed{Hosts: 1, Outcomes: breaker.Outcomes{Failed: 2, Passed: 1}}, all[0].borrowed())
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"math"
 	"strconv"
 
 	"github.com/seawall-go/seawall/internal/limit"
@@ -70,10 +71,11 @@ func (f *figures) add(g figures) {
 
 // news is the outcomes that one instance has just seen.
 type news struct {
-	Passed  int64 `json:"passed,omitempty"`
-	Failed  int64 `json:"failed,omitempty"`
-	Slow    int64 `json:"slow,omitempty"`
-	Failing bool  `json:"failing,omitempty"`
+	Passed  int64   `json:"passed,omitempty"`
+	Failed  int64   `json:"failed,omitempty"`
+	Slow    int64   `json:"slow,omitempty"`
+	Credit  float64 `json:"credit,omitempty"`
+	Failing bool    `json:"failing,omitempty"`
 }
 
 // decode reads a message that speaks for so many instances at most.
@@ -102,7 +104,8 @@ func (m *message) possible(instances int) bool {
 			return false
 		}
 	}
-	return m.From != "" && len(m.From) <= limit.NameBytes && within(groups-1, m.Group) && within(maxAmount, m.News.Passed, m.News.Failed, m.News.Slow)
+	return m.From != "" && len(m.From) <= limit.NameBytes && within(groups-1, m.Group) &&
+		within(maxAmount, m.News.Passed, m.News.Failed) && within(m.News.Passed, m.News.Slow) && within(maxAmount, math.Abs(m.News.Credit))
 }
 
 func within[N int | int64 | float64](most N, values ...N) bool {
