@@ -142,3 +142,19 @@ func TestTheKeyOfASetMustBeAHost(t *testing.T) {
 		assert.ErrorContains(t, err, "a host as its key", key)
 	}
 }
+
+func TestNameChoosesTheCommandOfAHostThatHasReplicas(t *testing.T) {
+	eng := newEngine(t)
+	set, err := replica.New(eng.MustDefine("orders", seawall.Config{}), startReplica(t, describeRequest))
+	require.NoError(t, err)
+	defer set.Close()
+	transport, err := seawallhttp.NewTransport(eng, &seawallhttp.TransportOptions{
+		Base: new(http.Transport), Replicas: map[string]*replica.Set{"orders.test": set}, Name: func(r *http.Request) string { return r.URL.Path[1:] },
+	})
+	require.NoError(t, err)
+	defer transport.CloseIdleConnections()
+	for path, name := range map[string]string{"/search": "search", "/": "orders"} {
+		send(t, transport, request(t, http.MethodGet, "http://orders.test"+path, nil))
+		assert.Equal(t, counts{stream.Success: 1}, outcomes(eng.Command(name)), name)
+	}
+}

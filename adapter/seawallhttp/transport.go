@@ -31,7 +31,7 @@ type TransportOptions struct {
 	// Command, unless nil, guards every request, and the three fields above are not used.
 	Command *seawall.Command
 	// Replicas sends the requests for each of these hosts, written as in their URLs, to the replicas in a set,
-	// through its service's command. Their addresses are host:port. For one that is an IP address, Host and
+	// through its service's command unless Name gives another. Their addresses are host:port. For one that is an IP address, Host and
 	// the certificate's name stay the URL's. Over TLS, that needs a Base that is an [*http.Transport], or that
 	// sets the server name itself.
 	Replicas map[string]*replica.Set
@@ -96,13 +96,13 @@ func (t *Transport) Command(req *http.Request) *seawall.Command {
 	if t.commands == nil {
 		return t.options.Command
 	}
-	if s := t.serviceOf(req); s != nil {
-		return s.set.Service()
-	}
 	if t.options.Name != nil {
 		if key := t.options.Name(req); key != "" {
 			return t.commands.Get(key)
 		}
+	}
+	if s := t.serviceOf(req); s != nil {
+		return s.set.Service()
 	}
 	return t.commands.Get(hostOf(req))
 }

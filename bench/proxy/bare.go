@@ -1,7 +1,6 @@
 package main
 
 import (
-	"io"
 	"maps"
 	"net/http"
 	"sync"
@@ -13,17 +12,38 @@ import (
 // nothing, and is not correct HTTP.
 func serveBare(listen, upstream string) {
 	transport := &http.Transport{MaxIdleConnsPerHost: 1000, DisableCompression: true}
+	multiplexed := &http.Transport{Protocols: new(http.Protocols), DisableCompression: true}
+	multiplexed.Protocols.SetUnencryptedHTTP2(true)
 	buffers := sync.Pool{New: func() any { return new([readBytes]byte) }}
-	measure.Must(0, http.ListenAndServe(listen, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := &http.Server{Addr: listen, Protocols: new(http.Protocols)}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
+	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.URL.Scheme, r.URL.Host = "http", upstream
-		resp, err := transport.RoundTrip(r)
+		through := transport
+		if r.URL.Path == grpcPath {
+			through = multiplexed
+		} else if r.ContentLength == 0 {
+			r.Body = nil
+		}
+		resp, err := through.RoundTrip(r)
 		if err != nil {
 			panic(err)
 		}
 		defer resp.Body.Close()
+		w.Header()["Content-Length"] = nil // or net/http would give a quick stream one
 		maps.Copy(w.Header(), resp.Header)
 		buffer := buffers.Get().(*[readBytes]byte)
 		defer buffers.Put(buffer)
-		_, _ = io.CopyBuffer(struct{ io.Writer }{w}, resp.Body, buffer[:]) // the client checks what arrives
-	})))
+		for n := 0; err == nil; { // the client checks what arrives
+			n, err = resp.Body.Read(buffer[:])
+			if _, _ = w.Write(buffer[:n]); err == nil && resp.ContentLength < 0 {
+				w.(http.Flusher).Flush() // it is a stream
+			}
+		}
+		for name, values := range resp.Trailer {
+			w.Header()[http.TrailerPrefix+name] = values
+		}
+	})
+	measure.Must(0, server.ListenAndServe())
 }

@@ -16,7 +16,7 @@ import (
 const loadCore, proxyCore = "0", "1"
 
 // A contender is a proxy. In its command and config, LISTEN and UPSTREAM stand for addresses, and CONFIG for
-// the config's path.
+// the config's path. SECOND is the address for HTTP/2, if the proxy needs one.
 type contender struct {
 	name    string
 	command []string
@@ -36,13 +36,20 @@ func peers() []contender {
 	}
 	const routes = `
 http:
-  routers: {all: {rule: 'PathPrefix("/")', service: upstream}}
-  services: {upstream: {loadBalancer: {servers: [{url: 'http://UPSTREAM'}]}}}`
+  routers:
+    all: {rule: 'PathPrefix("/")', service: upstream}
+    grpc: {rule: 'PathPrefix("/bench.")', service: grpc}
+  services:
+    upstream: {loadBalancer: {servers: [{url: 'http://UPSTREAM'}]}}
+    grpc: {loadBalancer: {servers: [{url: 'h2c://UPSTREAM'}]}}`
 	return []contender{
 		{"bare net/http", []string{"env", "GOGC=800", measure.Must(os.Executable()), "-bare", "LISTEN", "UPSTREAM"}, "unused", ""},
 		{"Caddy", []string{"caddy", "run", "--config", "CONFIG"}, "caddy.json", `{
   "admin": {"disabled": true, "config": {"persist": false}},
-  "apps": {"http": {"servers": {"all": {"listen": ["LISTEN"], "automatic_https": {"disable": true}, "routes": [{"handle": [{
+  "apps": {"http": {"servers": {"all": {"listen": ["LISTEN"], "protocols": ["h1", "h2c"], "automatic_https": {"disable": true}, "routes": [{
+    "match": [{"path": ["/bench.*"]}], "terminal": true,
+    "handle": [{"handler": "reverse_proxy", "upstreams": [{"dial": "UPSTREAM"}], "transport": {"protocol": "http", "versions": ["h2c"]}}]
+  }, {"handle": [{
     "handler": "reverse_proxy", "upstreams": [{"dial": "UPSTREAM"}],
     "transport": {"protocol": "http", "compression": false, "keep_alive": {"max_idle_conns_per_host": 1000}}
   }]}]}}}}
@@ -60,8 +67,11 @@ http {
   keepalive_requests 1000000000;
   client_body_buffer_size 128k; proxy_buffer_size 64k; proxy_buffers 4 64k;
   upstream all { server UPSTREAM; keepalive 1000; keepalive_requests 1000000000; }
+  upstream grpc { server UPSTREAM; keepalive 1000; keepalive_requests 1000000000; }
   server {
     listen LISTEN;
+    listen SECOND http2;
+    location /bench. { grpc_pass grpc; }
     location / {
       proxy_pass http://all;
       proxy_http_version 1.1;
@@ -73,13 +83,24 @@ http {
 	}
 }
 
-// start returns once the proxy has passed on a request.
-func (c contender) start(parent, upstream string) (address string, stop func()) {
+// addresses are where a proxy takes each protocol.
+type addresses struct{ http1, http2 string }
+
+func freeAddress() string {
 	free := measure.Must(net.Listen("tcp", "127.0.0.1:0"))
-	free.Close()
+	defer free.Close()
+	return free.Addr().String()
+}
+
+// start returns once the proxy has passed on a request.
+func (c contender) start(parent, upstream string) (at addresses, stop func()) {
+	at.http1 = freeAddress()
+	if at.http2 = at.http1; strings.Contains(c.config, "SECOND") {
+		at.http2 = freeAddress()
+	}
 	dir := measure.Must(os.MkdirTemp(parent, ""))
 	config := filepath.Join(dir, c.file)
-	fill := strings.NewReplacer("LISTEN", free.Addr().String(), "UPSTREAM", upstream, "CONFIG", config).Replace
+	fill := strings.NewReplacer("LISTEN", at.http1, "SECOND", at.http2, "UPSTREAM", upstream, "CONFIG", config).Replace
 	measure.Must(0, os.WriteFile(config, []byte(fill(c.config)), 0o600))
 
 	cmd := exec.Command("taskset", "-c", proxyCore, measure.Must(filepath.Abs(measure.Must(exec.LookPath(c.command[0])))))
@@ -94,9 +115,9 @@ func (c contender) start(parent, upstream string) (address string, stop func()) 
 		_ = cmd.Wait()
 	}
 	for end := time.Now().Add(30 * time.Second); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
-		if resp, err := http.Get("http://" + free.Addr().String() + "/0/0"); err == nil {
+		if resp, err := http.Get("http://" + at.http1 + "/0/0/0"); err == nil {
 			if resp.Body.Close(); resp.StatusCode == http.StatusOK {
-				return free.Addr().String(), stop
+				return at, stop
 			}
 		}
 	}

@@ -3,7 +3,11 @@ package main
 import (
 	"bufio"
 	"fmt"
+	"io"
 	"net"
+	"net/http/httputil"
+	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -14,41 +18,80 @@ import (
 
 const readBytes = 64 << 10
 
+// A kind is how a load's clients and upstream talk.
+type kind int
+
+const (
+	http1  kind = iota
+	events      // HTTP/1.1, and the answer is eventsPerStream events, each in a write of its own
+	h2c         // HTTP/2 from the clients, and HTTP/1.1 to the upstream
+	grpc        // HTTP/2 on both sides
+)
+
+const eventsPerStream = 20
+
 // A load is clients that repeat one exchange. They and the upstream work on bare sockets, so that the proxy is
 // what limits the rate.
 type load struct {
 	name                    string
+	kind                    kind
 	clients, upload, answer int
 }
 
-// rate is the requests a second that clients get answered in one round.
-func (l load) rate(clients []net.Conn, round time.Duration) float64 {
+// A client repeats the exchange on one connection until end, and returns how often.
+type client func(end time.Time) (done int)
+
+func (l load) path() string { return fmt.Sprintf("/%d/%d/%d?full=1", l.kind, l.upload, l.answer) }
+
+func (l load) http1Client(conn net.Conn) client {
 	const headers = "Host: users.test\r\nUser-Agent: bench\r\nAccept: */*"
-	request := fmt.Appendf(nil, "GET /0/%d?full=1 HTTP/1.1\r\n%s\r\n\r\n", l.answer, headers)
+	request := fmt.Appendf(nil, "GET %s HTTP/1.1\r\n%s\r\n\r\n", l.path(), headers)
 	if l.upload > 0 {
-		request = message(fmt.Sprintf("POST /%d/%d HTTP/1.1\r\n%s", l.upload, l.answer, headers), l.upload)
+		request = message(fmt.Sprintf("POST %s HTTP/1.1\r\n%s", l.path(), headers), l.upload)
 	}
+	reader := bufio.NewReaderSize(conn, readBytes)
+	return func(end time.Time) (done int) {
+		for ; time.Now().Before(end); done++ {
+			measure.Must(conn.Write(request))
+			if status := measure.Must(reader.Peek(12)); string(status) != "HTTP/1.1 200" {
+				panic("the proxy answered " + string(status))
+			}
+			if l.kind != events {
+				measure.Must(0, skipMessage(reader, l.answer))
+				continue
+			}
+			measure.Must(0, skipMessage(reader, 0))
+			if size := measure.Must(io.Copy(io.Discard, httputil.NewChunkedReader(reader))); size != int64(eventsPerStream*l.answer) {
+				panic("the proxy lost some events")
+			}
+			measure.Must(0, skipMessage(reader, 0)) // the trailers
+		}
+		return done
+	}
+}
+
+// rate is the requests a second that clients get answered in one round.
+func rate(clients []client, round time.Duration) float64 {
 	var done atomic.Int64
+	var failure atomic.Pointer[any]
 	var wg sync.WaitGroup
 	start := time.Now()
-	for _, conn := range clients {
+	for _, run := range clients {
 		wg.Go(func() {
-			reader := bufio.NewReaderSize(conn, readBytes)
-			for time.Since(start) < round {
-				measure.Must(conn.Write(request))
-				if status := measure.Must(reader.Peek(12)); string(status) != "HTTP/1.1 200" {
-					panic("the proxy answered " + string(status))
+			defer func() {
+				if p := recover(); p != nil {
+					failure.Store(&p)
 				}
-				measure.Must(0, skipMessage(reader, l.answer))
-				done.Add(1)
-			}
+			}()
+			done.Add(int64(run(start.Add(round))))
 		})
 	}
-	wg.Wait()
+	if wg.Wait(); failure.Load() != nil {
+		panic(*failure.Load()) // here, so that main stops the proxies
+	}
 	return float64(done.Load()) / time.Since(start).Seconds()
 }
 
-// serveUpstream takes the sizes of the request's body and of the answer's from the path.
 func serveUpstream(listener net.Listener) {
 	for {
 		conn, err := listener.Accept()
@@ -57,23 +100,47 @@ func serveUpstream(listener net.Listener) {
 		}
 		go func() {
 			defer conn.Close()
-			var last, method string
-			var upload, answer int
-			var response []byte
-			for reader := bufio.NewReaderSize(conn, readBytes); ; {
-				line, err := reader.ReadSlice('\n')
-				if err == nil && string(line) != last {
-					last = string(line)
-					measure.Must(fmt.Sscanf(last, "%s /%d/%d", &method, &upload, &answer))
-					response = message("HTTP/1.1 200 OK", answer)
-				}
-				if err != nil || skipMessage(reader, upload) != nil {
-					return
-				}
-				_, _ = conn.Write(response) // if it fails, so does the next read
+			reader := bufio.NewReaderSize(conn, readBytes)
+			if start, _ := reader.Peek(3); string(start) == "PRI" {
+				serveGRPC(conn, reader)
+			} else {
+				serveHTTP1(conn, reader)
 			}
 		}()
 	}
+}
+
+// serveHTTP1 takes the load from each request's path.
+func serveHTTP1(conn net.Conn, reader *bufio.Reader) {
+	var last, method string
+	var l load
+	var parts [][]byte
+	for {
+		line, err := reader.ReadSlice('\n')
+		if err == nil && string(line) != last {
+			last = string(line)
+			measure.Must(fmt.Sscanf(last, "%s /%d/%d/%d", &method, &l.kind, &l.upload, &l.answer))
+			parts = l.response()
+		}
+		if err != nil || skipMessage(reader, l.upload) != nil {
+			return
+		}
+		for _, part := range parts {
+			_, _ = conn.Write(part) // if it fails, so does the next read
+			if len(parts) > 1 {
+				runtime.Gosched() // so that the streams take turns, and a proxy seldom finds two events in one read
+			}
+		}
+	}
+}
+
+func (l load) response() (parts [][]byte) {
+	if l.kind != events {
+		return [][]byte{message("HTTP/1.1 200 OK", l.answer)}
+	}
+	const head = "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nX-Accel-Buffering: no\r\nTransfer-Encoding: chunked\r\n\r\n"
+	event := fmt.Appendf(nil, "%x\r\ndata: %s\n\n\r\n", l.answer, strings.Repeat("7", l.answer-len("data: \n\n")))
+	return slices.Concat([][]byte{[]byte(head)}, slices.Repeat([][]byte{event}, eventsPerStream), [][]byte{[]byte("0\r\n\r\n")})
 }
 
 func message(head string, size int) []byte {

@@ -9,8 +9,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/seawall-go/seawall/bench/internal/measure"
@@ -20,6 +22,8 @@ func main() {
 	rounds := flag.Int("rounds", 5, "turns that each proxy gets")
 	round := flag.Duration("round", 250*time.Millisecond, "length of a turn")
 	binary := flag.String("seawall", "", "`path` of the binary to time (default: build this checkout's)")
+	only := flag.String("only", "", "time only the exchanges that match this `pattern`, as in \"^GET, 100 B x64\"")
+	against := flag.String("against", "", "time only the peers whose names have this `text`")
 	bare := flag.Bool("bare", false, "be the bare proxy, from the first argument's address to the second's")
 	flag.Parse()
 	if *bare {
@@ -42,43 +46,51 @@ func main() {
 	for _, other := range flag.Args() {
 		contenders = append(contenders, seawall(filepath.Base(other), other))
 	}
-	contenders = append(contenders, peers()...)
-	columns, addresses := []string{"exchange", "clients"}, []string(nil)
+	contenders = append(contenders, slices.DeleteFunc(peers(), func(c contender) bool { return !strings.Contains(c.name, *against) })...)
+	columns, proxies := []string{"exchange", "clients"}, []addresses(nil)
 	for _, c := range contenders {
 		address, stop := c.start(dir, upstream.Addr().String())
 		defer stop()
-		columns, addresses = append(columns, c.name), append(addresses, address)
+		columns, proxies = append(columns, c.name), append(proxies, address)
 	}
 
 	fmt.Println("Requests a second, and in brackets how many times that Seawall serves.")
 	measure.Header(columns...)
 	for _, l := range []load{
-		{"GET, 100 B", 1, 0, 100}, {"GET, 100 B", 64, 0, 100}, {"GET, 100 kB", 64, 0, 100_000},
-		{"POST, 1 kB", 64, 1000, 100}, {"POST, 100 kB", 64, 100_000, 100},
+		{"GET, 100 B", http1, 1, 0, 100}, {"GET, 100 B", http1, 64, 0, 100}, {"GET, 100 kB", http1, 64, 0, 100_000},
+		{"POST, 1 kB", http1, 64, 1000, 100}, {"POST, 100 kB", http1, 64, 100_000, 100},
+		{"HTTP/2 GET, 100 B", h2c, 64, 0, 100}, {"gRPC, 100 B", grpc, 64, 100, 100}, {"20 events of 100 B", events, 64, 0, 100},
 	} {
-		rates := l.compare(addresses, *rounds, *round)
+		if !regexp.MustCompile(*only).MatchString(fmt.Sprint(l.name, " x", l.clients)) {
+			continue
+		}
+		rates := l.compare(proxies, *rounds, *round)
 		row := []string{l.name, strconv.Itoa(l.clients), fmt.Sprintf("%.0f", rates[0])}
-		for _, rate := range rates[1:] {
-			row = append(row, fmt.Sprintf("%.0f (%.2fx)", rate, rates[0]/rate))
+		for _, other := range rates[1:] {
+			row = append(row, fmt.Sprintf("%.0f (%.2fx)", other, rates[0]/other))
 		}
 		measure.Row(row...)
 	}
 }
 
 // compare returns each proxy's median rate. They take turns, so that a noisy moment harms all alike.
-func (l load) compare(addresses []string, rounds int, round time.Duration) (medians []float64) {
-	clients, rates := make([][]net.Conn, len(addresses)), make([][]float64, len(addresses))
-	for i, address := range addresses {
-		for range l.clients {
+func (l load) compare(proxies []addresses, rounds int, round time.Duration) (medians []float64) {
+	clients, rates := make([][]client, len(proxies)), make([][]float64, len(proxies))
+	for i, proxy := range proxies {
+		address, conns, newClient := proxy.http1, l.clients, l.http1Client
+		if l.kind == h2c || l.kind == grpc {
+			address, conns, newClient = proxy.http2, l.clients/streamsPerConn, l.http2Client
+		}
+		for range conns {
 			conn := measure.Must(net.Dial("tcp", address))
 			defer conn.Close()
-			clients[i] = append(clients[i], conn)
+			clients[i] = append(clients[i], newClient(conn))
 		}
-		l.rate(clients[i], round/2) // to warm up
+		rate(clients[i], round/2) // to warm up
 	}
 	for range rounds {
 		for i := range clients {
-			rates[i] = append(rates[i], l.rate(clients[i], round))
+			rates[i] = append(rates[i], rate(clients[i], round))
 		}
 	}
 	for _, r := range rates {
