@@ -28,11 +28,11 @@ func hasBody(body io.ReadCloser) bool { return body != nil && body != http.NoBod
 type body struct {
 	io.ReadCloser
 	attempt *attempt
-	judged  error     // what its response's headers meant
-	events  *events   // nil unless it is an event stream
-	began   time.Time // zero unless its length is declared, so that it cannot rightly be quiet or be left
+	judged  error   // what its response's headers meant
+	events  *events // nil unless it is an event stream
+	sized   bool    // its length is declared, so it cannot rightly be quiet or be left
 
-	closed, failedEvent atomic.Bool
+	closed, ended, failedEvent atomic.Bool
 }
 
 // attach makes b the body of a's response, which has been judged.
@@ -43,17 +43,15 @@ func (b *body) attach(a *attempt, judged error) {
 		resp.Body = &upgraded{conn, a.ctx.call}
 		return
 	}
-	if resp.Body = b; resp.ContentLength <= 0 {
+	if resp.Body, b.sized = b, resp.ContentLength > 0; !b.sized {
 		b.events = newEvents(resp.Header)
-	} else if a.exchange.Done() != nil {
-		b.began = time.Now()
 	}
 }
 
 func (b *body) Read(p []byte) (int, error) {
 	var from time.Duration
-	if !b.began.IsZero() {
-		from = time.Since(b.began)
+	if b.sized {
+		from = time.Since(b.attempt.exchange.transport.made) // which reads one clock, where Now reads two
 	}
 	n, err := b.ReadCloser.Read(p)
 	if b.events != nil {
@@ -68,18 +66,18 @@ func (b *body) Read(p []byte) (int, error) {
 
 // judge is what it means to the call that a read, which began at from, has returned err.
 func (b *body) judge(err error, from time.Duration) error {
+	if err == io.EOF || b.closed.Load() { //nolint:errorlint // as io.Reader promises; Close may interrupt a Read
+		return nil
+	}
 	caller, upload := b.attempt.exchange, b.attempt.upload
-	sized := !b.began.IsZero()
 	due, bounded := caller.Deadline()
 	left := caller.Err() != nil || bounded && time.Until(due) <= 0 // http.Client.Timeout can strike before the context does
 	switch {
-	case err == io.EOF, b.closed.Load(): //nolint:errorlint // as io.Reader promises; Close may interrupt a Read
-		return nil
 	case upload.broken():
 		return seawall.BadRequest(err)
-	case sized && left && time.Since(b.began)-from >= inbound.StallTime && !upload.unfinished():
+	case b.sized && left && time.Since(caller.transport.made)-from >= inbound.StallTime && !upload.unfinished():
 		return errStalledBody
-	case !sized && errors.Is(caller.Err(), context.Canceled):
+	case !b.sized && errors.Is(caller.Err(), context.Canceled):
 		return nil // that is how a caller leaves a stream
 	default:
 		return err
@@ -87,6 +85,10 @@ func (b *body) judge(err error, from time.Duration) error {
 }
 
 func (b *body) end(err error) {
+	if b.ended.Load() {
+		return
+	}
+	defer b.ended.Store(true)
 	if b.failedEvent.Load() {
 		err = seawall.Permanent(errErrorEvent)
 	}

@@ -42,10 +42,11 @@ func (a *attempt) sendTo(ctx context.Context, address string, connectLimit time.
 // has seen it. A read can go once more in any case, as net/http itself does when a connection breaks.
 func (a *attempt) maySendAgain(err error) bool {
 	x := a.exchange
-	if !a.trip.Traced() || unsendable(err) || x.stream != nil && !x.stream.CanOpen() {
+	sends, known := a.trip.Sends()
+	if !known || unsendable(err) || x.stream != nil && !x.stream.CanOpen() {
 		return false
 	}
-	return a.trip.Sends() == 0 || a.sends == 1 && x.isRead()
+	return sends == 0 || a.sends == 1 && x.isRead()
 }
 
 func (x *exchange) isRead() bool {

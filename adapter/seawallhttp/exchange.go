@@ -145,8 +145,8 @@ func (a *attempt) send(base http.RoundTripper) (err error) {
 	if err == nil && a.resp.Request != nil && a.trip.Made(a.resp.Request) {
 		a.resp.Request = x.req
 	}
-	before := a.sends
-	if a.sends += a.trip.Sends(); before < 2 && a.sends >= 2 {
+	sends, _ := a.trip.Sends()
+	if a.sends += sends; sends > 0 && a.sends >= 2 {
 		x.command.Record(stream.Record{Kind: stream.Resent})
 	}
 	return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/internal/outbound"
@@ -59,12 +60,13 @@ type Transport struct {
 	options  TransportOptions
 	commands *seawall.Keyed // nil if options has a Command
 	services map[string]*service
+	made     time.Time
 	sender   outbound.Sender
 }
 
 // NewTransport returns a transport whose commands are in eng. The options may be nil.
 func NewTransport(eng *seawall.Engine, options *TransportOptions) (*Transport, error) {
-	t := new(Transport)
+	t := &Transport{made: time.Now()}
 	if options != nil {
 		t.options = *options
 	}

@@ -142,16 +142,25 @@ func (b *Body) fill() bool {
 		}
 		b.record = append(make([]byte, 0, room), b.record...)
 	}
-	space, done := b.record[size:min(cap(b.record), size+laterReads)], make(chan struct{})
-	b.filling = done
-	go func() {
-		defer close(done)
-		n, err := b.source.Read(space)
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		b.record, b.end, b.filling = b.record[:size+n], err, nil
-	}()
+	b.filling = make(chan struct{})
+	go b.read(b.record[size:min(cap(b.record), size+laterReads)], size == 0)
 	return true
+}
+
+// read adds to the record. With ahead it reads once more, since the first part of a body is usually all of it,
+// and its end can then go in the same frame.
+func (b *Body) read(space []byte, ahead bool) {
+	n, err := b.source.Read(space)
+	b.mu.Lock()
+	close(b.filling)
+	b.record, b.end, b.filling = b.record[:len(b.record)+n], err, nil
+	if ahead = ahead && err == nil && n < len(space) && !b.final; ahead {
+		b.filling = make(chan struct{})
+	}
+	b.mu.Unlock()
+	if ahead {
+		b.read(space[n:], false)
+	}
 }
 
 func (b *Body) reserve(bytes int64) bool {

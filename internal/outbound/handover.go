@@ -20,12 +20,22 @@ const handoverSteps, handoverStep = 100, time.Millisecond
 // connection and fails the second. So whichever of the answer and the cancellation comes second waits
 // until RoundTrip has returned.
 type handover struct {
-	ctx      context.Context // ends after the caller's
+	delayed  context.Context // ends after the caller's
 	cancel   context.CancelCauseFunc
 	unlink   func() bool
-	trace    httptrace.ClientTrace
 	begun    atomic.Bool // the answer has, or the cancellation
 	returned atomic.Bool
+}
+
+func (h *handover) link(caller context.Context) {
+	h.delayed, h.cancel = context.WithCancelCause(context.WithoutCancel(caller))
+	h.unlink = context.AfterFunc(caller, func() {
+		h.awaitTurn()
+		h.cancel(context.Cause(caller))
+	})
+	if caller.Err() != nil {
+		h.cancel(context.Cause(caller))
+	}
 }
 
 func (h *handover) awaitTurn() {
@@ -44,47 +54,51 @@ func (h *handover) awaitTurn() {
 type tripContext struct {
 	context.Context
 	trip     *Trip
-	choosing sync.Once
+	progress atomic.Pointer[progress]
 	starting sync.Once
-	own      atomic.Bool // it ends through the handover
-	handover atomic.Pointer[handover]
+	ends     atomic.Int32 // 0 until it is decided
 }
 
-// choose decides, the first time, whether the context ends through the handover.
-func (c *tripContext) choose(own bool) bool {
-	c.choosing.Do(func() { c.own.Store(own) })
-	return c.own.Load()
+// How a tripContext ends.
+const (
+	withCaller = iota + 1
+	throughHandover
+)
+
+// decide reports whether the context ends through the handover. The first call's wish holds.
+func (c *tripContext) decide(wish int32) bool {
+	if c.ends.Load() == 0 {
+		c.ends.CompareAndSwap(0, wish)
+	}
+	return c.ends.Load() == throughHandover
 }
 
-func (c *tripContext) start() *handover {
+func (c *tripContext) start() *progress {
 	c.starting.Do(func() {
-		h := new(handover)
-		h.ctx, h.cancel = context.WithCancelCause(context.WithoutCancel(c.Context))
-		h.unlink = context.AfterFunc(c.Context, func() {
-			h.awaitTurn()
-			h.cancel(context.Cause(c.Context))
-		})
-		if c.Context.Err() != nil {
-			h.cancel(context.Cause(c.Context))
-		}
-		c.trip.follow(h, httptrace.ContextClientTrace(c.Context))
-		c.handover.Store(h)
+		p := &progress{Trip: c.trip}
+		p.link(c.Context)
+		p.follow(httptrace.ContextClientTrace(c.Context))
+		c.progress.Store(p)
 	})
-	return c.handover.Load()
+	return c.progress.Load()
 }
 
 func (c *tripContext) Done() <-chan struct{} {
-	if c.choose(c.trip.ConnectLimit > 0) {
-		return c.start().ctx.Done()
+	wish := int32(withCaller)
+	if c.trip.ConnectLimit > 0 {
+		wish = throughHandover // it must be able to cancel itself
+	}
+	if c.decide(wish) {
+		return c.start().delayed.Done()
 	}
 	return c.Context.Done()
 }
 
 func (c *tripContext) Err() error {
-	if !c.own.Load() {
+	if c.ends.Load() != throughHandover {
 		return c.Context.Err()
 	}
-	if err := c.start().ctx.Err(); err != nil {
+	if err := c.start().delayed.Err(); err != nil {
 		return cmp.Or(c.Context.Err(), err)
 	}
 	return nil
@@ -94,12 +108,13 @@ func (c *tripContext) Err() error {
 var traced = httptrace.WithClientTrace(context.Background(), new(httptrace.ClientTrace))
 
 func (c *tripContext) Value(key any) any {
-	if traced.Value(key) != nil {
-		c.choose(true)
+	switch {
+	case traced.Value(key) != nil:
+		c.decide(throughHandover)
 		return &c.start().trace
+	case c.ends.Load() == throughHandover:
+		return c.start().delayed.Value(key)
+	default:
+		return c.Context.Value(key)
 	}
-	if h := c.handover.Load(); h != nil && c.own.Load() {
-		return h.ctx.Value(key)
-	}
-	return c.Context.Value(key)
 }

@@ -23,7 +23,7 @@ const (
 )
 
 // mayBeClosing reports whether the request should avoid a connection that has been idle for so long.
-func (t *Trip) mayBeClosing(idle time.Duration) bool {
+func (t *progress) mayBeClosing(idle time.Duration) bool {
 	if idle < busyIdle {
 		return false
 	}
@@ -39,7 +39,7 @@ func (t *Trip) mayBeClosing(idle time.Duration) bool {
 }
 
 // resendable reports whether net/http sends the request again if its connection drops.
-func (t *Trip) resendable() bool {
+func (t *progress) resendable() bool {
 	if t.Stream != nil || t.Resend {
 		return false
 	}
@@ -51,14 +51,14 @@ func (t *Trip) resendable() bool {
 }
 
 // learnFromLoss takes a connection that ended with no answer for one that the server was closing.
-func (t *Trip) learnFromLoss(last try) {
+func (t *progress) learnFromLoss(last try) {
 	if last.idle >= busyIdle && !last.heard && !last.skipped && t.ctx.Err() == nil {
 		t.limitIdle(last.idle - min(idleMargin, last.idle/2))
 	}
 }
 
 // learnKeepAlive takes the limit from a header such as "Keep-Alive: timeout=5, max=100".
-func (t *Trip) learnKeepAlive(header http.Header) {
+func (t *progress) learnKeepAlive(header http.Header) {
 	for _, value := range header["Keep-Alive"] {
 		for parameter := range strings.SplitSeq(value, ",") {
 			name, text, _ := strings.Cut(parameter, "=")
@@ -72,7 +72,7 @@ func (t *Trip) learnKeepAlive(header http.Header) {
 }
 
 // limitIdle sets the host's limit. A lower one that is still in force stays.
-func (t *Trip) limitIdle(limit time.Duration) {
+func (t *progress) limitIdle(limit time.Duration) {
 	h, now := t.sender.host(t.req.URL.Host), time.Now()
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -1,7 +1,7 @@
 // Package outbound sends an HTTP request through net/http, and corrects how net/http uses connections.
 //
 //   - One request's cancellation does not fail the next on its connection: see handover.go.
-//   - A request whose connection drops is sent again once, and not on every idle connection: see trip.go.
+//   - A request whose connection drops is sent again once, and not on every idle connection: see progress.go.
 //   - A request that the server never processed is sent again, even if its body is a stream: see body.go.
 //   - A request that cannot be repeated avoids a connection that the server may be closing: see idle.go.
 //   - An HTTP/2 connection that has fallen silent gets no more requests: see silent.go.
@@ -79,17 +79,18 @@ func (s *Sender) Send(t *Trip, base http.RoundTripper) (*http.Response, error) {
 		}
 	}
 	resp, err := base.RoundTrip(&t.req)
-	if t.ctx.handover.Load() == nil {
+	p := t.ctx.progress.Load()
+	if p == nil {
 		return resp, err
 	}
-	for err != nil && t.mayRepeat(err) {
+	for err != nil && p.mayRepeat(err) {
 		again, ok := t.again()
 		if !ok {
 			break
 		}
 		resp, err = base.RoundTrip(again)
 	}
-	return t.finish(base, resp, err)
+	return p.finish(base, resp, err)
 }
 
 // again returns a copy of the request with a new body, if there can be one.
@@ -110,8 +111,8 @@ func (t *Trip) again() (_ *http.Request, ok bool) {
 }
 
 // finish learns what it can from a round trip that may have used a connection.
-func (t *Trip) finish(base http.RoundTripper, resp *http.Response, err error) (*http.Response, error) {
-	t.ctx.handover.Load().returned.Store(true)
+func (t *progress) finish(base http.RoundTripper, resp *http.Response, err error) (*http.Response, error) {
+	t.returned.Store(true)
 
 	t.mu.Lock()
 	t.stopConnecting()

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"net/http/httptrace"
 	"strings"
 	"sync"
@@ -143,6 +144,11 @@ func (r *rig) warm(conns int) {
 	time.Sleep(time.Millisecond)
 }
 
+func sendsOf(trip *outbound.Trip) int {
+	sends, _ := trip.Sends()
+	return sends
+}
+
 // A streamed body has no GetBody.
 type streamed struct {
 	io.Reader
@@ -210,7 +216,7 @@ func TestARequestThatDropsItsConnectionRunsTwiceAtMost(t *testing.T) {
 			_, err := r.send(t.Context(), trip, c.method+" /drop", strings.NewReader("a"), c.header)
 			require.ErrorIs(t, err, io.EOF)
 			time.Sleep(time.Minute)
-			assert.Equal(t, []int{c.runs, c.runs}, []int{int(runs.Load()), trip.Sends()}, c)
+			assert.Equal(t, []int{c.runs, c.runs}, []int{int(runs.Load()), sendsOf(trip)}, c)
 		})
 	}
 }
@@ -316,7 +322,7 @@ func TestAStreamThatTheServerNeverProcessedIsSentAgain(t *testing.T) {
 			require.NoError(t, err)
 			synctest.Wait()
 			assert.True(t, text == answer)
-			assert.Equal(t, []int{1, 1}, []int{trip.Sends(), int(body.closes.Load())})
+			assert.Equal(t, []int{1, 1}, []int{sendsOf(trip), int(body.closes.Load())})
 		})
 	}
 }
@@ -376,10 +382,56 @@ func TestConnectingHasALimitOfItsOwn(t *testing.T) {
 		_, err := r.send(t.Context(), trip, "POST /", nil)
 		op, _ := errors.AsType[*net.OpError](err)
 		require.NotNil(t, op)
-		assert.Equal(t, []any{"dial", 0, 500 * time.Millisecond}, []any{op.Op, trip.Sends(), time.Since(began)})
+		assert.Equal(t, []any{"dial", 0, 500 * time.Millisecond}, []any{op.Op, sendsOf(trip), time.Since(began)})
 
 		time.Sleep(3 * time.Second)
 		_, err = r.send(t.Context(), &outbound.Trip{ConnectLimit: 500 * time.Millisecond}, "GET /slow", nil)
 		assert.NoError(t, err, "the dial went on, and the limit is not on the answer")
 	})
+}
+
+func TestABaseMayMakeSeveralRequestsOfItsOwn(t *testing.T) {
+	for _, h2 := range []bool{false, true} {
+		withRig(t, h2, serve, func(t *testing.T, r *rig) {
+			trip := new(outbound.Trip)
+			req, _ := http.NewRequest(http.MethodPost, "http://host/", nil)
+			trip.Prepare(t.Context(), req)
+			_, err := r.Send(trip, outbound.Direct(func(req *http.Request) (resp *http.Response, err error) {
+				for i := 0; i < 12 && err == nil; i++ {
+					resp, err = r.transport.RoundTrip(req)
+				}
+				return resp, err
+			}))
+			require.NoError(t, err)
+			_, known := trip.Sends()
+			assert.Equal(t, []any{false, 1}, []any{known, r.dials()})
+		})
+	}
+}
+
+func TestASilentConnectionIsLeftOverTLSToo(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(serve))
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	defer server.Close()
+	transport, dialed := server.Client().Transport.(*http.Transport), make(chan *conn, 2)
+	transport.DialContext = func(_ context.Context, kind, address string) (net.Conn, error) {
+		raw, err := net.Dial(kind, address)
+		c := &conn{Conn: raw}
+		dialed <- c
+		return c, err
+	}
+	var sender outbound.Sender
+	send := func(timeout time.Duration) error {
+		ctx, cancel := context.WithTimeout(t.Context(), timeout)
+		defer cancel()
+		req, _ := http.NewRequest(http.MethodGet, server.URL, nil)
+		trip := new(outbound.Trip)
+		trip.Prepare(ctx, req)
+		_, err := sender.Send(trip, transport)
+		return err
+	}
+	require.NoError(t, send(time.Minute))
+	(<-dialed).silent.Store(true)
+	assert.Eventually(t, func() bool { return send(300*time.Millisecond) == nil }, 20*time.Second, time.Millisecond)
 }

@@ -17,7 +17,7 @@ const (
 )
 
 // noteAnswer shows that the host's HTTP/2 connection works, if one of its connections has ever been in doubt.
-func (t *Trip) noteAnswer() {
+func (t *progress) noteAnswer() {
 	if h := t.sender.known(t.req.URL.Host); h != nil {
 		h.mu.Lock()
 		defer h.mu.Unlock()
@@ -27,7 +27,7 @@ func (t *Trip) noteAnswer() {
 
 // retireIfSilent makes later requests take a new connection, if this one gave up on an HTTP/2 connection that
 // has answered nothing since. net/http would go on using a dead one for minutes.
-func (t *Trip) retireIfSilent(base http.RoundTripper, last try) {
+func (t *progress) retireIfSilent(base http.RoundTripper, last try) {
 	now := time.Now()
 	gaveUp := errors.Is(context.Cause(t.ctx.Context), context.DeadlineExceeded) || t.ctx.Err() != nil && now.Sub(last.began) >= silentTime
 	if !gaveUp || !last.started || last.heard {

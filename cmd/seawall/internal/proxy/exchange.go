@@ -51,13 +51,11 @@ type exchange struct {
 func (x *exchange) forward() {
 	x.ctx.Evicting, x.ctx.exchange = bulkhead.Evicting{Context: x.in.Context(), Evictor: x.proxy.options.Stalls}, x
 	x.caller = &x.ctx
-	h := x.in.Header
-	asked := hop.Headers{Priority: first(h[hop.Priority]), Tenant: first(h[hop.Tenant]), Timeout: first(h[hop.Timeout])}
-	if x.request = hop.Receive(x.caller, asked, x.proxy.options.Internal); x.request != nil {
+	if x.request = hop.Receive(x.caller, x.asked(), x.proxy.options.Internal); x.request != nil {
 		defer x.request.Close()
 		x.caller = x.request
 	}
-	if wait, ok := rpcTimeout(h); ok {
+	if wait, ok := rpcTimeout(x.in.Header); ok {
 		var cancel context.CancelFunc
 		x.caller, cancel = context.WithTimeout(x.caller, wait)
 		defer cancel()
@@ -91,9 +89,23 @@ func (x *exchange) forward() {
 	}
 }
 
+// asked returns Seawall's own headers of the request. A caller's deadline replaces the default timeout, so a
+// stranger's is dropped if it is longer.
+func (x *exchange) asked() hop.Headers {
+	h := x.in.Header
+	asked := hop.Headers{Priority: first(h[hop.Priority]), Tenant: first(h[hop.Tenant]), Timeout: first(h[hop.Timeout])}
+	if asked.Timeout != "" && !x.proxy.options.Internal {
+		ms, _ := strconv.ParseInt(asked.Timeout, 10, 64)
+		if timeout := x.route.settings().Timeout; timeout != seawall.Off && ms > timeout.Milliseconds() {
+			asked.Timeout = ""
+		}
+	}
+	return asked
+}
+
 func (x *exchange) roundTrip(out *http.Request) (*http.Response, error) {
 	r := x.route
-	if streamed(out) && x.protocol == plain && r.Guard != seawall.Off { // a quiet RPC frees its slot by itself
+	if streamed(out) && (x.protocol == plain || out.ContentLength > 0) && r.Guard != seawall.Off { // a quiet RPC stream frees its slot by itself
 		x.body.Watch(x.proxy.options.Stalls, cmp.Or(r.command.Settings().Bulkhead, r.Name), 0)
 		defer x.body.Unwatch() // it then holds no slot
 	}

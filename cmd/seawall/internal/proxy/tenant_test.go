@@ -108,3 +108,20 @@ func TestInternalServicesAgreeOnSheddingRetriesAndDeadlines(t *testing.T) {
 	assert.Equal(t, []int{1, 4}, []int{r.total("all", stream.Shed), r.total("all", stream.Failure)})
 	assert.Equal(t, 504, r.status("GET /hang", "", hop.Timeout+": 20"))
 }
+
+func TestOnlyAnInternalClientCanLengthenTheDefaultTimeout(t *testing.T) {
+	told := func(w http.ResponseWriter, req *http.Request) { fmt.Fprint(w, len(req.Header.Get(hop.Timeout))) }
+	for internal, digits := range map[bool]string{false: "5", true: "7"} {
+		r := startWith(t, proxy.Options{Internal: internal}, told, "name: all, internal: on, upstream: http://UPSTREAM")
+		require.NoError(t, r.eng.Reload(func() (seawall.Source, error) { return onlyRole{}, nil }))
+		_, got := r.send("GET /", "", hop.Timeout+": 3600000")
+		assert.Equal(t, digits, got)
+	}
+}
+
+// onlyRole hides the rig's own timeout.
+type onlyRole struct{ seawall.Source }
+
+func (onlyRole) Command(string, seawall.Config, seawall.Config) seawall.Config {
+	return seawall.Config{Role: seawall.Client}
+}

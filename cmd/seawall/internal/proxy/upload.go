@@ -24,7 +24,7 @@ func (x *exchange) attachBody(out *http.Request) error {
 	repeats := settings.Attempts > 1 || settings.Hedge > 0 || settings.HedgePercentile > 0
 	var wanted int64 // bytes to wait for
 	switch {
-	case x.protocol == grpc: // which has no trailers, and can then end its upload in the frame of its last message
+	case size < 0 && x.protocol == grpc: // which has no trailers, and can then end its upload in the frame of its last message
 	case size < 0 && x.in.Trailer == nil:
 		x.in.Trailer = http.Header{} // which net/http fills in, even with trailers that were not announced
 		out.Trailer = x.in.Trailer
