@@ -20,7 +20,8 @@ type durations struct {
 }
 
 func (d *durations) record(ctx context.Context, e stream.Event) {
-	if !e.Kind.Has(stream.Executed) || e.Latency == 0 {
+	// A stream's outcome has the latency of its beginning, which counts however the stream ended.
+	if answered := e.Kind.Has(stream.Executed) || e.Streamed; !answered || e.Latency == 0 {
 		return
 	}
 	options, ok := d.options.Load(e.Command)

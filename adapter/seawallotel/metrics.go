@@ -19,28 +19,30 @@ import (
 
 const scope = "github.com/seawall-go/seawall/adapter/seawallotel"
 
-// ExportMetrics exports the metrics of eng through provider, until stop is called. A nil provider means
-// the global one.
+// ExportMetrics exports the metrics of an engine or a fleet through provider, until stop is called. A nil
+// provider means the global one.
 //
-// Latency is recorded as each attempt ends, with the caller's context, so it can have exemplars. The rest
-// is read from the engine when it is collected.
-func ExportMetrics(eng *seawall.Engine, provider metric.MeterProvider) (stop func() error, err error) {
+// Latency is recorded as each attempt ends, with the caller's context, so it can have exemplars. A fleet
+// sees no attempts, so it has no latency here. The rest is read from the source when it is collected.
+func ExportMetrics(source feed.Source, provider metric.MeterProvider) (stop func() error, err error) {
 	meter := cmp.Or(provider, otel.GetMeterProvider()).Meter(scope)
 	var (
 		observed    []*observedFamily
 		instruments []metric.Observable
 		latencies   durations
 	)
-	for _, f := range series.Of(eng) {
-		name, help := otelName(f.Name), metric.WithDescription(f.Help)
+	for _, f := range series.Of(source) {
+		name, help, unit := otelName(f.Name), metric.WithDescription(f.Help), metric.WithUnit(string(f.Unit))
 		var instrument metric.Observable
 		switch f.Kind {
 		case series.Counter:
-			instrument, err = meter.Int64ObservableCounter(name, help)
+			instrument, err = meter.Int64ObservableCounter(name, help, unit)
+		case series.Sum:
+			instrument, err = meter.Int64ObservableUpDownCounter(name, help, unit)
 		case series.Gauge:
-			instrument, err = meter.Float64ObservableGauge(name, help)
+			instrument, err = meter.Float64ObservableGauge(name, help, unit)
 		case series.Histogram:
-			latencies.histogram, err = meter.Float64Histogram(name, help, metric.WithUnit("s"), metric.WithExplicitBucketBoundaries(series.Bounds()...))
+			latencies.histogram, err = meter.Float64Histogram(name, help, unit, metric.WithExplicitBucketBoundaries(series.Bounds()...))
 		}
 		if err != nil {
 			return nil, fmt.Errorf("seawallotel: %w", err)
@@ -51,7 +53,7 @@ func ExportMetrics(eng *seawall.Engine, provider metric.MeterProvider) (stop fun
 	}
 
 	registration, err := meter.RegisterCallback(func(_ context.Context, observer metric.Observer) error {
-		report := feed.Sample(eng)
+		report := feed.Sample(source)
 		for _, f := range observed {
 			f.observe(observer, report)
 		}
@@ -59,6 +61,10 @@ func ExportMetrics(eng *seawall.Engine, provider metric.MeterProvider) (stop fun
 	}, instruments...)
 	if err != nil {
 		return nil, fmt.Errorf("seawallotel: %w", err)
+	}
+	eng, ok := source.(*seawall.Engine)
+	if !ok {
+		return registration.Unregister, nil
 	}
 	unhook := eng.Hook(latencies.record)
 	return func() error {
@@ -74,7 +80,7 @@ func otelName(name string) string {
 
 // An observedFamily is a family that is read on collection.
 //
-// Most series of a family with several labels stay at zero, and the SDK merges an instrument's series
+// Most series of a family that is split by a second label stay at zero, and the SDK merges an instrument's series
 // beyond a limit. So such a series is left out until it is first above zero.
 type observedFamily struct {
 	series.Family
@@ -94,17 +100,19 @@ func (f *observedFamily) observe(observer metric.Observer, report *feed.Report) 
 		var key labelValues
 		copy(key[:], p.Labels)
 		options, known := f.shown[key]
-		if !known && p.Value == 0 && len(f.Labels) > 1 || math.IsInf(p.Value, 0) { // an exporter to JSON fails on infinity
+		unused := !known && p.Value == 0 && f.Split && len(f.Labels) > 1
+		if unused || math.IsInf(p.Value, 0) { // an exporter to JSON fails on infinity
 			continue
 		}
 		if !known {
 			options = f.attributes(p)
 		}
 		shown[key] = options
-		if f.Kind == series.Counter {
-			observer.ObserveInt64(f.instrument.(metric.Int64Observable), int64(p.Value), options...)
-		} else {
-			observer.ObserveFloat64(f.instrument.(metric.Float64Observable), p.Value, options...)
+		switch instrument := f.instrument.(type) {
+		case metric.Int64Observable:
+			observer.ObserveInt64(instrument, int64(p.Value), options...)
+		case metric.Float64Observable:
+			observer.ObserveFloat64(instrument, p.Value, options...)
 		}
 	}
 	f.shown = shown

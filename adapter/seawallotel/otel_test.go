@@ -2,8 +2,10 @@ package seawallotel_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"math"
 	"net"
@@ -26,6 +28,9 @@ import (
 	"github.com/seawall-go/seawall/adapter/seawallhttp"
 	"github.com/seawall-go/seawall/adapter/seawallotel"
 	"github.com/seawall-go/seawall/adapter/seawallprom"
+	"github.com/seawall-go/seawall/feed"
+	"github.com/seawall-go/seawall/fleet"
+	"github.com/seawall-go/seawall/lastgood"
 )
 
 // A rig is an engine that reports to the real SDK.
@@ -64,20 +69,25 @@ func (r *rig) trace(work func(context.Context)) (events []map[string]any) {
 	return events
 }
 
-// collect returns each series under the name that Prometheus would give it. A histogram's value is its count.
-func (r *rig) collect() map[string]float64 {
+func (r *rig) scopes() []metricdata.ScopeMetrics {
 	var collected metricdata.ResourceMetrics
 	require.NoError(r.t, r.reader.Collect(r.t.Context(), &collected))
+	return collected.ScopeMetrics
+}
+
+// collect returns each series under the name that Prometheus would give it. A histogram's value is its count.
+func (r *rig) collect() map[string]float64 {
 	found := map[string]float64{}
-	for _, scope := range collected.ScopeMetrics {
+	for _, scope := range r.scopes() {
 		for _, m := range scope.Metrics {
 			put := func(suffix string, attributes attribute.Set, value float64) {
 				found[strings.ReplaceAll(m.Name, ".", "_")+suffix+"{"+attributes.Encoded(attribute.DefaultEncoder())+"}"] = value
 			}
 			switch data := m.Data.(type) {
 			case metricdata.Sum[int64]:
+				suffix := map[bool]string{true: "_total"}[data.IsMonotonic]
 				for _, p := range data.DataPoints {
-					put("_total", p.Attributes, float64(p.Value))
+					put(suffix, p.Attributes, float64(p.Value))
 				}
 			case metricdata.Gauge[float64]:
 				for _, p := range data.DataPoints {
@@ -100,6 +110,89 @@ func taking(took time.Duration, err error) func(context.Context) (int, error) {
 	}
 }
 
+// streams makes three that answer after 250 ms. One ends well, one breaks, and the caller of the last leaves.
+func (r *rig) streams(ctx context.Context) {
+	chat := r.eng.MustDefine("chat", seawall.Config{MaxStreams: 5})
+	for _, end := range []error{nil, io.ErrUnexpectedEOF, context.Canceled} {
+		ctx, leave := context.WithCancel(ctx)
+		call, err := chat.Begin(ctx)
+		require.NoError(r.t, err)
+		time.Sleep(250 * time.Millisecond)
+		require.NoError(r.t, call.Answer(nil))
+		time.Sleep(time.Minute)
+		if errors.Is(end, context.Canceled) {
+			leave()
+		}
+		_ = call.End(end)
+		leave()
+	}
+}
+
+// lateStaleAndShed makes a call that is answered late, one that a drill makes stale, and one that is shed, all under ctx.
+func (r *rig) lateStaleAndShed(ctx context.Context) {
+	model := r.eng.MustDefine("model", seawall.Config{Role: seawall.Client})
+	for range 100 {
+		_, _ = seawall.Do(r.t.Context(), model, taking(time.Millisecond, nil))
+	}
+	_, err := seawall.Do(ctx, model, taking(20*time.Second, nil))
+	require.NoError(r.t, err)
+
+	prices := r.eng.MustDefine("prices", seawall.Config{})
+	answers := lastgood.New[string, int](prices, nil)
+	_, _ = answers.Do(r.t.Context(), "tea", taking(time.Millisecond, nil))
+	require.NoError(r.t, prices.Configure(seawall.Config{InjectErrors: 100, InjectDelay: time.Millisecond}))
+	_, _ = answers.Do(ctx, "tea", taking(0, nil))
+
+	mail := r.eng.MustDefine("mail", seawall.Config{MaxConcurrent: 1})
+	_ = mail.Run(r.t.Context(), func(context.Context) error {
+		_, _ = seawall.Do(seawall.WithPriority(ctx, seawall.PriorityLow), mail, taking(0, nil))
+		time.Sleep(time.Millisecond)
+		return nil
+	})
+}
+
+func TestInstrumentsHaveUnitsAndOnlyWhatCannotBeAddedIsAGauge(t *testing.T) {
+	r := newRig(t)
+	_, _ = seawall.Do(t.Context(), r.eng.MustDefine("a", seawall.Config{Bulkhead: "db"}), taking(time.Millisecond, nil))
+	var gauges []string
+	for _, m := range r.scopes()[0].Metrics {
+		// An exporter to Prometheus would add any other unit to the name.
+		assert.Regexp(t, `(ratio 1|duration s| \{[a-z]+\})$`, m.Name+" "+m.Unit)
+		if _, ok := m.Data.(metricdata.Gauge[float64]); ok {
+			gauges = append(gauges, m.Name)
+		}
+	}
+	assert.ElementsMatch(t, []string{
+		"seawall.window.lost_ratio", "seawall.window.error_ratio", "seawall.command.drill", "seawall.breaker.partly_open",
+		"seawall.config.last_reload_successful",
+	}, gauges)
+}
+
+func TestAFleetIsExportedToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, hosts := newRig(t), fleet.New(nil)
+		defer hosts.Close()
+		inbox, err := hosts.Inbox("nats")
+		require.NoError(t, err)
+		r.streams(t.Context())
+		for _, name := range []string{"a", "b"} {
+			message, err := json.Marshal(fleet.Message{Version: 1, Instance: name, Host: name, Report: *feed.Sample(r.eng)})
+			require.NoError(t, err)
+			inbox.Receive(message)
+		}
+		synctest.Wait()
+
+		r.reader = sdkmetric.NewManualReader()
+		stop, err := seawallotel.ExportMetrics(hosts, sdkmetric.NewMeterProvider(sdkmetric.WithReader(r.reader)))
+		require.NoError(t, err)
+		assert.Subset(t, r.collect(), map[string]float64{
+			"seawall_fleet_hosts{}": 2, "seawall_command_broken_streams_total{command=chat}": 2, "seawall_command_stream_limit{command=chat}": 10,
+		})
+		require.NoError(t, stop())
+		assert.Empty(t, r.collect())
+	})
+}
+
 func TestMetricsAreThoseOfPrometheus(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
@@ -110,9 +203,20 @@ func TestMetricsAreThoseOfPrometheus(t *testing.T) {
 			_, _ = seawall.Do(t.Context(), bad, taking(time.Millisecond, errors.New("down")), seawall.FallbackValue(0))
 		}
 
+		r.streams(t.Context())
+		r.lateStaleAndShed(t.Context())
+
 		got, registry := r.collect(), prometheus.NewRegistry()
 		assert.EqualValues(t, 30, got["seawall_command_duration_seconds{command=good}"])
 		assert.EqualValues(t, 1, got["seawall_breaker_state{command=bad,state=open}"])
+		assert.Subset(t, got, map[string]float64{
+			"seawall_command_streams_total{command=chat}": 3, "seawall_command_broken_streams_total{command=chat}": 1,
+			"seawall_command_duration_seconds{command=chat}": 3, "seawall_command_stream_limit{command=chat}": 5,
+			"seawall_command_late_answers_total{command=model}": 1, "seawall_command_duration_seconds{command=model}": 101,
+			"seawall_command_stale_answers_total{command=prices}": 1, "seawall_command_drill{command=prices}": 1,
+			"seawall_command_drill_calls_total{command=prices}":                 1,
+			"seawall_command_shed_by_priority_total{command=mail,priority=low}": 1,
+		})
 		registry.MustRegister(seawallprom.NewCollector(r.eng))
 		families, err := registry.Gather()
 		require.NoError(t, err)
@@ -178,6 +282,29 @@ func TestASpanShowsEachAttemptAndWhatAnswered(t *testing.T) {
 			{"name": "seawall.fallback", "command": "a", "fallback.result": "success"},
 			{"name": "seawall.attempt", "command": "a", "outcome": "short_circuited", "attempt": int64(1)},
 		}, events)
+	})
+}
+
+func TestASpanShowsStreamsLateAnswersDrillsAndPriorities(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		events := r.trace(func(ctx context.Context) {
+			r.streams(ctx)
+			r.lateStaleAndShed(ctx)
+		})
+		want := []map[string]any{
+			{"command": "chat", "outcome": "success", "stream": true, "duration": 0.25},
+			{"command": "chat", "outcome": "failure", "stream": true, "duration": 0.25, "broken": true},
+			{"command": "chat", "outcome": "canceled", "stream": true, "duration": 0.25},
+			{"command": "model", "outcome": "success", "duration": 20.0, "late": true},
+			{"command": "prices", "outcome": "failure", "drill": true},
+			{"command": "prices", "fallback.result": "success"},
+			{"command": "mail", "outcome": "rejected", "priority": "low"},
+		}
+		require.Len(t, events, len(want))
+		for i, event := range events {
+			assert.Subset(t, event, want[i])
+		}
 	})
 }
 

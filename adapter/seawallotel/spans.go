@@ -12,7 +12,8 @@ import (
 )
 
 // notes are the kinds that say more about an outcome.
-const notes = stream.Slow | stream.Shed | stream.Retry | stream.Hedge | stream.Limited | stream.Local | stream.Overrun
+const notes = stream.Slow | stream.Shed | stream.Retry | stream.Hedge | stream.Limited | stream.Local | stream.Overrun |
+	stream.Broken | stream.Late
 
 // MarkSpans adds an event to the span in the caller's context for each attempt, fallback and cache hit in
 // eng, until stop is called. They are events, not attributes, because one span can make many calls.
@@ -46,6 +47,15 @@ func attemptAttributes(command attribute.KeyValue, e *stream.Event) []attribute.
 	}
 	if e.Cause != "" {
 		attributes = append(attributes, attribute.String("seawall.cause", e.Cause))
+	}
+	if e.Kind.Has(stream.Rejected | stream.Shed) {
+		attributes = append(attributes, attribute.String("seawall.priority", e.Priority.String()))
+	}
+	if e.Streamed {
+		attributes = append(attributes, attribute.Bool("seawall.stream", true))
+	}
+	if e.Kind.Has(stream.Injected) {
+		attributes = append(attributes, attribute.Bool("seawall.drill", true))
 	}
 	for note := range (e.Kind & notes).Each() {
 		attributes = append(attributes, attribute.Bool("seawall."+note.String(), true))

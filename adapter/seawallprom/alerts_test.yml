@@ -10,6 +10,8 @@ tests:
       - { series: 'seawall_command_calls_total{command="pay",outcome="short_circuited"}', values: 0+9x5 }
       - { series: 'seawall_breaker_state{command="users",state="open"}', values: 0 0 1 1 0 0 }
       - { series: 'seawall_command_calls_total{command="users",outcome="short_circuited"}', values: 0 0 9 18 18 18 }
+      - { series: 'seawall_command_offered_calls_total{command="pay"}', values: 0+9x5 }
+      - { series: 'seawall_command_offered_calls_total{command="users"}', values: 0 0 9 18 18 18 }
     alert_rule_test:
       - eval_time: 90s
         alertname: SeawallCircuitOpen
@@ -43,6 +45,8 @@ tests:
       - { series: 'seawall_command_calls_total{command="saved",outcome="canceled"}', values: 0+90x20 }
       - { series: 'seawall_command_calls_total{command="once",outcome="failure"}', values: 0x14 1x5 }
       - { series: 'seawall_command_condition{command="red",level="down"}', values: 1x20 }
+      - { series: 'seawall_command_offered_calls_total{command="once"}', values: 0x14 1x5 }
+      - { series: 'seawall_command_offered_calls_total{command="red"}', values: 0x20 }
     alert_rule_test:
       - eval_time: 9m
         alertname: SeawallCallsLost
@@ -57,14 +61,35 @@ tests:
   - name: a bad replica under a healthy service is only a warning
     interval: 30s
     input_series:
-      - { series: 'seawall_replica_info{command="pay@a",service="pay"}', values: 1x20 }
+      - { series: 'seawall_replica_info{command="pay@a",replica_of="pay"}', values: 1x20 }
       - { series: 'seawall_breaker_state{command="pay@a",state="open"}', values: 1x20 }
       - { series: 'seawall_command_calls_total{command="pay@a",outcome="failure"}', values: 0+6x20 }
       - { series: 'seawall_command_calls_total{command="pay",outcome="success"}', values: 0+600x20 }
+      - { series: 'seawall_command_offered_calls_total{command="pay@a"}', values: 0+6x20 }
+      - { series: 'seawall_command_offered_calls_total{command="pay"}', values: 0+600x20 }
     promql_expr_test:
       - expr: count by (alertname, command, severity) (ALERTS{alertstate="firing"})
         eval_time: 9m
         exp_samples: [{ labels: '{alertname="SeawallReplicaOut",command="pay@a",severity="warning"}', value: 1 }]
+
+  - name: a drill marks its alerts, even one that no scrape saw running, and flapping stays marked after it
+    interval: 30s
+    input_series:
+      - { series: 'seawall_command_offered_calls_total{command="pay"}', values: 0 0 50x28 }
+      - { series: 'seawall_command_drill_calls_total{command="pay"}', values: 0 0 50x28 }
+      - { series: 'seawall_command_drill{command="pay"}', values: 0x30 }
+      - { series: 'seawall_breaker_transitions_total{command="pay",to="closed"}', values: 0 0 4x28 }
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: SeawallCallsLost
+        exp_alerts:
+          - exp_labels: { command: pay, drill: "true", severity: critical }
+            exp_annotations: { summary: "pay (drill): most callers have had no answer for over a minute" }
+      - eval_time: 14m
+        alertname: SeawallCircuitFlapping
+        exp_alerts:
+          - exp_labels: { command: pay, drill: "true", severity: warning }
+            exp_annotations: { summary: "pay (drill): the circuit keeps opening and closing" }
 
   - name: three recoveries are not flapping, and four are, even across a restart
     interval: 1m
@@ -116,6 +141,11 @@ tests:
       - { series: 'seawall_command_calls_total{command="mail",outcome="success"}', values: 0+95x30 }
       - { series: 'seawall_command_calls_total{command="mail",outcome="rejected"}', values: 0+5x30 }
       - { series: 'seawall_command_limited_calls_total{command="mail"}', values: 0+5x30 }
+      - { series: 'seawall_command_limited_calls_total{command="pay"}', values: 0x30 }
+      - { series: 'seawall_command_offered_calls_total{command="pay"}', values: 0+100x30 }
+      - { series: 'seawall_command_offered_calls_total{command="users"}', values: 0+600x30 }
+      - { series: 'seawall_command_offered_calls_total{command="idle"}', values: 7x30 }
+      - { series: 'seawall_command_offered_calls_total{command="mail"}', values: 0+100x30 }
     alert_rule_test:
       - eval_time: 12m
         alertname: SeawallErrorsHigh
@@ -133,6 +163,8 @@ tests:
     input_series:
       - { series: 'seawall_command_fallbacks_total{command="pay",result="failure"}', values: 0+1x20 }
       - { series: 'seawall_command_fallbacks_total{command="users",result="missing"}', values: 0+1x20 }
+      - { series: 'seawall_command_offered_calls_total{command="pay"}', values: 0+1x20 }
+      - { series: 'seawall_command_offered_calls_total{command="users"}', values: 0+1x20 }
     alert_rule_test:
       - eval_time: 8m
         alertname: SeawallFallbacksFailing

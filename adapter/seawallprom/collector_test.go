@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -25,6 +26,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/adapter/internal/series"
 	"github.com/seawall-go/seawall/adapter/seawallprom"
 	"github.com/seawall-go/seawall/internal/limit"
 	"github.com/seawall-go/seawall/stream"
@@ -94,6 +96,36 @@ func TestEveryOutcomeStartsAtZero(t *testing.T) {
 			want[fmt.Sprintf(`seawall_command_calls_total{command="pay", outcome=%q}`, outcome)] = 0
 		}
 		assertHas(t, scrape(t, seawallprom.Handler(eng)), want)
+	})
+}
+
+func TestTheManualListsEverySeries(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/monitoring.md")
+	require.NoError(t, err)
+	withEngine(t, nil, func(t *testing.T, eng *seawall.Engine) {
+		h := seawallprom.Handler(eng)
+		without := len(scrape(t, h))
+		eng.MustDefine("pay", seawall.Config{})
+		assert.Contains(t, string(manual), fmt.Sprintf("makes %d series", len(scrape(t, h))-without))
+		for _, family := range series.Of(eng) {
+			assert.Regexp(t, "`"+strings.TrimPrefix(strings.TrimPrefix(family.Name, "seawall_"), "command_")+"[`{]", string(manual))
+		}
+	})
+}
+
+func TestTheSumOfLatenciesNeverFallsWhileItsBucketsExpire(t *testing.T) {
+	withEngine(t, nil, func(t *testing.T, eng *seawall.Engine) {
+		c, h, random := eng.MustDefine("c", seawall.Config{}), seawallprom.Handler(eng), rand.New(rand.NewPCG(1, 2))
+		var before float64
+		for step := range 100 {
+			if step%20 < 10 {
+				c.Record(stream.Record{Kind: stream.Success, Latency: time.Duration(random.Int64N(1e9))})
+			}
+			time.Sleep(7 * time.Second)
+			sum := scrape(t, h)[`seawall_command_duration_seconds_sum{command="c"}`]
+			require.GreaterOrEqual(t, sum, before)
+			before = sum
+		}
 	})
 }
 

@@ -61,7 +61,7 @@ func (h *textHistograms) append(out, labels []byte, p *series.Point) []byte {
 	}
 	count := float64(p.Latency.Count())
 	out = appendSample(out, h.bucket, labels, `,le="+Inf"`, count)
-	out = appendSample(out, h.sum, labels, "", p.Latency.Sum())
+	out = appendSample(out, h.sum, labels, "", steadySum(p.Latency))
 	return appendSample(out, h.count, labels, "", count)
 }
 

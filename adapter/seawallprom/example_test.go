@@ -41,5 +41,5 @@ func ExampleNewCollector() {
 
 	families, err := registry.Gather()
 	fmt.Println(families[0].GetName(), err)
-	// Output: seawall_breaker_probes_total <nil>
+	// Output: seawall_breaker_partly_open <nil>
 }

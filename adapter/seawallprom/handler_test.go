@@ -192,7 +192,7 @@ func TestTheConditionReplicasAndOverridesAreExported(t *testing.T) {
 			`seawall_breaker_would_refuse_total{command="pay"}`:        10,
 			`seawall_breaker_would_refuse_errors_total{command="pay"}`: 10,
 			`seawall_command_overrides{command="pay"}`:                 1,
-			`seawall_replica_info{command="pay@a", service="pay"}`:     1,
+			`seawall_replica_info{command="pay@a", replica_of="pay"}`:  1,
 		})
 		assert.NotContains(t, get(h).Body.String(), `seawall_replica_info{command="pay",`)
 		assert.Contains(t, get(h).Body.String(), `seawall_command_cause_info{cause="`)

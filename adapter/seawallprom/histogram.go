@@ -1,6 +1,8 @@
 package seawallprom
 
 import (
+	"math"
+
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/seawall-go/seawall/adapter/internal/series"
@@ -40,6 +42,14 @@ func (c *classicBuckets) set(latency *bucket.Histogram) {
 	}
 }
 
+// steadySum is the sum of the latencies, rounded to about ten digits. Its last bits depend on the order in which
+// buckets and hosts were added up, and Prometheus takes even the smallest fall for a restart.
+func steadySum(latency *bucket.Histogram) float64 {
+	const bits = 32
+	fraction, exponent := math.Frexp(latency.Sum())
+	return math.Ldexp(math.Round(fraction*(1<<bits)), exponent-bits)
+}
+
 // A histogram is both classic and native. Like a metric, it holds all that its message points to.
 type histogram struct {
 	dto.Histogram
@@ -72,7 +82,7 @@ func newHistogram() *histogram {
 // set writes the bins, which are native buckets already, as spans and differences of counts.
 func (h *histogram) set(latency *bucket.Histogram) {
 	h.classic.set(latency)
-	h.count, h.sum, h.zeros = latency.Count(), latency.Sum(), 0
+	h.count, h.sum, h.zeros = latency.Count(), steadySum(latency), 0
 	h.spans, h.PositiveSpan, h.PositiveDelta = h.spans[:0], h.PositiveSpan[:0], h.PositiveDelta[:0]
 	var previous int64
 	next := 0

@@ -41,7 +41,7 @@ func (m *metric) Write(out *dto.Metric) error {
 	switch m.family.Kind {
 	case series.Counter:
 		out.Counter = &m.counter
-	case series.Gauge:
+	case series.Sum, series.Gauge:
 		out.Gauge = &m.gauge
 	default:
 		out.Histogram = &m.histogram.Histogram
@@ -51,6 +51,7 @@ func (m *metric) Write(out *dto.Metric) error {
 
 func typeOf(f *series.Family) dto.MetricType {
 	return [...]dto.MetricType{
-		series.Counter: dto.MetricType_COUNTER, series.Gauge: dto.MetricType_GAUGE, series.Histogram: dto.MetricType_HISTOGRAM,
+		series.Counter: dto.MetricType_COUNTER, series.Sum: dto.MetricType_GAUGE, series.Gauge: dto.MetricType_GAUGE,
+		series.Histogram: dto.MetricType_HISTOGRAM,
 	}[f.Kind]
 }

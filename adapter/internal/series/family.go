@@ -14,9 +14,23 @@ type Kind int
 
 // The kinds.
 const (
-	Counter Kind = iota
-	Gauge
-	Histogram
+	Counter   Kind = iota // a count that never falls
+	Sum                   // a count that rises and falls, and can be added up over hosts; a gauge to Prometheus
+	Gauge                 // a share or a flag, which cannot be added up
+	Histogram             // latencies
+)
+
+// A Unit is what a family's values measure, as OpenTelemetry writes it. Exporters to Prometheus add a
+// unit to the name unless it is in braces, so a flag has the unit of the thing that it marks.
+type Unit string
+
+const (
+	attempts Unit = "{attempt}"
+	calls    Unit = "{call}"
+	commands Unit = "{command}"
+	hosts    Unit = "{host}"
+	streams  Unit = "{stream}"
+	ratio    Unit = "1"
 )
 
 // MaxLabels is the most labels that a family has.
@@ -26,6 +40,9 @@ const MaxLabels = 3
 type Family struct {
 	Name, Help string
 	Kind       Kind
+	Unit       Unit
+	// Split says that each record has a series for every value of one label.
+	Split bool
 	// Labels are the names of its labels, in alphabetical order.
 	Labels []string
 	// Points yields each series in a report. It reuses one Point, so its memory does not grow with the report.
@@ -49,7 +66,7 @@ func Of(source feed.Source) []Family {
 	if _, ok := source.(feed.Fleet); ok {
 		own = fleetFamilies
 	}
-	return slices.Concat(callFamilies(), conditionFamilies(), breakerFamilies(), bulkheadFamilies(), own())
+	return slices.Concat(callFamilies(), loadFamilies(), conditionFamilies(), breakerFamilies(), bulkheadFamilies(), own())
 }
 
 // A subject is a kind of record that families have series for.
@@ -92,16 +109,16 @@ func perSource() subject[feed.Report] {
 }
 
 // single is a family with one series for each record.
-func (s subject[T]) single(kind Kind, name, help string, value func(*T) float64) Family {
-	return s.family(kind, name, help, "", 1, func(row *T, _ int, p *Point) (string, bool) {
+func (s subject[T]) single(kind Kind, unit Unit, name, help string, value func(*T) float64) Family {
+	return s.family(kind, unit, name, help, "", 1, func(row *T, _ int, p *Point) (string, bool) {
 		p.Value = value(row)
 		return "", true
 	})
 }
 
 // split is a family with a series for each record and each value of one more label. It gives value that index.
-func (s subject[T]) split(kind Kind, name, help, label string, values []string, value func(*T, int) float64) Family {
-	return s.family(kind, name, help, label, len(values), func(row *T, i int, p *Point) (string, bool) {
+func (s subject[T]) split(kind Kind, unit Unit, name, help, label string, values []string, value func(*T, int) float64) Family {
+	return s.family(kind, unit, name, help, label, len(values), func(row *T, i int, p *Point) (string, bool) {
 		p.Value = value(row, i)
 		return values[i], true
 	})
@@ -109,7 +126,7 @@ func (s subject[T]) split(kind Kind, name, help, label string, values []string, 
 
 // info is a family of ones, which attach a label to each record that has text for it.
 func (s subject[T]) info(name, help, label string, text func(*T) string) Family {
-	return s.family(Gauge, name, help, label, 1, func(row *T, _ int, p *Point) (string, bool) {
+	return s.family(Gauge, commands, name, help, label, 1, func(row *T, _ int, p *Point) (string, bool) {
 		p.Value = 1
 		value := text(row)
 		return value, value != ""
@@ -118,8 +135,8 @@ func (s subject[T]) info(name, help, label string, text func(*T) string) Family 
 
 // family has up to n series for each record. fill sets the value of one, and returns the value of its
 // further label, if the family has such a label, and whether the series exists.
-func (s subject[T]) family(kind Kind, name, help, label string, n int, fill func(*T, int, *Point) (string, bool)) Family {
-	f := Family{Name: name, Help: help, Kind: kind, Labels: s.labels}
+func (s subject[T]) family(kind Kind, unit Unit, name, help, label string, n int, fill func(*T, int, *Point) (string, bool)) Family {
+	f := Family{Name: name, Help: help, Kind: kind, Unit: unit, Split: n > 1, Labels: s.labels}
 	at, _ := slices.BinarySearch(s.labels, label)
 	if label != "" {
 		f.Labels = slices.Concat(s.labels[:at], []string{label}, s.labels[at:])
