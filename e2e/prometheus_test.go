@@ -116,4 +116,11 @@ func TestPrometheusReadsNativeHistogramsAndAwkwardNames(t *testing.T) {
 		p90 := server.await(`histogram_quantile(0.9, seawall_command_duration_seconds{command=` + strconv.Quote(name) + `})`)
 		assert.InEpsilon(t, float64(i+1)*0.009, p90, 0.022, name)
 	}
+
+	later := eng.MustDefine("later", seawall.Config{})
+	server.await(`seawall_command_in_flight{command="later"}`)
+	later.Record(stream.Record{Kind: stream.Success, Latency: time.Second / 3})
+	for _, target := range readGrafana(t).panel("Latency").Targets {
+		assert.InEpsilon(t, 1.0/3, server.await("("+expandGrafana(target.Expr, "seawall", "later")+") > 0"), 0.022)
+	}
 }
