@@ -11,6 +11,8 @@ const (
 	unitCost = 16
 	// avoidedCost is the cost from which a replica counts as avoided.
 	avoidedCost = 4 * unitCost
+	// sampleSize is how many replicas a choice compares. With only two, a hung one would often be the better.
+	sampleSize = 6
 )
 
 // load is what a choice minimizes: the calls and streams in flight plus a random fraction of one, times the cost. The
@@ -20,17 +22,15 @@ func (m *member) load(fraction uint16) uint64 {
 }
 
 // choose returns a lightly loaded member that is not in except and would admit a call, or nil if there is none.
-// It compares two at random, and looks at them all only if the better will not do.
+// It compares a few at random, and looks at them all only if the best of those is avoided.
 func choose(members, except []*member) *member {
-	if n := uint32(len(members)); n > 1 {
-		random := rand.Uint64()
-		i := uint32(uint16(random)) * n >> 16
-		j := uint32(uint16(random>>16)) * (n - 1) >> 16
-		j += (i - j - 1) >> 31 // one more if j >= i, with no branch to mispredict
-		a, b := members[i], members[j]
-		better := [2]*member{a, b}[(b.load(uint16(random>>32))-a.load(uint16(random>>48)))>>63] // b if its load is less
-		if min(a.cost.Load(), b.cost.Load()) < avoidedCost && !slices.Contains(except, better) && better.breaker.Admits() {
-			return better
+	if len(members) > sampleSize {
+		var sample [sampleSize]*member
+		for i := range sample {
+			sample[i] = members[rand.IntN(len(members))]
+		}
+		if m := leastLoaded(sample[:], except, true); m != nil && m.cost.Load() < avoidedCost {
+			return m
 		}
 	}
 	return leastLoaded(members, except, true)

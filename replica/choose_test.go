@@ -54,6 +54,16 @@ func TestAReplicaThatIsBadFromTheStartIsAvoided(t *testing.T) {
 	}
 }
 
+func TestHungReplicasGetFewCallsBeforeAnyTimesOut(t *testing.T) {
+	simulate(t, 1, 5, client, func(t *testing.T, c *cluster) {
+		c.run(10, 5*time.Second)
+		c.set(hangs, "0", "1")
+		c.set(fails, "2")
+		got := c.run(10, 14*time.Second)
+		assert.LessOrEqual(t, got.visits["0"]+got.visits["1"], 3)
+	})
+}
+
 func TestASlowReplicaIsAvoidedButNotEjected(t *testing.T) {
 	simulate(t, 1, 3, seawall.Config{}, func(t *testing.T, c *cluster) {
 		c.set(takes(100*time.Millisecond), "0", "1")

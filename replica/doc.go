@@ -13,7 +13,7 @@
 // [Set.Update] changes the list, and [Resolve] follows a DNS name. For HTTP, give the set to the
 // transport in package seawallhttp.
 //
-// A call goes to the less busy of two replicas drawn at random. A replica that fails, is slow or answers with
+// A call goes to the least busy of a few replicas drawn at random. A replica that fails, is slow or answers with
 // errors more often than the others gets fewer calls. One that keeps failing calls that another answers is
 // ejected: its circuit opens. Trouble that all replicas share is left to the service's circuit.
 // There is nothing to tune.

@@ -14,8 +14,10 @@ import (
 // that the requests were not at fault, and the suspect is then ejected if its score is high enough.
 
 const (
-	// witnessRun is how many calls in a row must have succeeded on the witness.
-	witnessRun = 5
+	// witnessRun is how many calls in a row must have succeeded on the witness. Against a suspect whose streams
+	// break it takes more, since the witness's own may only have begun.
+	witnessRun       = 5
+	streamWitnessRun = 20
 	// A replica that has had no success for longSilence is ejected at half the usual score. Where calls are that
 	// rare, so are the chances to be wrong.
 	longSilence = 10 * time.Second
@@ -82,7 +84,7 @@ func (s *Set) suspect(a *attempt, r *stream.Record) {
 
 // witness takes in a success of m. It bears on one suspect, so that it costs the same however many there are.
 func (s *Set) witness(m *member, r *stream.Record, labels context.Context) {
-	m.successRun, m.succeeded = min(m.successRun+1, witnessRun), r.At
+	m.successRun, m.succeeded = min(m.successRun+1, streamWitnessRun), r.At
 	if m.hung.Load() {
 		m.hung.Store(false)
 	}
@@ -92,7 +94,7 @@ func (s *Set) witness(m *member, r *stream.Record, labels context.Context) {
 	i := rand.IntN(len(s.suspects))
 	suspect := s.suspects[i]
 	if suspect.lastWasBad[failing] && !suspect.removed {
-		if !suspect.suspicion.scope.covers(scopeOf(labels)) {
+		if against := &suspect.suspicion; against.brokeAfter > 0 && m.successRun < streamWitnessRun || !against.scope.covers(scopeOf(labels)) {
 			return
 		}
 		s.judge(suspect)

@@ -105,7 +105,7 @@ func TestALateAnswerBringsAReplicaBack(t *testing.T) {
 		time.AfterFunc(25*time.Second, func() {
 			status := c.command("0").Status()
 			assert.True(t, status.Breaker.State.Refusing())
-			assert.NotZero(t, status.Parked)
+			assert.NotZero(t, status.InFlight)
 		})
 		c.run(300, 16*time.Second)
 		status := c.command("0").Status()
