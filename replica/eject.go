@@ -14,10 +14,8 @@ import (
 // that the requests were not at fault, and the suspect is then ejected if its score is high enough.
 
 const (
-	// witnessRun is how many calls in a row must have succeeded on the witness. Against a suspect whose streams
-	// break it takes more, since the witness's own may only have begun.
-	witnessRun       = 5
-	streamWitnessRun = 20
+	// witnessRun is how many calls in a row must have succeeded on the witness.
+	witnessRun = 5
 	// A replica that has had no success for longSilence is ejected at half the usual score. Where calls are that
 	// rare, so are the chances to be wrong.
 	longSilence = 10 * time.Second
@@ -75,31 +73,37 @@ func (s *Set) suspect(a *attempt, r *stream.Record) {
 	m.successRun = 0
 	*was = suspicion{scope: failed, listed: was.listed, silent: r.At-m.succeeded >= longSilence, rest: a.restAfter(r)}
 	if r.Streamed {
-		was.brokeAfter = r.At - a.beganAt
+		was.brokeAfter, m.brokeAt = max(r.At-a.beganAt, 1), r.At
 	}
 	if r.Blamed() && !was.listed { // a break that the replica's open streams outweigh is not blamed
 		s.suspects, was.listed = append(s.suspects, m), true
 	}
 }
 
-// witness takes in a success of m. It bears on one suspect, so that it costs the same however many there are.
+// witness takes in an answer of m's that has begun or ended well. It bears on one suspect, so that it costs the
+// same however many there are.
 func (s *Set) witness(m *member, r *stream.Record, labels context.Context) {
-	m.successRun, m.succeeded = min(m.successRun+1, streamWitnessRun), r.At
-	if m.hung.Load() {
-		m.hung.Store(false)
-	}
 	if len(s.suspects) == 0 || m.successRun < witnessRun {
 		return
 	}
 	i := rand.IntN(len(s.suspects))
 	suspect := s.suspects[i]
 	if suspect.lastWasBad[failing] && !suspect.removed {
-		if against := &suspect.suspicion; against.brokeAfter > 0 && m.successRun < streamWitnessRun || !against.scope.covers(scopeOf(labels)) {
+		if !m.outdoes(&suspect.suspicion, r) || !suspect.suspicion.scope.covers(scopeOf(labels)) {
 			return
 		}
 		s.judge(suspect)
 	}
 	s.suspects, suspect.suspicion.listed = slices.Delete(s.suspects, i, i+1), false
+}
+
+// outdoes reports whether r shows that m does what a suspect failed to do. A stream that has only begun may yet
+// break, so against breaks it counts only if none of m's has broken for several times their age.
+func (m *member) outdoes(suspicion *suspicion, r *stream.Record) bool {
+	if suspicion.brokeAfter == 0 {
+		return r.Healthy()
+	}
+	return !r.Kind.Has(stream.Began) || m.brokeAt == 0 || r.At-m.brokeAt > longSilence+coldFactor*suspicion.brokeAfter
 }
 
 // judge decides on a suspect that has a witness.
@@ -113,7 +117,8 @@ func (s *Set) judge(m *member) {
 		// The score keeps its probes to a small share of the calls. One good probe proves little, so two more
 		// failures then eject it again.
 		m.record = record{
-			generation: m.generation, succeeded: m.succeeded, scores: [numSymptoms]float64{failing: probationScore},
+			generation: m.generation, succeeded: m.succeeded, brokeAt: m.brokeAt,
+			scores:    [numSymptoms]float64{failing: probationScore},
 			joined:    time.Now().Add(min(coldFactor*m.suspicion.brokeAfter, maxCold)),
 			restUntil: time.Now().Add(m.suspicion.rest),
 		}

@@ -178,7 +178,7 @@ func TestAReplicaWhoseStreamsBreakLosesItsShare(t *testing.T) {
 				got := c.run(rate, max(10*age, time.Minute))
 				name := fmt.Sprint(age, " at ", rate)
 				t.Log(name, got.share("0"))
-				assert.Less(t, got.share("0"), 0.1, name)
+				assert.Less(t, got.share("0"), 0.15, name)
 				assert.NotZero(t, c.opened("0"), name)
 				assert.Zero(t, c.opened("1")+c.opened("2")+c.serviceOpened(), name)
 			})

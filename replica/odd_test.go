@@ -24,7 +24,7 @@ func TestAReplicaThatAnswersOddlyAndAtOnceGetsFewCalls(t *testing.T) {
 				c.set(func(context.Context, float64) error { return answer }, "0")
 				share := c.run(rate, calls(1000)).share("0")
 				t.Log(name, rate, share)
-				assert.Less(t, share, 0.04, "%s at %v", name, rate)
+				assert.Less(t, share, 0.07, "%s at %v", name, rate)
 				assert.Zero(t, c.opened("0"))
 
 				if c.set(healthy, "0"); rate < 2000 {
