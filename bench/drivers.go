@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
-	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -18,12 +16,13 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/bench/internal/measure"
+	"github.com/seawall-go/seawall/bench/internal/onerow"
 )
 
 // realCalls go through net/http and gRPC to servers on loopback, and through database/sql to a driver
 // that answers from memory.
 func realCalls() (_ []benchmark, stop func()) {
-	db := sql.OpenDB(oneRow{})
+	db := sql.OpenDB(onerow.Connector())
 	query := func(ctx context.Context) error {
 		var n int
 		return db.QueryRowContext(ctx, "SELECT 1").Scan(&n)
@@ -55,29 +54,4 @@ func realCalls() (_ []benchmark, stop func()) {
 		{"makes a GET through net/http", 1, load{uses: get}, seawall.Config{}, peers},
 		{"makes a gRPC call", 1, load{uses: check}, seawall.Config{}, peers},
 	}, func() { db.Close(); web.Close(); conn.Close(); server.Stop() }
-}
-
-// oneRow is a database whose every query finds the number 1.
-type oneRow struct{ driver.Conn }
-
-func (oneRow) Connect(context.Context) (driver.Conn, error) { return oneRow{}, nil }
-func (oneRow) Open(string) (driver.Conn, error)             { return nil, errors.ErrUnsupported }
-func (oneRow) Driver() driver.Driver                        { return oneRow{} }
-func (oneRow) Close() error                                 { return nil }
-
-func (oneRow) QueryContext(context.Context, string, []driver.NamedValue) (driver.Rows, error) {
-	return new(rows), nil
-}
-
-type rows struct{ read bool }
-
-func (*rows) Columns() []string { return []string{"n"} }
-func (*rows) Close() error      { return nil }
-
-func (r *rows) Next(values []driver.Value) error {
-	if r.read {
-		return io.EOF
-	}
-	r.read, values[0] = true, int64(1)
-	return nil
 }

@@ -3,6 +3,7 @@ package seawallpgx
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -17,14 +18,33 @@ import (
 type acquire struct {
 	context.Context // the caller's
 	tracer          *tracer
-	ends            context.Context // gives Done and Err; only the caller's goroutine uses it
-	call            *timed          // while the circuit is open, or the pool pings
-	wait            *guard.Wait     // if no connection was idle
-	waitStart       time.Time
+	pool            *pgxpool.Pool
+
+	mu     sync.Mutex // the goroutine that connects shares the context
+	looked bool       // Done has been called
+	wait   *guard.Wait
+	call   *guard.Call // while the circuit is open, or the pool pings; it overrules wait
 }
 
-func (a *acquire) Done() <-chan struct{} { return a.ends.Done() }
-func (a *acquire) Err() error            { return a.ends.Err() }
+// Done starts the wait when it is called again. The pool looks once before it tries, and after that only to block.
+func (a *acquire) Done() <-chan struct{} {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.looked && a.wait == nil && a.call == nil {
+		a.wait = guard.NewWait(a.Context, a.tracer.cmd, int(a.pool.Stat().MaxConns()))
+	}
+	a.looked = true
+	return a.current().Done()
+}
+
+func (a *acquire) Err() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.call != nil && a.call.TimedOut(a.call.Context()) {
+		return seawall.ErrTimeout
+	}
+	return a.current().Err()
+}
 
 func (a *acquire) Value(key any) any {
 	if key == (acquireKey{a.tracer}) {
@@ -33,33 +53,53 @@ func (a *acquire) Value(key any) any {
 	return a.Context.Value(key)
 }
 
+// current returns the context that ends the acquire. a.mu is held.
+func (a *acquire) current() context.Context {
+	switch {
+	case a.call != nil:
+		return a.call.Context()
+	case a.wait != nil:
+		return a.wait
+	default:
+		return a.Context
+	}
+}
+
+func (a *acquire) cut(err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.wait != nil {
+		a.wait.Cut(err)
+	}
+}
+
 // TraceAcquireStart refuses while the whole database is cut off. That must happen here, since pgx destroys a
 // connection whose BEGIN is refused.
 func (t *tracer) TraceAcquireStart(ctx context.Context, pool *pgxpool.Pool, _ pgxpool.TraceAcquireStartData) context.Context {
-	a := &acquire{Context: ctx, tracer: t, ends: ctx}
+	a := &acquire{Context: ctx, tracer: t, pool: pool}
 	if t.cmd.State().Refusing() {
-		call := new(timed)
-		if err := call.Begin(ctx, t.cmd, guard.Operation{}); err != nil {
-			a.ends = refuse(ctx, err)
-		} else {
-			a.call, a.ends = call, call.start()
+		a.call = new(guard.Call)
+		if err := a.call.Begin(ctx, t.cmd, guard.Operation{}); err != nil {
+			return refuse(ctx, acquireKey{t}, err)
 		}
-	} else if stat := pool.Stat(); stat.IdleConns() == 0 {
-		a.wait, a.waitStart = guard.NewWait(ctx, t.cmd, int(stat.MaxConns())), time.Now()
-		a.ends = a.wait
 	}
 	return a
 }
 
 // timePing starts the timeout if the pool is about to ping an idle connection.
 func (t *tracer) timePing(ctx context.Context, params pgxpool.ShouldPingParams) bool {
-	pings := t.shouldPing(ctx, params)
-	if a, ok := ctx.Value(acquireKey{t}).(*acquire); pings && ok && a.call == nil {
-		a.call = new(timed)
-		a.call.Continue(a.Context, t.cmd, guard.Operation{})
-		a.ends = a.call.start()
+	if !t.shouldPing(ctx, params) {
+		return false
 	}
-	return pings
+	if a, ok := ctx.Value(acquireKey{t}).(*acquire); ok {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		if a.call == nil {
+			a.call = new(guard.Call)
+			a.call.Continue(a.Context, t.cmd, guard.Operation{})
+		}
+	}
+	return true
 }
 
 func (t *tracer) TraceAcquireEnd(ctx context.Context, _ *pgxpool.Pool, data pgxpool.TraceAcquireEndData) {
@@ -67,22 +107,27 @@ func (t *tracer) TraceAcquireEnd(ctx context.Context, _ *pgxpool.Pool, data pgxp
 	if !ok {
 		return
 	}
-	if a.wait != nil {
-		defer a.wait.Close()
+	a.mu.Lock()
+	call, wait := a.call, a.wait
+	a.mu.Unlock()
+	if wait != nil {
+		defer wait.Close()
 	}
 	switch {
-	case a.call != nil:
-		_ = a.call.EndStep(a.call.ctx, data.Err)
-	case a.wait != nil && errors.Is(data.Err, context.DeadlineExceeded) && a.wait.Err() != nil && a.wait.Stuck():
+	case call != nil:
+		_ = call.EndStep(call.Context(), data.Err)
+	case wait != nil && errors.Is(data.Err, context.DeadlineExceeded) && wait.Err() != nil && wait.Stuck():
 		t.cmd.Record(stream.Record{
-			Kind: stream.Timeout | stream.ErrorReturned, Latency: time.Since(a.waitStart), Err: seawall.ErrTimeout, Cause: diagnose.Timeout,
+			Kind: stream.Timeout | stream.ErrorReturned, Latency: time.Since(wait.Start), Err: data.Err, Cause: diagnose.Timeout,
 		})
 	}
 }
 
 // TraceRelease ends a query whose rows were never closed.
 func (t *tracer) TraceRelease(_ *pgxpool.Pool, data pgxpool.TraceReleaseData) {
-	if l := t.linkOf(data.Conn); l != nil && l.current.Load() != nil {
-		l.current.Swap(nil).Discard()
+	if l := t.linkOf(data.Conn); l != nil {
+		if s := l.current.Swap(nil); s != nil {
+			s.Discard()
+		}
 	}
 }

@@ -60,7 +60,11 @@ type refused struct {
 	err error
 }
 
-func refuse(ctx context.Context, err error) context.Context {
+// refuse also hides any outer step that ctx has under key.
+func refuse(ctx context.Context, key any, err error) context.Context {
+	if ctx = context.WithValue(ctx, key, nil); ctx.Err() != nil {
+		return ctx
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	cancel(err)
 	return refused{ctx, err}

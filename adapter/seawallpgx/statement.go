@@ -4,45 +4,21 @@ import (
 	"context"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/adapter/internal/guard"
 )
 
-// A timed is a call, and also its context, whose Err is ErrTimeout at the timeout.
-type timed struct {
-	guard.Call
-	ctx context.Context
-}
-
-// start returns the context of a call that has begun.
-func (c *timed) start() context.Context {
-	c.ctx = c.StreamContext()
-	return c
-}
-
-func (c *timed) Deadline() (time.Time, bool) { return c.ctx.Deadline() }
-func (c *timed) Done() <-chan struct{}       { return c.ctx.Done() }
-func (c *timed) Value(key any) any           { return c.ctx.Value(key) }
-
-func (c *timed) Err() error {
-	err := c.ctx.Err()
-	if err != nil && c.TimedOut(c.ctx) {
-		return seawall.ErrTimeout
-	}
-	return err
-}
-
-// A statement is the call of a query, batch or copy.
+// A statement is the call of a query, batch or copy, and also the caller's context as pgx gets it.
 type statement struct {
-	timed
+	context.Context
+	guard.Call
+	traits
+	ctx    context.Context // the call's
 	tracer *tracer
 	link   *link
-	traits
-	paused atomic.Bool
+	state  atomic.Int32
 }
 
 type traits struct {
@@ -55,7 +31,7 @@ func (s *statement) Value(key any) any {
 	if key == (statementKey{s.tracer}) {
 		return s
 	}
-	return s.ctx.Value(key)
+	return s.Context.Value(key)
 }
 
 func (t *tracer) begin(ctx context.Context, conn *pgx.Conn, sql string, is traits) context.Context {
@@ -64,18 +40,14 @@ func (t *tracer) begin(ctx context.Context, conn *pgx.Conn, sql string, is trait
 		// This is part of a statement that is already guarded, or pgx is about to fail it without asking the server.
 		return context.WithValue(ctx, statementKey{t}, nil)
 	}
-	s := &statement{tracer: t, link: l, traits: is}
+	s := &statement{Context: ctx, tracer: t, link: l, traits: is}
 	if is.neverRefused {
 		s.Continue(ctx, t.cmd, guard.Statement(sql))
 	} else if err := s.Begin(ctx, t.cmd, guard.Statement(sql)); err != nil {
-		ctx = context.WithValue(ctx, statementKey{t}, nil)
-		if ctx.Err() != nil {
-			return ctx
-		}
-		return refuse(ctx, err)
+		return refuse(ctx, statementKey{t}, err)
 	}
-	s.start()
-	l.current.Store(s)
+	s.ctx = s.StreamContext()
+	l.start(s)
 	return s
 }
 

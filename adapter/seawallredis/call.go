@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -23,18 +24,20 @@ type callKey struct{ *hook }
 // while it finds a connection, and then asks for the Deadline to set on that.
 type call struct {
 	guard.Call
-	hook  *hook
-	ctx   context.Context // the command's
-	ends  context.Context // ctx, or wait
-	wait  *guard.Wait     // if the pool may have no free connection
-	block time.Duration
+	hook   *hook
+	caller context.Context
+	ctx    context.Context // the command's
+	ends   context.Context // ctx, or wait
+	wait   *guard.Wait     // if the pool may have no free connection
+	block  time.Duration
 
+	looked    atomic.Bool
 	connected sync.Once
 	deadline  time.Time
 }
 
 func (h *hook) begin(ctx context.Context, name string, block time.Duration) (*call, error) {
-	c := &call{hook: h, block: block}
+	c := &call{hook: h, caller: ctx, block: block}
 	op := guard.Operation{Text: name, Label: commandLabel}
 	if endsTransaction(name) {
 		c.Continue(ctx, h.cmd, op)
@@ -53,8 +56,16 @@ func (h *hook) begin(ctx context.Context, name string, block time.Duration) (*ca
 
 func commandLabel(name string) label.Operation { return label.Operation{strings.ToUpper(name)} }
 
-func (c *call) Done() <-chan struct{} { return c.ends.Done() }
-func (c *call) Err() error            { return c.ends.Err() }
+// Done is the caller's at first, since the command's own costs more than the rest of the guard. The pool looks once
+// before it tries for a connection, and after that only to block.
+func (c *call) Done() <-chan struct{} {
+	if c.wait == nil && !c.looked.Swap(true) {
+		return c.caller.Done()
+	}
+	return c.ends.Done()
+}
+
+func (c *call) Err() error { return c.ends.Err() }
 
 func (c *call) Value(key any) any {
 	if key == (callKey{c.hook}) {

@@ -16,6 +16,7 @@ const stuckStreak = 5
 // the server answers other calls. It is cut short when those fail, or a small pool would hide a hang.
 type Wait struct {
 	context.Context
+	Start    time.Time
 	caller   context.Context
 	cancel   context.CancelCauseFunc
 	cmd      *seawall.Command
@@ -25,7 +26,7 @@ type Wait struct {
 
 // NewWait starts a wait. The caller must call Close.
 func NewWait(ctx context.Context, cmd *seawall.Command, poolSize int) *Wait {
-	w := &Wait{caller: ctx, cmd: cmd, poolSize: poolSize}
+	w := &Wait{Start: time.Now(), caller: ctx, cmd: cmd, poolSize: poolSize}
 	w.Context, w.cancel = context.WithCancelCause(ctx)
 	if timeout := cmd.Settings().Timeout; timeout > 0 {
 		period := timeout + timeout/10 // by when the calls ahead have timed out and been counted

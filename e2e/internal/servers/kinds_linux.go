@@ -38,7 +38,10 @@ func Postgres(t *testing.T) *Server {
 // MariaDB starts MariaDB.
 func MariaDB(t *testing.T) *Server {
 	s, port := newServer(t)
-	options := []string{"--no-defaults", "--datadir=" + s.dir + "/data", "--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=2"}
+	options := []string{
+		"--no-defaults", "--datadir=" + s.dir + "/data", "--tmpdir=" + s.dir, // each start empties its tmpdir
+		"--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=2",
+	}
 	s.prepare(append(append([]string{"mariadb-install-db"}, options...), "--auth-root-authentication-method=normal")...)
 	s.args = append(append([]string{"/usr/sbin/mariadbd"}, options...), "--bind-address=127.0.0.1", "--port="+port, "--socket="+s.dir+"/socket")
 	return s.serveSQL("mysql", "root@tcp("+s.Address+")/test")
