@@ -30,7 +30,7 @@ func readHTTP(err error, status int) (_ meaning, cause string) {
 	if status < 400 || status > 599 {
 		return unknown, ""
 	}
-	if coded, ok := errors.AsType[codedError](err); ok && isAWSOutage(coded.ErrorCode()) {
+	if coded, ok := errors.AsType[codedError](err); ok && IsAWSOutage(coded.ErrorCode()) {
 		return outage, "AWS " + coded.ErrorCode()
 	}
 	return outageIf(status >= 500 || status == 408 || status == 429), "HTTP " + strconv.Itoa(status)
@@ -43,7 +43,7 @@ type codedError interface {
 
 // readAWS reads a service's error, which the SDK usually wraps in one that has the status.
 func readAWS(err error, code string) (_ meaning, cause string) {
-	if isAWSOutage(code) {
+	if IsAWSOutage(code) {
 		return outage, "AWS " + code
 	}
 	if method := reflect.ValueOf(err).MethodByName("ErrorFault"); method.IsValid() && method.Type().NumIn() == 0 && method.Type().NumOut() == 1 {
@@ -55,8 +55,8 @@ func readAWS(err error, code string) (_ meaning, cause string) {
 	return readHTTP(err, httpStatus(err))
 }
 
-// isAWSOutage knows the throttling and the timeouts that AWS reports with status 400.
-func isAWSOutage(code string) bool {
+// IsAWSOutage knows the throttling and the timeouts that AWS reports with status 400.
+func IsAWSOutage(code string) bool {
 	switch code {
 	case "Throttling", "ThrottlingException", "ThrottledException", "RequestThrottled", "RequestThrottledException",
 		"EC2ThrottledException", "TooManyRequestsException", "ProvisionedThroughputExceededException", "RequestLimitExceeded",

@@ -76,3 +76,12 @@ func BenchmarkReadPlainError(b *testing.B) {
 		Read(err)
 	}
 }
+
+// NotFoundError is as ent generates it, in a package of any name.
+type NotFoundError struct{ label string }
+
+func (e *NotFoundError) Error() string { return "diagnose: " + e.label + " not found" }
+
+func TestEntsNotFoundIsAMiss(t *testing.T) {
+	assert.Equal(t, stream.Success, Read(&NotFoundError{"user"}).Answer)
+}

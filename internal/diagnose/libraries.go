@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// This file is the table of the errors that Seawall knows. e2e/errortable checks it against the real libraries.
+// This file is the table of the errors that Seawall knows. e2e/libraries checks it against the real libraries.
 
 // readTyped knows an error by a method, or else by the name of its type. The cause is empty if that name will do.
 //
