@@ -49,7 +49,7 @@ type scale struct {
 	hanging     bool    // and also where they do not
 	holds       bool    // calls would only be held, so one error is enough for an operation
 	manyTenants bool    // so many tenants are failing that the trouble is not a tenant's
-	credit      float32 // more errors that are allowed, since new kinds of call mostly work
+	credit      float32 // more errors that are allowed, since other calls work
 }
 
 func (s scale) reaches(of score, threshold float32) bool {

@@ -14,8 +14,9 @@ const (
 	untriedErrors = 64
 	// untriedErrorsHeld takes its place while such calls would only be held, and so may outlast a blip.
 	untriedErrorsHeld = 12
-	// maxUntriedCredit keeps noise from cutting off one of many tenants that each make a few calls.
-	maxUntriedCredit = 2
+	// maxWorking is how many more errors a part is allowed while calls mostly work. Otherwise noise would now and
+	// then cut off one of the many parts that work.
+	maxWorking = 2
 
 	// A tree is dropped once successes have made up for its errors, at calmShare of their usual weight.
 	// It starts with minExcess, and counts up to maxExcess.
@@ -35,7 +36,8 @@ type tree struct {
 	parts, older map[uint64]*part // a part moves back from older when it is called
 	agedAt       time.Duration
 
-	untried part // stands for the calls that are neither cut off nor known to work
+	untried part    // stands for the calls that are neither cut off nor known to work
+	working float32 // the lead of successes in this trouble over the errors of parts that were working
 	excess  float32
 	only    *part // the one that has had all the errors, if any has
 	errors  int
@@ -57,7 +59,7 @@ func newTree(now time.Duration) *tree {
 // setTroubled starts the evidence for each trouble afresh: a part must show that it still works.
 func (t *tree) setTroubled(troubled bool, now time.Duration) {
 	if troubled && !t.troubled {
-		t.since, t.untried, t.doubtedAt = now, part{}, 0
+		t.since, t.untried, t.working, t.doubtedAt = now, part{}, 0, 0
 	}
 	t.troubled = troubled
 }
@@ -101,7 +103,7 @@ func (t *tree) add(key uint64, whole bool, parent, shared *part) *part {
 func (t *tree) weigh(s scale) scale {
 	root := t.find(0)
 	s.manyTenants = root != nil && root.varied(s)
-	s.credit = min(max(-t.untried.calls.lead, 0), maxUntriedCredit)
+	s.credit = t.working
 	return s
 }
 
@@ -115,14 +117,14 @@ func (t *tree) isCut(p *part) bool {
 }
 
 // judge returns the narrowest part that stops a call, or nil. Then works says whether it is known to work.
-// If a call that is stopped would only be held, it takes less evidence.
+// If a call that is stopped would only be held, that takes less evidence, until some calls are seen to work.
 func (t *tree) judge(l *labels, holds bool) (stop *part, works bool) {
 	leaf := t.find(l.ownKey(l.levels - 1))
 	if leaf != nil && t.isCut(leaf) {
 		return leaf, false
 	}
 	budget := float32(untriedErrors)
-	if holds {
+	if holds = holds && t.working == 0; holds {
 		budget = untriedErrorsHeld
 	}
 	switch stop, since := t.descend(l, t.weigh(scale{waiting: true, hanging: t.hanging, holds: holds})); {
@@ -191,8 +193,10 @@ func (t *tree) try(l *labels, now time.Duration) []*score {
 
 // succeed counts a success of a call that was sent at the given time.
 func (t *tree) succeed(l *labels, sent, now time.Duration, weight float32) {
-	if stop, works := t.judge(l, false); sent >= t.since && !works && (stop == nil || stop == &t.untried) {
-		t.untried.calls.succeed(weight, untriedErrors)
+	if stop, works := t.judge(l, false); sent >= t.since && (stop == nil || !stop.cut) {
+		if t.working = min(t.working+weight, maxWorking); !works {
+			t.untried.calls.succeed(weight, untriedErrors)
+		}
 	}
 	t.excess, t.servedAt = max(t.excess-calmShare*weight, 0), now
 	b := t.grow(l, now)
@@ -209,7 +213,9 @@ func (t *tree) fail(l *labels, scores []*score, sent, now time.Duration) {
 	switch stop, works := t.judge(l, false); {
 	case stop != nil && stop.cut:
 		t.failedAt = now
-	case sent >= t.since && !works:
+	case works:
+		t.working = max(t.working-1, 0)
+	case sent >= t.since:
 		t.untried.calls.lead++
 		t.untried.failedAt = now
 	}
