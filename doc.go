@@ -8,9 +8,14 @@
 //
 //	request cache → fallback → retry → hedge → breaker → rate → bulkhead → timeout → your function
 //
-// [Go] makes the call in the background, [Cached] shares it within a request, and [Command.Begin]
-// guards work that outlives a function call. [Engine.DefineKeyed] makes commands on demand, one for
-// each host, shard or tenant.
+// [Go] makes the call in the background, and [Cached] shares it within a request. [Engine.DefineKeyed]
+// makes commands on demand, one for each host or shard. The packages under adapter guard HTTP, gRPC and
+// databases in one line each, and [Call] is how to write another.
+//
+// # Say what matters
+//
+// With [WithOperation] and [WithTenant], an open circuit refuses only the calls that are failing. With
+// [WithPriority] and the tenant, a limit refuses the least important call of the heaviest tenant.
 //
 // # Handle errors
 //
