@@ -111,7 +111,7 @@ func (a *attempt) startClock(timed bool) {
 
 // refuse ends an attempt whose function will not run.
 func (a *attempt) refuse(kind stream.Kind, err error, cause string) ending {
-	e := ending{kind: kind, err: err, fallback: kind != stream.Canceled}
+	e := ending{kind: kind, err: err, sequel: sequel{fallback: kind != stream.Canceled}}
 	if a.kind == stream.Hedge { // the call does not need it, so nothing is lost
 		a.cmd.breaker.Report(a.ticket, new(stream.Record))
 		return e
