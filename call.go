@@ -127,11 +127,8 @@ func (k *Call) End(err error) error {
 func (k *Call) Discard() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	switch k.phase {
-	case running:
+	if k.phase == running {
 		k.report(k.ticket, new(stream.Record))
-	case overdue:
-		k.cmd.parked.Add(-1)
 	}
 	if k.phase <= overdue {
 		k.relay(new(stream.Record))
@@ -268,5 +265,4 @@ func (k *Call) reportLate(r *stream.Record, t *timing) {
 	}
 	r.Kind |= rest.Kind
 	k.report(nil, &rest)
-	k.cmd.parked.Add(-1)
 }

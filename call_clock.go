@@ -206,7 +206,6 @@ func (k *Call) countIfOverdue(t *timing) {
 	if result.Kind.Has(stream.Timeout) {
 		r.Err = k.explain(context.DeadlineExceeded, result, t)
 	}
-	k.cmd.parked.Add(1)
 	k.report(k.ticket, &r)
 	k.relay(&r)
 	k.phase = overdue

@@ -94,7 +94,7 @@ func (k *Call) relay(r *stream.Record) {
 
 // pass counts one of the Call's records. The Call's lock is held.
 func (r *Relay) pass(from *stream.Record) {
-	c, k := r.cmd, r.call
+	k := r.call
 	const passed = stream.Outcomes | stream.Shed | stream.Local | stream.Began | stream.Broken | stream.Injected
 	record := stream.Record{
 		Kind: from.Kind & passed, At: from.At, Latency: max(from.Latency-from.Queued-r.skipped, 0), Attempt: 1,
@@ -105,10 +105,8 @@ func (r *Relay) pass(from *stream.Record) {
 	case record.Streamed:
 		r.weighStreamEnd(&record, r.beganAt)
 	case record.Running:
-		c.parked.Add(1)
 		r.phase = overdue
 	case r.phase == overdue:
-		c.parked.Add(-1)
 		record.Kind = from.Kind & stream.Late // it has had its outcome
 	case record.Kind.Has(stream.Began):
 		r.weighStreamBeginning(&record)

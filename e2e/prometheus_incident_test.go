@@ -34,7 +34,7 @@ func testAlerts(t *testing.T, r recording) {
 		`"SeawallCircuitOpen",command="mail",drill="true"`, `"SeawallErrorsHigh",command="mail",drill="true"`,
 		`"SeawallCallsLost",command="video"`, `"SeawallErrorsHigh",command="video"`,
 		`"SeawallBulkheadFull",command="reports"`, `"SeawallErrorsHigh",command="reports"`,
-		`"SeawallCallsLost",command="ledger"`, `"SeawallCircuitOpen",command="bank"`,
+		`"SeawallCallsLost",command="ledger"`, `"SeawallCallsLost",command="tax"`, `"SeawallCircuitOpen",command="bank"`,
 		`"SeawallCallsStuck",command="export"`, `"SeawallBadRequests",command="grants"`, `"SeawallReplicaOut",command="orders@east:80"`,
 	}
 	ended := []string{`"SeawallCircuitOpen",command="ads",drill="true"`}

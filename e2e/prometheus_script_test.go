@@ -213,6 +213,7 @@ func (s *script) hangs() {
 	hanging := s.turning(taking(time.Hour, nil))
 	workers(8, s.eng.MustDefine("ledger", seawall.Config{Timeout: seawall.Off}), hanging)
 	workers(1, s.eng.MustDefine("export", seawall.Config{Timeout: seawall.Off}), hanging)
+	workers(4, s.eng.MustDefine("tax", seawall.Config{Role: seawall.Client}), hanging)
 	workers(30, s.eng.MustDefine("bank", seawall.Config{Role: seawall.Client}), hanging)
 }
 

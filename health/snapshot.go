@@ -65,8 +65,8 @@ func (t Tally) ErrorPercent() float64 { return float64(100*t.Errors) / float64(m
 // Load is the calls that a command has under way at one moment.
 type Load struct {
 	InFlight int
-	// Parked counts those in flight that are not waiting for the dependency on a caller's behalf: they
-	// have timed out, their caller has left, or they are waiting for the caller's own upload.
+	// Parked counts those in flight that are not waiting for the dependency on a caller's behalf:
+	// their caller has left, or they are waiting for the caller's own upload.
 	Parked int
 	// Streams counts the answers that have begun and not ended. They are not in flight, and hold no slot.
 	Streams int
