@@ -98,7 +98,7 @@ func TestDocsCheckNoticesMistakes(t *testing.T) {
 	}
 }
 
-// A compiler can import any package that one of the three modules uses.
+// A compiler can import any package that one of the modules uses.
 type compiler struct {
 	files    *token.FileSet
 	importer types.Importer
@@ -108,7 +108,7 @@ type compiler struct {
 func newCompiler(t *testing.T) *compiler {
 	c := &compiler{files: token.NewFileSet(), byName: map[string][]string{}}
 	moduleOf := map[string]string{}
-	for _, module := range []string{"..", ".", "../bench"} {
+	for _, module := range []string{"..", ".", "../bench", "libraries"} {
 		out, err := goList(module, "-e", "-deps", "-test", "-f", "{{if not .ForTest}}{{.Name}} {{.ImportPath}}{{end}}", "std", "./...")
 		require.NoError(t, err)
 		for line := range strings.Lines(out) {
