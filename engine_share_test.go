@@ -153,3 +153,13 @@ func TestAMinorityThatKeepsFailingStaysOpenAfterTheFleetRecovers(t *testing.T) {
 		}
 	})
 }
+
+func TestASuccessFromBeforeTheOutageOverrulesTheFleetOnlyBriefly(t *testing.T) {
+	withSharers(t, 11, func(t *testing.T, all []*sharer) {
+		callEach(all, 0, time.Second)
+		callEach(all[:10], 10, 3*time.Second)
+		assert.Equal(t, breaker.Closed, all[10].State())
+		callEach(all[:10], 10, 3*time.Second)
+		assert.Equal(t, breaker.Open, all[10].State())
+	})
+}

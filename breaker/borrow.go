@@ -15,8 +15,10 @@ const (
 	outageLead = 10
 	// Outside an outage, an instance that makes no more calls counts as failing for failingLife.
 	failingLife = time.Minute
-	// A success up to freshSuccess before the errors began still speaks for its instance.
+	// A success up to freshSuccess before the errors began still speaks for its instance. One from before the
+	// outage was plain does so only for successLife.
 	freshSuccess = 100 * time.Millisecond
+	successLife  = 5 * time.Second
 
 	// Credit lasts as long as creditCalls take to come, within these bounds in seconds.
 	creditCalls                  = 10
@@ -59,6 +61,7 @@ type fleetView struct {
 	since time.Duration // when that last left zero
 
 	outage   bool
+	began    time.Duration
 	reason   Reason
 	credit   float64 // as it was at creditAt
 	creditAt time.Duration
@@ -115,6 +118,11 @@ func (f *fleetView) current(now time.Duration) bool {
 	return f.borrowed.Hosts > 1 && now-f.heardAt < borrowedLife
 }
 
+func (f *fleetView) succeededSince(t, now time.Duration) bool {
+	at := f.own.goodAt
+	return at > t && (now-at < successLife || f.outage && at > f.began)
+}
+
 // update begins or ends the fleet's outage, and reports whether the fleet has recovered.
 func (f *fleetView) update(now time.Duration) (recovered bool) {
 	failing, hosts := int64(f.borrowed.Failing), int64(f.borrowed.Hosts)
@@ -126,7 +134,7 @@ func (f *fleetView) update(now time.Duration) (recovered bool) {
 		f.outage, f.lead = false, 0
 	case !f.outage:
 		if f.lead >= outageLead && 2*failing > hosts {
-			f.outage, f.shortAt, f.reason = true, now, Reason{Cause: FleetEvidence, Count: failing, Of: hosts}
+			f.outage, f.began, f.shortAt, f.reason = true, now, now, Reason{Cause: FleetEvidence, Count: failing, Of: hosts}
 		}
 	case f.chance(now) < 1:
 		f.shortAt = now
@@ -141,10 +149,10 @@ func (f *fleetView) update(now time.Duration) (recovered bool) {
 func (b *Breaker) heedFleet(now time.Duration) {
 	f := b.fleet
 	recovered := f.update(now)
-	works := f.own.standing > 0 && f.own.goodAt > f.since-freshSuccess
+	works := f.own.standing > 0 && f.succeededSince(f.since-freshSuccess, now)
 	b.holdUntil.Store(int64(b.fleetHold(now, works)))
 	if b.outage == nil {
-		if f.outage && f.shortAt == now && !works && !b.failsInPart() {
+		if f.outage && f.shortAt == now && !works && !b.failsInPart(now) {
 			b.trip(f.reason)
 		}
 		return
@@ -166,14 +174,14 @@ func (b *Breaker) heedFleet(now time.Duration) {
 }
 
 // failsInPart reports whether some operations or tenants are cut off while others work.
-func (b *Breaker) failsInPart() bool {
-	return b.tree.Load() != nil && b.fleet.own.goodAt > b.fleet.since && len(b.failingParts()) > 0
+func (b *Breaker) failsInPart(now time.Duration) bool {
+	return b.tree.Load() != nil && b.fleet.succeededSince(b.fleet.since, now) && len(b.failingParts()) > 0
 }
 
 // followsFleet reports whether the fleet, and not the policy's sleep, decides which calls probe the open circuit.
 func (b *Breaker) followsFleet(now time.Duration) bool {
 	f := b.fleet
-	return f != nil && f.outage && f.current(now) && f.own.misses < maxMisses && b.state == Open && b.outage.asked == 0 && !b.failsInPart()
+	return f != nil && f.outage && f.current(now) && f.own.misses < maxMisses && b.state == Open && b.outage.asked == 0 && !b.failsInPart(now)
 }
 
 // probesForFleet draws whether a call is one of the fleet's probes.

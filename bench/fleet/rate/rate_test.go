@@ -157,7 +157,15 @@ func TestDemand(t *testing.T) {
 	})
 }
 
-func TestRollingRestart(t *testing.T) { atEachSize(t, (*simulation).restartAll) }
+// Among ten instances every second is within 3 s of a restart, so the least is under the usual 0.9.
+func TestRollingRestart(t *testing.T) {
+	atEachSize(t, func(s *simulation) { s.check("rolling restart", 0.85, s.restartAll(false)) })
+}
+
+// The dead keep their shares until they are missed, so the fleet may be further under its rate.
+func TestCrashes(t *testing.T) {
+	atEachSize(t, func(s *simulation) { s.check("rolling restart, half by crashes", 0.8, s.restartAll(true)) })
+}
 
 func TestNATSDown(t *testing.T) {
 	atEachSize(t, func(s *simulation) { s.cutOff("NATS down", func(int) int { return sharetest.Offline }) })
@@ -167,14 +175,14 @@ func TestPartition(t *testing.T) {
 	atEachSize(t, func(s *simulation) { s.cutOff("partitioned", func(i int) int { return min(i%3, 1) }) })
 }
 
-// restartAll takes 20 s, and every second instance says no goodbye. A small fleet is allowed the usual time after each restart.
-func (s *simulation) restartAll() {
+// restartAll takes 20 s. A fleet of two is allowed the usual time after each restart.
+func (s *simulation) restartAll(crashes bool) []float64 {
 	const seconds = 20
 	s.run(grace, nil)
 	size, next := len(s.instances), 0
 	used := s.run(seconds, func(ms int) {
 		for ; next < size && next*seconds*1000/size <= ms; next++ {
-			if next%2 == 1 { // it crashes
+			if crashes && next%2 == 1 {
 				s.instances[next].Move(sharetest.Offline)
 			}
 			s.instances[next].stop()
@@ -184,7 +192,7 @@ func (s *simulation) restartAll() {
 	if size <= 2 {
 		used = slices.Concat(used[grace:seconds/2], used[seconds/2+grace:])
 	}
-	s.check("rolling restart", 0.85, used) // with ten, every second is within 3 s of a restart
+	return used
 }
 
 func (s *simulation) countMessages() {
