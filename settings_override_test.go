@@ -21,6 +21,7 @@ func TestAnOverrideExpiresByItselfAndIsLogged(t *testing.T) {
 		require.NoError(t, r.eng.SetOverride(forcedFor(r.Name(), seawall.ForcedOpen, time.Minute)))
 		require.Len(t, r.Status().Overrides, 1)
 		assert.Equal(t, time.Now(), r.Status().Overrides[0].Set)
+		assert.Contains(t, r.Status().Breaker.Reason.String(), "failover")
 		assert.Regexp(t, `override set.*forced_open.*note=failover expires=`, r.log.String())
 
 		time.Sleep(time.Minute - time.Nanosecond)

@@ -140,6 +140,7 @@ func TestAnInstanceThatMayNotShareSaysSoAndWorksAlone(t *testing.T) {
 }
 
 func TestQuietProxiesLearnOfAnOutageButNotFromAThird(t *testing.T) {
+	t.Parallel()
 	c, upstream := startNATSCluster(t), startSharedUpstream(t)
 	var proxies []member
 	for range *fleetSize {

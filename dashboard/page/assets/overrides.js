@@ -30,7 +30,7 @@ export const idOf = (o) => JSON.stringify([o.command, o.settings, !!o.fleet, o.h
 
 /**
  * @param {Override & { unseen?: boolean }} o It is unseen if only the fleet's store has it.
- * @param {number} now @param {string | boolean} lift The label of its button, if it has one. @param {boolean} named
+ * @param {number} now @param {string | false} lift The label of its button, if it has one. @param {boolean} named
  */
 export function overrideNotice(o, now, lift, named) {
   const where = o.host ? `on ${o.host}` : o.fleet && "for the whole fleet";
@@ -40,8 +40,7 @@ export function overrideNotice(o, now, lift, named) {
       h("strong", "", named ? [o.unmatched || o.unseen ? name(o.command) : link(o.command), ": "] : "Overridden: ", name(describe(o))),
       o.note && h("span", "", " ", h("q", "", name(o.note))), " ",
       h("span", "aside", dotted(remaining(o, now), where, doubt))),
-    lift && h("button", { type: "button", class: "button", "data-lift": o.command, "data-override": idOf(o), "aria-busy": String(lift === "Lifting…") },
-      lift === true ? "Lift" : lift));
+    lift && h("button", { type: "button", class: "button", "data-lift": o.command, "data-override": idOf(o), "aria-busy": String(lift === "Lifting…") }, lift));
 }
 
 /** @param {Child[]} rows @param {boolean} whole Whether the server has listed all that it has. @param {string} error */
