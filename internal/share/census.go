@@ -44,6 +44,9 @@ func (s source) of(command string, now time.Time) figures {
 	if !s.live(now) {
 		return figures{Lost: f.Limited + f.Lost}
 	}
+	if now.Sub(s.heard) > round+step {
+		f.Unsure = f.Limited
+	}
 	return f
 }
 

@@ -44,10 +44,10 @@ type message struct {
 
 // figures describe one command on any number of instances, and can be added up.
 type figures struct {
-	// Limited counts the instances with a fleet rate, New those of them that have just started, and Lost those
-	// that fell silent without leaving.
+	// Limited counts the instances with a fleet rate, and Unsure those of them that have just started or are late,
+	// as when one replaces another. Lost counts those that fell silent without leaving.
 	Limited int     `json:"limited,omitempty"`
-	New     int     `json:"new,omitempty"`
+	Unsure  int     `json:"unsure,omitempty"`
 	Lost    int     `json:"lost,omitempty"`
 	Demand  float64 `json:"demand,omitempty"` // calls a second
 
@@ -60,7 +60,7 @@ type figures struct {
 
 func (f *figures) add(g figures) {
 	f.Limited += g.Limited
-	f.New += g.New
+	f.Unsure += g.Unsure
 	f.Lost += g.Lost
 	f.Demand += g.Demand
 	f.Sharing += g.Sharing
@@ -100,7 +100,7 @@ func decode(data []byte, instances int) (m message, _ error) {
 func (m *message) possible(instances int) bool {
 	for name, f := range m.Commands {
 		if len(name) > limit.NameBytes || !within(instances, f.Limited, f.Lost, f.Sharing) ||
-			!within(f.Limited, f.New) || !within(f.Sharing, f.Failing) || !within(maxAmount, f.Demand, f.Calls, f.News) {
+			!within(f.Limited, f.Unsure) || !within(f.Sharing, f.Failing) || !within(maxAmount, f.Demand, f.Calls, f.News) {
 			return false
 		}
 	}

@@ -11,8 +11,8 @@ const (
 	// be gone while their parts still count, so a share grows by no more than cautiousGrowth in a step.
 	cautionTime    = round + step
 	cautiousGrowth = 1.03
-	// newTime is how long an instance is new. By then one that died as it started has been missed.
-	newTime = 2 * expiry
+	// newTime is how long an instance is new. By then one that died as it started is known to be late.
+	newTime = 2*round + round/2
 	// meterMemory is the weight of the earlier rounds in a rate. It is small, so that shares follow a shift in 3 s.
 	meterMemory = 0.3
 )
@@ -36,7 +36,7 @@ type splitter struct {
 	// claimed is the demand that its share follows. It is a round old, so that the others have heard of it.
 	claimed float64
 	// size is the number of parts: the most instances that were heard at once, less those known to have gone. It
-	// leaves out new ones, so that one which replaces a dead one takes over its part. Peak has them too.
+	// leaves out the unsure, so that an instance which replaces a dead one takes over its part. Peak has them too.
 	size, peak int
 
 	began   time.Time
@@ -50,7 +50,7 @@ type splitter struct {
 func (s *splitter) report(f *figures, now time.Time) {
 	s.claimed = s.meter.rate
 	s.meter.rate = min(s.meter.read(float64(s.limit.Demand()), now), s.rate)
-	f.Limited, f.New, f.Demand = 1, s.isNew(now), s.meter.rate
+	f.Limited, f.Unsure, f.Demand = 1, s.isNew(now), s.meter.rate
 }
 
 func (s *splitter) isNew(now time.Time) int {
@@ -80,7 +80,7 @@ func (s *splitter) update(others figures, now time.Time, online time.Duration, a
 
 func (s *splitter) fairShare(others figures, now time.Time) float64 {
 	live := others.Limited + 1
-	s.size = max(live-others.New-s.isNew(now), min(s.size, live+others.Lost))
+	s.size = max(live-others.Unsure-s.isNew(now), min(s.size, live+others.Lost))
 	s.peak = max(live, min(s.peak, live+others.Lost))
 	if live == 1 { // it cannot tell whether the new ones were replacements
 		return 1 / float64(s.peak)

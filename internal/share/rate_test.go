@@ -188,18 +188,20 @@ func TestCutOffInstancesNeitherExceedTheRateNorStarve(t *testing.T) {
 	}
 }
 
-func TestAFleetThatHasJustStartedKeepsItsSharesWithoutNATS(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		f := &tapFleet{T: t, network: sharetest.New(1, time.Millisecond, 0)}
-		for range 5 {
-			f.taps = append(f.taps, f.start(0, fleetRate))
-		}
-		time.Sleep(2 * time.Second)
-		for _, p := range f.taps {
-			p.Move(sharetest.Offline)
-		}
-		f.expect(0.99, 1.01)
-	})
+func TestAFleetThatHasJustStartedKeepsItsSharesWhenItIsSplit(t *testing.T) {
+	for _, sides := range [][]int{{0, 0, 1, 1, 1}, {0, 1, 2, 3, 4}} {
+		synctest.Test(t, func(t *testing.T) {
+			f := &tapFleet{T: t, network: sharetest.New(1, time.Millisecond, 0)}
+			for range sides {
+				f.taps = append(f.taps, f.start(0, fleetRate))
+			}
+			time.Sleep(2300 * time.Millisecond)
+			for i, p := range f.taps {
+				p.Move(sides[i])
+			}
+			f.expect(0.99, 1.01)
+		})
+	}
 }
 
 func TestALongOutageKeepsTheSharesAndANewcomerTakesATenth(t *testing.T) {
