@@ -64,7 +64,7 @@ func (b *Breaker) causesBehind(now time.Time, why Reason) []health.Cause {
 	switch {
 	case why.Cause == ProbesFailed && b.probeCause != "": // its record has not been folded yet
 		return []health.Cause{{Text: b.probeCause, Count: 1, First: now, Last: now}}
-	case why.Cause == ProbesFailed, why.Cause == SlowRate, why.Cause == ModeChanged:
+	case why.Cause == ProbesFailed, why.Cause == SlowRate, why.Cause == ModeChanged, why.Cause == FleetEvidence:
 		return nil
 	default:
 		return b.tracker.CausesOfLast(why.Count)

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -14,8 +15,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/dashboard"
 	"github.com/seawall-go/seawall/feed"
+	"github.com/seawall-go/seawall/fleet"
+	"github.com/seawall-go/seawall/stream"
 )
 
 func TestTheFleetsPageFindsTheOddHostOut(t *testing.T) {
@@ -86,8 +90,8 @@ func TestADeadHostIsNeverGoodNews(t *testing.T) {
 	bad, good := shop(t), shop(t)
 	trip(t, bad.MustDefine("ledger", seawall.Config{Window: time.Hour}))
 	failing, healthy := serve(bad), serve(good)
-	fleet := startSeawall(t, "fleet", "--listen", "0", "--expiry", "3s", failing.URL+"/seawall.stream", healthy.URL+"/seawall.stream")
-	p := openPage(t, fleet.url("fleet"))
+	aggregator := startSeawall(t, "fleet", "--listen", "0", "--expiry", "3s", failing.URL+"/seawall.stream", healthy.URL+"/seawall.stream")
+	p := openPage(t, aggregator.url("fleet"))
 	p.awaitText("#summary h2", "ledger is open")
 	p.awaitText("#summary", "On "+failing.Listener.Addr().String())
 	evaluate[chromedp.Void](p, `window.seen = new Set(), new MutationObserver(() => seen.add(summary.firstChild.className))`+
@@ -104,4 +108,40 @@ func TestADeadHostIsNeverGoodNews(t *testing.T) {
 
 	p.do(chromedp.Navigate(startSeawall(t, "fleet", "--listen", "0", failing.URL).url("fleet")))
 	p.awaitText(".summary.down h2", "No target can be reached")
+}
+
+func TestAFleetsPageSaysWhatToCheckWhichHostIsSlowAndWhatIsShared(t *testing.T) {
+	hosts := fleet.New(&fleet.Options{Expiry: time.Hour})
+	t.Cleanup(hosts.Close)
+	inbox, err := hosts.Inbox("nats")
+	require.NoError(t, err)
+	inbox.SetAddress("nats://bus.test:4222")
+	inbox.SetError(nil)
+	p := openPage(t, servePage(t, hosts))
+	p.awaitText("#summary", "No instance has reported through nats://bus.test:4222")
+
+	var sequence uint64
+	send := func(host string, latency time.Duration, change func(*feed.Command)) {
+		eng := newEngine(t)
+		eng.MustDefine("pay", seawall.Config{}).Record(stream.Record{Kind: stream.Success, Latency: latency})
+		r := feed.Sample(eng)
+		r.Commands[0].FleetRate, r.Commands[0].RateShare = 90, 30
+		change(&r.Commands[0])
+		sequence++
+		data, err := json.Marshal(fleet.Message{Version: feed.Version, Instance: host, Host: host, Sequence: sequence, Report: *r})
+		require.NoError(t, err)
+		inbox.Receive(data)
+	}
+	for host, latency := range map[string]time.Duration{"web-1": time.Millisecond, "web-2": time.Second / 2, "web-3": time.Millisecond} {
+		send(host, latency, func(*feed.Command) {})
+	}
+	p.awaitText("#summary", "Worst on web-2")
+
+	send("web-3", time.Millisecond, func(c *feed.Command) {
+		c.State, c.Trip = breaker.Open, &feed.Transition{Time: c.Since, To: breaker.Open, Reason: feed.ReasonOf(breaker.Reason{Cause: breaker.FleetEvidence, Count: 2, Of: 3})}
+	})
+	p.awaitText("#summary h2", "pay is open on 1 of 3 hosts, on other instances' evidence")
+	p.do(chromedp.Click(chromedp.CSS(tileOf("pay") + " a")))
+	p.awaitText(".members thead", "Rate limit")
+	p.awaitText(".members tbody td:last-child", "30/s")
 }

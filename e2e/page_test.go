@@ -244,9 +244,11 @@ func TestChartsGiveTheirValuesToKeyboardAndTouch(t *testing.T) {
 func TestThePageFitsAPhoneAndFollowsTheTheme(t *testing.T) {
 	eng, long := shop(t), strings.Repeat("W", 256)
 	trip(t, eng.MustDefine(long, seawall.Config{Group: long}))
+	require.NoError(t, eng.SetOverride(seawall.Override{Command: long, Config: seawall.Config{Timeout: time.Second}, Note: long}))
 	p := openPage(t, servePage(t, eng))
 	p.do(chromedp.EmulateViewport(320, 700))
 	p.awaitText("#summary", long)
+	p.awaitText("#incidents", long)
 	p.choose("#group", "group")
 	overflow := func(element string) int { return evaluate[int](p, element+".scrollWidth - "+element+".clientWidth") }
 	assert.Zero(t, overflow("document.documentElement"))
@@ -264,7 +266,10 @@ func TestThePageFitsAPhoneAndFollowsTheTheme(t *testing.T) {
 	assert.Equal(t, light, evaluate[string](p, background))
 
 	p.do(chromedp.Click(chromedp.CSS(".verdict a")))
-	p.awaitText("dialog[open]", long)
+	p.awaitText("dialog[open] .incidents", long)
+	assert.Zero(t, overflow(`document.querySelector("dialog")`))
+	p.do(chromedp.Click(chromedp.CSS("dialog[open] .incidents a")))
+	p.awaitText("dialog[open] .events", "Circuit open")
 	assert.Zero(t, overflow(`document.querySelector("dialog")`))
 }
 

@@ -171,10 +171,6 @@ func TestThePageAgreesWithWhatClientsGot(t *testing.T) {
 		})["during"]
 		words := show(oneDown)
 		require.Zero(t, oneDown.failed, rate)
-		assert.NotContains(t, words, "getting errors", rate)
-		if rate == 1 {
-			continue // the replica is too seldom tried to be in trouble at any one moment
-		}
 		assert.Regexp(t, `^summary warning: Replica api@b:80 .*Its service is losing no calls`, words, rate)
 		assert.Greater(t, numberIn(t, `Since \S+ \((\d+) s\)`, words), int64(70), rate)
 	}

@@ -199,6 +199,9 @@ func (c *Command) refusing() Condition {
 	if c.Hosts != nil && c.Hosts.Open < c.Hosts.Reporting {
 		is.What += fmt.Sprintf(" on %d of %d hosts", c.Hosts.Open, c.Hosts.Reporting)
 	}
+	if c.Trip != nil && c.Trip.Reason.Cause == breaker.FleetEvidence {
+		is.What += ", on other instances' evidence"
+	}
 	if len(c.CutOff) > 0 {
 		is.What += " for " + breaker.Parts(c.CutOff).String()
 		if c.RecentOffered > c.RecentLost { // or else nothing else is being called

@@ -193,6 +193,9 @@ func hasLatency(r *stream.Record) bool {
 // count adds n records that are like r.
 func (t *Tracker) count(b *slice, r *stream.Record, n int) {
 	kinds := r.Kind
+	if r.Streamed {
+		kinds &^= stream.Injected // its beginning has counted that
+	}
 	if r.Forced && kinds.Has(stream.Outcomes|stream.Began) {
 		if kinds |= stream.WouldRefuse; kinds.Has(stream.Failure | stream.Timeout) {
 			kinds |= stream.WouldRefuseError
