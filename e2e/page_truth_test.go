@@ -252,7 +252,7 @@ func TestTheDetailShowsWhatIsCutOffShedStreamedAndAdvised(t *testing.T) {
 	p.awaitText(tileOf("pay"), "Streams1/2")
 	p.choose("#search", "timed out")
 	p.do(chromedp.Click(chromedp.CSS(tileOf("pay") + " a")))
-	for _, text := range []string{"Partly open", "refuses only theserefund", "Low11", "1 broke", "The timeout of 1h0m0s is far above"} {
+	for _, text := range []string{"Partly open", "circuit refusesrefund", "Low11", "1 broke", "The timeout of 1h0m0s is far above"} {
 		p.awaitText("dialog[open]", text)
 	}
 

@@ -203,10 +203,7 @@ func (c *Command) refusing() Condition {
 		is.What += ", on other instances' evidence"
 	}
 	if len(c.CutOff) > 0 {
-		is.What += " for " + breaker.Parts(c.CutOff).String()
-		if c.RecentOffered > c.RecentLost { // or else nothing else is being called
-			is.What += "; the rest is served"
-		}
+		is.What += c.cutOffText()
 		if c.LostPercent < downPercent && !c.losingLatest() {
 			is.Level = Warning
 		}
@@ -215,6 +212,19 @@ func (c *Command) refusing() Condition {
 		is.Level = Warning // a circuit stays open until a call comes, but nobody is losing by it
 	}
 	return is
+}
+
+// cutOffText is empty if all that is being called is cut off, since a list would then hide a total outage.
+func (c *Command) cutOffText() string {
+	const fewParts = 3
+	switch text := " for " + breaker.Parts(c.CutOff).String(); {
+	case c.RecentOffered > c.RecentLost:
+		return text + "; the rest is served"
+	case c.Offered > c.Lost && len(c.CutOff) <= fewParts:
+		return text
+	default:
+		return ""
+	}
 }
 
 func (c *Command) losing(level Level) Condition {

@@ -257,6 +257,9 @@ func TestAServersRouteWithNoCircuitIsGoodUnlessAnOperatorDisabledIt(t *testing.T
 func TestAnOpenCircuitSaysWhatItCutsOffAndWhetherTheRestIsServed(t *testing.T) {
 	c := feed.Command{State: breaker.Open, CutOff: []string{"POST /pay/:id/confirm"}, RecentOffered: 9, RecentLost: 9}
 	c.Assess()
+	assert.Equal(t, "is open", c.Condition.What)
+	c.Rolling = rolling(map[stream.Kind]uint64{stream.Success: 1})
+	c.Assess()
 	assert.Equal(t, "is open for POST /pay/:id/confirm", c.Condition.What)
 	c.RecentOffered++
 	c.Assess()

@@ -15,6 +15,9 @@ export const isTrouble = (level) => level === "down" || level === "warning";
 /** @param {State} state */
 export const isRefusing = (state) => state === "open" || state === "half_open" || state === "forced_open";
 
+/** Whether its circuit refuses some calls, while others are answered. @param {Command} c */
+export const isPartlyOpen = (c) => !!c.cut_off && isRefusing(c.state) && (c.recent_offered ?? 0) > (c.recent_lost ?? 0);
+
 /** A command's trouble as one paragraph: since when, why, what callers get, and what happens next. @param {Command} c @param {Report} report */
 export function tell(c, report) {
   const now = report.time;

@@ -45,7 +45,7 @@ function body(whole, report, cursor, controls) {
     c.overrides && h("div", "", c.overrides.map((o) => controls.notice(o, now, false))),
     controls.form(whole),
     figures(c),
-    c.cut_off && section("The circuit refuses only these", h("ul", "names", c.cut_off.map((part) => h("li", "", name(part))))),
+    c.cut_off && section("What the circuit refuses", h("ul", "names", c.cut_off.map((part) => h("li", "", name(part))))),
     causes(c, now),
     shed(c),
     trial(c),

@@ -2,7 +2,7 @@
 
 /** @import { Child } from "./dom.js" */
 /** @import { Command, Distribution, Level, State } from "./records.js" */
-import { isRefusing, isTrouble, stateLevels } from "./condition.js";
+import { isPartlyOpen, isTrouble, stateLevels } from "./condition.js";
 import { h } from "./dom.js";
 import * as format from "./format.js";
 import { linkTo } from "./view.js";
@@ -39,7 +39,7 @@ export const stateBadge = (state, text = format.words(state)) => badge(state, st
 export function commandBadge(state, level, c) {
   const hosts = c?.hosts;
   if (c?.no_circuit) return badge("idle", "idle", "No circuit");
-  if (c?.cut_off && isRefusing(state) && (c.recent_offered ?? 0) > (c.recent_lost ?? 0)) return badge(state, level, "Partly open");
+  if (c && isPartlyOpen(c)) return badge(state, level, "Partly open");
   if (state === "closed" && isTrouble(level)) return badge("idle", "idle", "Closed");
   return stateBadge(state, hosts?.open && hosts.reporting > 1 ? `${hosts.open} of ${hosts.reporting} open` : undefined);
 }

@@ -5,7 +5,7 @@
 /** @import { Command, Hosts, Row, Whole } from "./records.js" */
 /** @import { Report } from "./report.js" */
 import { bars, busiest, plot, rule, stepsOf } from "./charts.js";
-import { isTrouble, nextStep, oddity } from "./condition.js";
+import { isPartlyOpen, isTrouble, nextStep, oddity } from "./condition.js";
 import { h } from "./dom.js";
 import * as format from "./format.js";
 import { remaining } from "./overrides.js";
@@ -56,7 +56,7 @@ function caption({ command: c, detail }, report) {
   const override = c.overrides?.find((o) => o.settings.mode) ?? c.overrides?.at(-1);
   const overridden = override && `${c.drill ? "drill" : "override"}: ${remaining(override, now)}`;
   if (why) {
-    const evidence = c.cut_off ? `refusing ${c.cut_off.join(", ")}` : why;
+    const evidence = isPartlyOpen(c) ? `refusing ${c.cut_off?.join(", ")}` : why;
     const lead = (c.drill ? "Drill: " : "") + (cause ?? format.capital(evidence));
     return h("p", "caption",
       h("strong", { class: cause ? "" : "wraps", title: lead }, level === "warning" && icon("warning"), lead),
