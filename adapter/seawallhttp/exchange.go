@@ -158,7 +158,7 @@ func (x *exchange) mayRetryStream(err error) bool {
 }
 
 func (x *exchange) fallBack(_ context.Context, cause error) (*attempt, error) {
-	resp, err := x.transport.options.Fallback(x.req, cause)
+	resp, err := x.transport.options.Fallback(x.req, cause) //nolint:bodyclose // it is the result
 	if err != nil || resp == nil {
 		return nil, cmp.Or(err, cause)
 	}

@@ -71,11 +71,30 @@ func startServer(t *testing.T, major int, h http.Handler) *httptest.Server {
 
 func startInMemory(t *testing.T, major int, h http.Handler) *httptest.Server {
 	listener := bufconn.Listen(64 << 10)
-	server := startOn(t, listener, major, h)
+	server := startOn(t, piped{listener}, major, h)
 	server.Client().Transport.(*http.Transport).DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return listener.DialContext(ctx)
 	}
 	return server
+}
+
+// piped puts a [net.Pipe] before each connection. A bufconn's read deadline can strike after it has been lifted,
+// which makes net/http cancel the next request.
+type piped struct{ net.Listener }
+
+func (l piped) Accept() (net.Conn, error) {
+	buffered, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	server, end := net.Pipe()
+	for _, pair := range [][2]net.Conn{{buffered, end}, {end, buffered}} {
+		go func() {
+			_, _ = io.Copy(pair[0], pair[1])
+			pair[0].Close()
+		}()
+	}
+	return server, nil
 }
 
 func startOn(t *testing.T, listener net.Listener, major int, h http.Handler) *httptest.Server {

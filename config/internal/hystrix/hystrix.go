@@ -109,6 +109,7 @@ func onIf(on bool) seawall.Switch {
 	return seawall.Off
 }
 
+// Command implements [source.Format].
 func (h *Settings) Command(name string, defaults, own seawall.Config) seawall.Config {
 	inCode := inTerms(own)
 	if l := h.commands.named[name]; l != nil && own.Role == seawall.Server {
@@ -159,6 +160,7 @@ func (h *Settings) Command(name string, defaults, own seawall.Config) seawall.Co
 	return cfg
 }
 
+// Bulkhead implements [source.Format].
 func (h *Settings) Bulkhead(name string, own seawall.BulkheadConfig) seawall.BulkheadConfig {
 	t := h.pools.stack(name, hystrixDefaults(), terms{
 		coreSize: own.MaxConcurrent, maximumSize: own.MaxConcurrent, queueSize: own.Queue, queueThreshold: own.Queue,
@@ -184,12 +186,14 @@ func compareLimits(a, b int) int {
 	return cmp.Compare(rank(a), rank(b))
 }
 
+// Names implements [source.Format].
 func (h *Settings) Names() source.Names {
 	commands := h.zuul.services()
 	maps.Copy(commands, source.Starts(h.commands.named))
 	return source.Names{Commands: commands, Bulkheads: source.Starts(h.pools.named), Collapsers: source.Starts(h.collapsers.named)}
 }
 
+// CommandOrigin implements [source.Format].
 func (h *Settings) CommandOrigin(name, key string) source.Origin {
 	o := h.commands.origin(name, key, commandProperties)
 	switch key {
@@ -218,6 +222,7 @@ func (h *Settings) CommandOrigin(name, key string) source.Origin {
 	return o
 }
 
+// BulkheadOrigin implements [source.Format].
 func (h *Settings) BulkheadOrigin(name, key string) source.Origin {
 	return h.pools.origin(name, key, poolProperties)
 }
