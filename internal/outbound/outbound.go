@@ -71,7 +71,7 @@ func (d Direct) RoundTrip(req *http.Request) (*http.Response, error) { return d(
 // Send sends the trip's request through base, as [http.RoundTripper] does. Afterwards the request's context must
 // end, or [Trip.End] must be called.
 func (s *Sender) Send(t *Trip, base http.RoundTripper) (*http.Response, error) {
-	t.sender = s
+	t.sender, t.base = s, base
 	switch base.(type) {
 	case *http.Transport, Direct:
 		if t.Stream != nil {
@@ -90,7 +90,7 @@ func (s *Sender) Send(t *Trip, base http.RoundTripper) (*http.Response, error) {
 		}
 		resp, err = base.RoundTrip(again)
 	}
-	return p.finish(base, resp, err)
+	return p.finish(resp, err)
 }
 
 // again returns a copy of the request with a new body, if there can be one.
@@ -111,11 +111,14 @@ func (t *Trip) again() (_ *http.Request, ok bool) {
 }
 
 // finish learns what it can from a round trip that may have used a connection.
-func (t *progress) finish(base http.RoundTripper, resp *http.Response, err error) (*http.Response, error) {
+func (t *progress) finish(resp *http.Response, err error) (*http.Response, error) {
 	t.returned.Store(true)
 
 	t.mu.Lock()
 	t.stopConnecting()
+	if t.silence != nil {
+		t.silence.Stop()
+	}
 	last, stopped := t.last, t.stopped
 	t.mu.Unlock()
 	switch {
@@ -126,8 +129,8 @@ func (t *progress) finish(base http.RoundTripper, resp *http.Response, err error
 		t.noteAnswer()
 	case last.http1:
 		t.learnFromLoss(last)
-	default:
-		t.retireIfSilent(base, last)
+	case t.gaveUp(last):
+		t.retireIfSilent()
 	}
 	if err == nil {
 		return resp, nil

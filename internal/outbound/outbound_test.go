@@ -348,6 +348,21 @@ func TestATimeoutOnASilentHTTP2ConnectionLeadsToANewOne(t *testing.T) {
 	})
 }
 
+func TestACallerThatLeavesOrWaitsOnAlsoLeadsToANewConnection(t *testing.T) {
+	for leavesAfter, wait := range map[time.Duration]time.Duration{200 * time.Millisecond: time.Second, time.Minute: 11 * time.Second} {
+		withRig(t, true, serve, func(t *testing.T, r *rig) {
+			require.NoError(t, r.do("GET /", nil))
+			synctest.Wait()
+			r.each(func(c *conn) { c.silent.Store(true) })
+			ctx, cancel := context.WithCancel(t.Context())
+			time.AfterFunc(leavesAfter, cancel)
+			go func() { _, _ = r.send(ctx, new(outbound.Trip), "GET /", nil) }()
+			time.Sleep(wait)
+			assert.NoError(t, r.do("GET /", nil))
+		})
+	}
+}
+
 func TestTimeoutsOnAWorkingHTTP2ConnectionHarmNothing(t *testing.T) {
 	var runs atomic.Int32
 	withRig(t, true, func(w http.ResponseWriter, req *http.Request) {

@@ -39,6 +39,7 @@ type progress struct {
 	refusals   int       // tries that it did not
 	firstSent  time.Time // over HTTP/1
 	connecting *time.Timer
+	silence    *time.Timer
 	stopped    error // why the trip canceled itself
 }
 
@@ -149,14 +150,16 @@ func (t *progress) gotConn(info httptrace.GotConnInfo) {
 	t.nextTry(try{conn: info.Conn, began: time.Now(), idle: info.IdleTime})
 }
 
-// writing is the first moment at which the protocol is knt.trace. Over HTTP/1 it is also the last at which a
+// writing is the first moment at which the protocol is known. Over HTTP/1 it is also the last at which a
 // request can be held back, by closing its connection. net/http then takes another.
 func (t *progress) writing(http1 bool) {
 	t.mu.Lock()
 	last := &t.last
 	last.started, last.http1 = true, http1
 	switch {
-	case !http1 || last.conn == nil:
+	case last.conn == nil:
+	case !http1:
+		t.watchSilence()
 	case t.stopped != nil:
 		last.skipped = true
 	case t.sends > 0:

@@ -9,9 +9,11 @@ import (
 )
 
 const (
-	// silentTime is how long a request that is canceled must have waited, for that to put its connection in
-	// doubt. It is also the least time between two retirements.
-	silentTime = time.Second
+	// An HTTP/2 connection is in doubt when a request has waited on it for longSilence, or has timed out, or is
+	// canceled after shortSilence.
+	shortSilence, longSilence = 100 * time.Millisecond, 10 * time.Second
+	// retireGap is the least time between two retirements.
+	retireGap = time.Second
 	// retireTime is the longest that a retirement holds up the caller, as when the connection's writes are stuck.
 	retireTime = 20 * time.Millisecond
 )
@@ -25,23 +27,37 @@ func (t *progress) noteAnswer() {
 	}
 }
 
-// retireIfSilent makes later requests take a new connection, if this one gave up on an HTTP/2 connection that
-// has answered nothing since. net/http would go on using a dead one for minutes.
-func (t *progress) retireIfSilent(base http.RoundTripper, last try) {
-	now := time.Now()
-	gaveUp := errors.Is(context.Cause(t.ctx.Context), context.DeadlineExceeded) || t.ctx.Err() != nil && now.Sub(last.began) >= silentTime
-	if !gaveUp || !last.started || last.heard {
+// watchSilence is for a request with a long timeout, or none. t.mu is held.
+func (t *progress) watchSilence() {
+	if t.silence == nil {
+		t.silence = time.AfterFunc(longSilence, t.retireIfSilent)
+	}
+}
+
+// gaveUp reports whether the request has ended because its caller was tired of waiting.
+func (t *progress) gaveUp(last try) bool {
+	ended := context.Cause(t.ctx.Context)
+	return errors.Is(ended, context.DeadlineExceeded) || ended != nil && time.Since(last.began) >= shortSilence
+}
+
+// retireIfSilent makes later requests take a new connection, if this one's has answered nothing since it was
+// sent. net/http would go on using a dead HTTP/2 connection for minutes.
+func (t *progress) retireIfSilent() {
+	t.mu.Lock()
+	last, now := t.last, time.Now()
+	t.mu.Unlock()
+	if !last.started || last.http1 || last.heard {
 		return
 	}
 	h := t.sender.host(t.req.URL.Host)
 	h.mu.Lock()
-	silent := h.answered.Before(last.began) && h.retired.Before(last.began) && now.Sub(h.retired) >= silentTime
+	silent := h.answered.Before(last.began) && h.retired.Before(last.began) && now.Sub(h.retired) >= retireGap
 	if silent {
 		h.retired = now
 	}
 	h.mu.Unlock()
 	if silent {
-		retire(base, &t.req)
+		retire(t.base, &t.req)
 	}
 }
 

@@ -19,6 +19,7 @@ type Trip struct {
 	Reopen func() (io.ReadCloser, error)
 
 	sender *Sender
+	base   http.RoundTripper
 	ctx    tripContext
 	req    http.Request
 }
