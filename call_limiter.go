@@ -65,7 +65,7 @@ func (a *attempt) passLimiter(p *passes) error {
 // note keeps what the attempt's outcome says of the latency. An error says nothing, and nor does a drill.
 func (l *limited) note(r *stream.Record) {
 	if r.Kind.Has(stream.Success|stream.BadRequest|stream.Timeout|stream.Canceled) && !r.Kind.Has(stream.Injected) {
-		l.latency.Store(int64(r.Latency - r.Queued))
+		l.latency.Store(int64(r.Latency - r.Queued + min(r.Queued, l.pass.Lag))) // Queued, unless zero, includes the lag
 		l.answered.Store(r.Kind.Has(stream.Success | stream.BadRequest))
 	}
 }

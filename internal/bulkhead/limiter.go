@@ -3,9 +3,9 @@ package bulkhead
 import (
 	"cmp"
 	"runtime"
-	"slices"
 	"time"
 
+	"github.com/seawall-go/seawall/internal/label"
 	"github.com/seawall-go/seawall/internal/limit"
 )
 
@@ -17,6 +17,11 @@ const (
 	// shedFor is how long after a refusal the queue stays short, and limitFor how long after a wait the limit lasts.
 	shedFor  = time.Second
 	limitFor = 5 * time.Second
+
+	patienceMemory = 8 // calls
+	// The short queue grows by one for each call that finds a slot idle, and shrinks by this for each refusal. So
+	// it is long only when the load is close to the capacity.
+	slackPerRefusal = 0.1
 )
 
 // A Limiter is a bulkhead that finds its own size. It limits calls only while they queue somewhere behind it,
@@ -25,14 +30,19 @@ const (
 type Limiter struct {
 	queue
 	control
-	held   int      // by calls that count against the limit
-	active bool     // it may set a limit; a client whose calls are all alike needs only its breaker's
-	routes []*Route // with calls in flight, or answers in this round
+	held     int      // by calls that count against the limit
+	patience float64  // the mean of recent calls', in seconds
+	slack    float64  // the room that has proved necessary, beyond the short queue
+	routes   []*Route // with calls in flight, or answers in this round
 
-	newestAnswered                          time.Time // when the newest call that has been answered began
-	heardAt, neededAt, refusedAt, retriedAt time.Time
-	timer                                   *time.Timer // looks for stalled routes while calls wait
-	timerSet                                bool
+	activeUntil         time.Time
+	newestAnswered      time.Time // when the newest call that has been answered began
+	heardAt             time.Time // when the last answer came
+	neededAt, refusedAt time.Time // when a call last met the limit, and was last refused
+	retriedAt           time.Time // when a stale route last got another chance
+
+	timer    *time.Timer // looks for stalled routes while calls wait
+	timerSet bool
 }
 
 // Limit is the number of calls that may run at once, or 0 while there is no limit.
@@ -49,9 +59,15 @@ func (r *Route) Limit() int {
 // Enter takes a slot, and waits for one if it may. It fails with [ErrFull], [ErrExpired] or the context's error.
 func (r *Route) Enter(request Request) (*Pass, error) {
 	l, p := r.limiter, newPass(request)
-	p.route, p.name = r, cmp.Or(p.name, r.name) // with no tenants, the routes share fairly
+	var operation label.Operation
+	if r.server {
+		p.name = cmp.Or(p.name, r.name) // with no tenants, the routes share fairly
+	} else {
+		operation = label.OperationOf(request.Context)
+	}
 
 	l.mu.Lock()
+	p.route = r.of(operation)
 	if request.NoDeadline {
 		request.Patience = min(request.Patience, max(defaultPatience, seconds(2*l.latency)))
 	}
@@ -68,6 +84,7 @@ func (r *Route) Enter(request Request) (*Pass, error) {
 	}
 	if r.server {
 		runtime.Gosched()
+		p.Lag = time.Since(p.since)
 	}
 	return p, nil
 }
@@ -77,7 +94,12 @@ func (l *Limiter) join(p *Pass, patience time.Duration) (time.Duration, error) {
 	now, r := time.Now(), p.route
 	l.lapse(now)
 	l.meet(p, now)
-	l.active = r.server || len(l.tenants.byKey) > 1
+	if patience > 0 {
+		l.patience += (patience.Seconds() - l.patience) / patienceMemory
+	}
+	if r.server || l.tenants.differs(p.tenant) {
+		l.activeUntil = now.Add(forgetAfter)
+	}
 	if l.delay == 0 {
 		r.fresh = 0
 	} else if len(r.held)+r.exempted == 0 && now.Sub(r.heardAt) > staleAfter && now.Sub(l.retriedAt) > staleAfter/10 {
@@ -94,7 +116,9 @@ func (l *Limiter) join(p *Pass, patience time.Duration) (time.Duration, error) {
 		return 0, ErrFull
 	}
 	if l.room, l.elastic = limit.Waiters, true; now.Sub(l.refusedAt) < shedFor {
-		l.room = l.shortQueue()
+		if l.room = l.shortQueue() + int(l.slack); l.held < l.slots() {
+			l.slack++
+		}
 	}
 	err := l.queue.join(l, p, patience)
 	switch {
@@ -102,7 +126,7 @@ func (l *Limiter) join(p *Pass, patience time.Duration) (time.Duration, error) {
 		l.force(p)
 		return 0, nil
 	case err != nil && patience > 0:
-		l.neededAt, l.refusedAt = now, now
+		l.neededAt, l.refusedAt, l.slack = now, now, max(l.slack-slackPerRefusal, 0)
 	case p.Waited:
 		l.neededAt = now
 	}
@@ -112,7 +136,12 @@ func (l *Limiter) join(p *Pass, patience time.Duration) (time.Duration, error) {
 // cautious reports whether r's calls wait at a limit for which there is no evidence yet. Without one, a sudden
 // overload fills the queue behind us before it shows. But it delays healthy bursts, so it is only for calls that
 // have an order to keep.
-func (l *Limiter) cautious(r *Route) bool { return len(l.tenants.byKey) > 1 && !r.stalled() }
+func (l *Limiter) cautious(r *Route) bool {
+	return len(l.tenants.byKey) > 1 && !r.stalled() && l.active(l.tenants.seen)
+}
+
+// active reports whether the limiter may set a limit. A client whose calls are all alike needs only its breaker's.
+func (l *Limiter) active(now time.Time) bool { return now.Before(l.activeUntil) }
 
 // shortQueue is the room that keeps the slots busy, and adds little to the latency.
 func (l *Limiter) shortQueue() int { return l.slots()/3 + 2 }
@@ -129,7 +158,7 @@ func (l *Limiter) waitedInVain(p *Pass, err error) error {
 		l.force(p)
 		return nil
 	case l.phase != watching && now.Sub(p.since).Seconds() > l.latency:
-		l.refusedAt = now
+		l.refusedAt, l.slack = now, 0
 		l.tenants.forgetBelow(p.rank)
 		for int(l.queued.Load()) > l.shortQueue() && !l.tenants.outranks(l.tenants.last().tenant) {
 			l.answer(l.tenants.last(), false)
@@ -188,99 +217,5 @@ func (l *Limiter) list(r *Route) {
 }
 
 func (*Limiter) soonest(int) time.Duration { return 0 }
-
-// Release frees the slot of a call that tells nothing of the latency.
-func (l *Limiter) Release(p *Pass) { p.Finish(0, false) }
-
-// Finish frees a slot of a [Limiter], in place of Release. The call was answered after that latency, or else
-// had been waiting that long when it timed out or its caller left. Zero means that it tells nothing.
-func (p *Pass) Finish(latency time.Duration, answered bool) {
-	r := p.route
-	l := r.limiter
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	now := time.Now()
-	switch {
-	case answered:
-		l.answered(p, latency, now)
-	case l.phase == watching && r.usual > 0 && latency.Seconds() > r.usual && !l.overtaken(p):
-		l.observe(p, min(latency.Seconds(), maxUnanswered*r.usual), now)
-	}
-	if p.exempt {
-		r.exempted--
-	} else if p.slot > 0 {
-		r.free(p, now)
-	}
-	l.serve(l)
-}
-
-func (l *Limiter) answered(p *Pass, latency time.Duration, now time.Time) {
-	r := p.route
-	if r.answered(latency, now); !p.exempt {
-		if l.heardAt = now; p.since.After(l.newestAnswered) {
-			l.newestAnswered = p.since
-		}
-	}
-	if l.delay > 0 && (p.exempt || l.phase != probing && l.ratio >= slowRatio) {
-		r.compare(latency.Seconds())
-	}
-	switch {
-	case latency <= 0:
-	case p.exempt && l.phase != watching: // it says nothing of the queue
-	case l.settled(p.since, now):
-		l.list(r)
-		r.add(latency.Seconds(), l.ratio)
-		l.observe(p, latency.Seconds(), now)
-	}
-}
-
-// observe adds a call to the round, and acts on the round if that completes it.
-func (l *Limiter) observe(p *Pass, latency float64, now time.Time) {
-	if l.round.add(latency, p.route.usual, int(p.Held), l.held); !l.roundIsOver(now) {
-		return
-	}
-	l.writeOffStalled(now)
-	l.endRound(now)
-	l.routes = slices.DeleteFunc(l.routes, func(r *Route) bool {
-		r.sum, r.answers, r.listed = 0, 0, len(r.held) > 0
-		return !r.listed
-	})
-}
-
-// overtaken reports whether a later call has been answered. If p has not, it has hung and is in no queue.
-func (l *Limiter) overtaken(p *Pass) bool { return l.newestAnswered.After(p.since) }
-
-// writeOffStalled stops counting the calls that have hung, and those of routes that get no answers. They must
-// not keep the slots from calls that work.
-func (l *Limiter) writeOffStalled(now time.Time) {
-	for _, r := range l.routes {
-		stallTime := r.stallTime(l.latency)
-		stalled := len(r.held) > 0 && now.Sub(r.heardAt) >= stallTime
-		if stalled && !r.stalled() {
-			r.stalledAt = now
-		}
-		for _, p := range slices.Backward(r.held) { // free moves the last into p's place
-			if stalled || now.Sub(p.since) >= stallTime && l.overtaken(p) {
-				r.free(p, now)
-			}
-		}
-	}
-}
-
-func (l *Limiter) checkLater() {
-	l.timerSet = true
-	wait := max(seconds(l.latency), minStall) / 2
-	if l.timer != nil {
-		l.timer.Reset(wait)
-		return
-	}
-	l.timer = time.AfterFunc(wait, func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.timerSet = false
-		l.writeOffStalled(time.Now())
-		l.serve(l)
-	})
-}
 
 func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }

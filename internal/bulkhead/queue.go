@@ -43,6 +43,8 @@ type Pass struct {
 	Held int32
 	// Waited says that the call had to wait.
 	Waited bool
+	// Lag is how long a server's call then waited for a processor, which is a part of its latency to a [Limiter].
+	Lag time.Duration
 
 	retry  bool
 	name   string

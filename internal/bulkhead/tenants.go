@@ -150,6 +150,16 @@ func (ts *tenants) outranks(t *tenant) bool {
 	return ts.isLight(t)
 }
 
+// differs reports whether another priority is in use beside t's, or a tenant that is heavier by more than chance.
+func (ts *tenants) differs(t *tenant) bool {
+	for i := range ts.classes {
+		if other := ts.classes[i].heaviest; other != nil && (other.rank != t.rank || other.usage() > 2*t.demand()+spareWaiters) {
+			return true
+		}
+	}
+	return false
+}
+
 // forgetBelow is for when a call of that priority has waited in vain, so less important calls are no longer in its way.
 func (ts *tenants) forgetBelow(rank stream.Priority) {
 	for i := range rank.Index() {

@@ -16,6 +16,7 @@ const (
 // A round sums the latencies of some calls in a row, and what those would have been with no queue.
 type round struct {
 	began                 time.Time
+	counted               float64 // the calls that were not exempt
 	calls, load, peak     float64
 	met                   float64 // the sum of each call's latency times the load when it began
 	latency, usual        float64

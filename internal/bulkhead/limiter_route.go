@@ -1,12 +1,15 @@
 package bulkhead
 
 import (
+	"cmp"
 	"context"
+	"hash/maphash"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/seawall-go/seawall/internal/label"
+	"github.com/seawall-go/seawall/internal/limit"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -18,10 +21,12 @@ const (
 	// maxUnanswered is the most that a call with no answer counts for, in usual latencies, since it may have hung.
 	maxUnanswered = 4
 	// recentAnswers is the number of answers over which a route's recent latency is taken.
-	recentAnswers = 16
+	recentAnswers = 128
 
 	// A route that has had no answer for staleAfter gets another chance to show that it is not in the queue.
 	staleAfter = time.Second
+	// spareExempt is how many calls a fast route may have beyond twice its present number.
+	spareExempt = 32
 
 	// A route is slow at slowRatio times its usual latency. Its usual latency may be off by usualError.
 	slowRatio  = 1.25
@@ -41,6 +46,9 @@ type Route struct {
 	labeled atomic.Bool
 	skipped atomic.Int32 // how many more calls need no slot, if positive
 
+	operations map[uint64]*Route // by hash
+	seed       maphash.Seed
+
 	held      []*Pass // the calls in flight that count against the limit
 	exempted  int     // and the number that never did
 	heardAt   time.Time
@@ -49,6 +57,7 @@ type Route struct {
 
 	usual, known  float64 // the latency with no queue, and the number of answers behind that figure
 	recent, fresh float64 // the same for the latency beside the present queue
+	allowance     float64 // of exempt calls; it grows with fast answers, so that a wrong guess lets no flood through
 	sum, answers  float64 // in this round
 	beforeCut     float64 // its latency before the limit was last cut, or 0
 }
@@ -73,6 +82,24 @@ func (r *Route) Try(ctx context.Context) bool {
 	return r.skipped.Load() > 0 && r.skipped.Add(-1) >= 0
 }
 
+// of returns the route for one of a client's operations, since their latencies differ as a server's routes' do.
+func (r *Route) of(operation label.Operation) *Route {
+	if len(operation) == 0 {
+		return r
+	}
+	if r.operations == nil {
+		r.operations, r.seed = map[uint64]*Route{}, maphash.MakeSeed()
+	}
+	var hash uint64
+	for _, part := range operation {
+		hash = 31*hash + maphash.String(r.seed, part)
+	}
+	if r.operations[hash] == nil && len(r.operations) < limit.LimitedOperations {
+		r.operations[hash] = &Route{limiter: r.limiter}
+	}
+	return cmp.Or(r.operations[hash], r)
+}
+
 func (r *Route) answered(latency time.Duration, now time.Time) {
 	r.heardAt, r.stalledAt = now, time.Time{}
 	if latency < instantLatency && r.limiter.phase == watching {
@@ -93,13 +120,19 @@ func (r *Route) add(latency, ratio float64) {
 func (r *Route) compare(latency float64) {
 	r.fresh++
 	r.recent += (latency - r.recent) / min(r.fresh, recentAnswers)
+	if latency-r.usual < r.limiter.delay/2 {
+		r.allowance = min(r.allowance+2, float64(2*r.exempted+spareExempt))
+	} else {
+		r.allowance *= 0.75
+	}
 }
 
 // learn takes this round's answers into the usual latency, after keeping that share of the earlier ones.
 func (r *Route) learn(keep float64) {
 	if r.known *= keep; r.answers > 0 {
 		r.known += r.answers
-		r.usual += (r.sum - r.answers*r.usual) / r.known
+		change := (r.sum - r.answers*r.usual) / r.known
+		r.usual, r.recent = r.usual+change, r.recent+change
 	}
 }
 
@@ -107,15 +140,15 @@ func (r *Route) learn(keep float64) {
 // not use what is overloaded, so refusing its calls would help nobody.
 func (r *Route) isFast() bool {
 	delay := r.limiter.delay
-	if !r.server || delay == 0 || r.usual == 0 {
+	if delay == 0 || r.usual == 0 {
 		return false
 	}
 	most := r.recent - (1-usualError)*r.usual
-	return r.fresh == 0 || most < delay/10 || most < delay/2 && r.recent < slowRatio*r.usual
+	return r.fresh == 0 || most < delay/20 || most < delay/2 && r.recent < slowRatio*r.usual
 }
 
-// exempt reports whether another call may go around the limit. The route's allowance grows with the evidence.
-func (r *Route) exempt() bool { return float64(r.exempted) <= 2*r.fresh && r.isFast() }
+// exempt reports whether another call may go around the limit.
+func (r *Route) exempt() bool { return float64(r.exempted) <= r.allowance && r.isFast() }
 
 func (r *Route) stallTime(latency float64) time.Duration {
 	return max(seconds(stallFactor*max(r.usual, r.recent, latency)), minStall)

@@ -1,0 +1,93 @@
+package bulkhead
+
+import (
+	"math"
+	"time"
+)
+
+const (
+	// A queue shows as latency that rises by riseFactor, surgeRises times in a row and each time with loadFactor
+	// times the load, to queueRatio times the usual.
+	riseFactor = 1.4
+	surgeRises = 2
+	loadFactor = 1.2
+	queueRatio = 2
+
+	// A slower dependency makes it rise once, but that can span rounds, in which throughput is under usualShare of
+	// the usual. In such a slump it takes slumpRises, or a slump that has lasted slumpLatencies.
+	usualShare     = 0.8
+	slumpRises     = 3
+	slumpLatencies = 2
+
+	// A queue matters once it has minQueue calls, and would take urgentShare of their patience to drain.
+	minQueue    = 6
+	urgentShare = 0.6
+
+	// usualMemory is how long the usual latency and load are remembered, and workMemory the usual throughput.
+	usualMemory = 30 * time.Second
+	workMemory  = time.Second
+)
+
+// watch looks for a queue, and learns the usual latencies and load meanwhile.
+func (l *Limiter) watch(m measure, r *round, now time.Time) {
+	age := now.Sub(r.began).Seconds()
+	keep := math.Exp(-age / usualMemory.Seconds())
+	if l.before.ratio == 0 {
+		l.learn(0)
+		m.ratio = 1
+		l.before, l.roseAt = m, now
+	}
+	l.countRises(m, now)
+	if l.delay = 0; m.ratio >= riseFactor {
+		l.delay = queueDelay(l.routes)
+	}
+
+	if l.queueMatters(m, r, now) && l.active(now) {
+		l.engage(m, r, now)
+		return
+	}
+
+	switch {
+	case m.ratio < 1/queueRatio:
+		l.learn(0)
+	case m.ratio < slowRatio || now.Sub(l.roseAt).Seconds() > max(workMemory.Seconds(), 4*l.latency):
+		l.learn(keep)
+		l.before.ratio = max(l.before.ratio*l.relearnedRatio()/m.ratio, 1)
+		l.work += (m.work - l.work) * min(age/workMemory.Seconds(), 1)
+	}
+
+	// By Little's law, work times ratio is the load that the answered calls met. A limit that they have not
+	// tested yet must not rise.
+	if l.limit *= keep; m.ratio < riseFactor || m.work*m.ratio >= float64(l.slots())/headroom {
+		l.limit = max(l.limit, headroom*r.peak)
+	}
+}
+
+// countRises counts how often in a row the latency has risen with the load.
+func (l *Limiter) countRises(m measure, now time.Time) {
+	switch before := l.before; {
+	case m.ratio >= riseFactor*before.ratio:
+		recovering := l.rises > 0 && before.work < usualShare*l.work && m.work > headroom*before.work
+		if m.met >= loadFactor*before.met && !recovering {
+			l.rises++
+		}
+		l.before, l.roseAt = m, now
+	case m.ratio < max(before.ratio/riseFactor, slowRatio), m.met >= 2*before.met && m.ratio < loadFactor*before.ratio:
+		l.before, l.rises = m, 0
+		l.before.ratio = max(m.ratio, 1)
+	}
+}
+
+// queueMatters reports whether the rises are those of a queue that is still growing, and will soon make calls late.
+func (l *Limiter) queueMatters(m measure, r *round, now time.Time) bool {
+	backlog := l.held + int(l.queued.Load())
+	if l.backlog = max(l.backlog, backlog); l.rises == 0 {
+		l.backlog, l.calmAt = backlog, now
+	}
+	rising := l.rises >= surgeRises
+	if m.work < usualShare*l.work {
+		rising = l.rises >= slumpRises || rising && now.Sub(l.calmAt).Seconds() >= slumpLatencies*l.latency
+	}
+	urgent := float64(backlog)*now.Sub(r.began).Seconds() >= urgentShare*l.patience*r.counted
+	return rising && urgent && backlog >= max(l.backlog, minQueue) && m.ratio >= queueRatio
+}
