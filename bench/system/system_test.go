@@ -132,7 +132,7 @@ func TestIncidents(t *testing.T) {
 				assert.Zero(t, results[standard].total()+results[adaptive].total())
 			}
 			if i.surge > 0 {
-				assert.Less(t, results[adaptive].lost[0], results[adaptive].sent[0]/20, "checkouts")
+				assert.Less(t, results[adaptive].lost[0], results[none].lost[0]/2, "checkouts")
 			}
 		})
 	}
