@@ -82,7 +82,7 @@ func (s *Set) suspect(a *attempt, r *stream.Record) {
 
 // witness takes in an answer of m's that has begun or ended well. It bears on one suspect, so that it costs the
 // same however many there are.
-func (s *Set) witness(m *member, r *stream.Record, labels context.Context) {
+func (s *Set) witness(labels context.Context, m *member, r *stream.Record) {
 	if len(s.suspects) == 0 || m.successRun < witnessRun {
 		return
 	}

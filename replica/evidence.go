@@ -24,6 +24,8 @@ type record struct {
 	oddShare   float64       // a moving average of its odd answers and failures
 	answers    int           // in that average, up to oddSamples
 
+	stuckFor time.Duration // how long reviews have found it busy, with no answer that ended well
+
 	generation uint32        // of its circuit, which counts the times that it has closed
 	successRun int           // its successes since its last failure
 	succeeded  time.Duration // when it last did, on the engine's clock
@@ -76,13 +78,14 @@ func (s *Set) learnAnswer(a *attempt, r *stream.Record, callerLeft bool) {
 		s.noteOutcome(m, false)
 	}
 	if good && !callerLeft {
-		s.witness(m, r, a.call.labels)
+		s.witness(a.call.labels, m, r)
 	}
 	s.learnSpeed(a, r)
 	s.learnOddness(a, r, callerLeft)
 	// Only an answer that has ended well sets the standard, or one that begins at once and stalls would.
 	if good && r.Kind.Has(stream.Success) && m.scores[odd] < freeScore {
 		m.addLatency(r.Latency)
+		m.stuckFor = 0
 	}
 }
 

@@ -70,6 +70,15 @@ func TestAReplicaThatStallsAfterItsAnswerBeginsGetsFewCalls(t *testing.T) {
 	}
 }
 
+func TestASlowReplicaIsBetterThanOneThatStalls(t *testing.T) {
+	simulate(t, 1, 2, client, func(t *testing.T, c *cluster) {
+		c.run(3, 10*time.Second)
+		c.stream(takes(time.Hour), "0")
+		c.set(takes(200*time.Millisecond), "1")
+		assert.Less(t, c.run(3, time.Minute).visits["0"], 10, "of 180")
+	})
+}
+
 func TestOpenStreamsAreLoadAndShowOnTheirReplicas(t *testing.T) {
 	simulate(t, 1, 3, client, func(t *testing.T, c *cluster) {
 		c.stream(takes(time.Hour), addresses(3)...)

@@ -10,6 +10,8 @@ const (
 	reviewInterval = 100 * time.Millisecond
 	// scoreDecay is how much of a score is forgotten in each second that has calls, so that an avoided replica is tried again.
 	scoreDecay = 0.5
+	// A replica is stuck after several reviews, which is about a second at a few calls a second.
+	stuckAfter = 3 * reviewInterval
 	// A new or recovered replica goes from coldShare of a full load to all of it in warmUp.
 	coldShare = 0.1
 	warmUp    = 10 * time.Second
@@ -76,6 +78,9 @@ func (m *member) age(now time.Time, elapsed time.Duration) {
 		if m.scores[of] = min(m.scores[of], maxScore); of != failing || !m.lastWasBad[failing] {
 			m.scores[of] = max(m.scores[of]-scoreDecay*elapsed.Seconds(), 0)
 		}
+	}
+	if m.stuckFor += elapsed; m.inFlight.Load() == 0 {
+		m.stuckFor = 0
 	}
 	if age := now.Sub(m.joined); age < warmUp {
 		m.warmth = coldShare + (1-coldShare)*float64(max(age, 0))/float64(warmUp)

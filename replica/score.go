@@ -85,18 +85,23 @@ const logOfGoodCall = -0.223
 func rebase(members []*member, of symptom) {
 	best := math.Inf(1)
 	for _, m := range members {
-		if m.inService() {
+		if m.inService() && (of != slow || m.works()) {
 			if best = min(best, m.scores[of]); best == 0 {
 				return
 			}
 		}
 	}
 	for _, m := range members {
-		if m.inService() {
+		if m.inService() && !math.IsInf(best, 1) {
 			m.scores[of] = max(m.scores[of]-best, 0)
 			m.setCost()
 		}
 	}
+}
+
+// works reports whether the replica would be a better choice than one that is only slow.
+func (r *record) works() bool {
+	return r.stuckFor < stuckAfter && max(r.scores[failing], r.scores[odd]) < 2*freeScore
 }
 
 // penalty is how many times its scores multiply a replica's cost. A failure counts in full until the replica
