@@ -26,6 +26,7 @@ type load struct {
 	fixed   []*seawall.Command
 	tenants *seawall.Keyed
 	service *replica.Set
+	labeled []context.Context // with each operation, tenant and priority
 
 	mu   sync.Mutex
 	made map[*seawall.Command]uint64
@@ -48,8 +49,14 @@ func newLoad(eng *seawall.Engine) *load {
 		{Hedge: 200 * time.Microsecond, Attempts: 2, Backoff: seawall.Zero},
 		{HedgePercentile: 95, WindowCalls: 50},
 		{Rate: 20_000, Burst: 10, Queue: 1, CountLocal: seawall.On},
+		{MaxStreams: 2, Queue: 1, InjectErrors: 5},
+		{Role: seawall.Server, Policy: seawall.Adaptive},
 	} {
 		l.fixed = append(l.fixed, eng.MustDefine(fmt.Sprint("fixed-", i), cfg))
+	}
+	for i := range 60 {
+		ctx := seawall.WithOperation(context.Background(), "op", strconv.Itoa(i%4))
+		l.labeled = append(l.labeled, seawall.WithPriority(seawall.WithTenant(ctx, strconv.Itoa(i%5)), seawall.Priority(i%3-1)))
 	}
 	l.tenants = measure.Must(eng.DefineKeyed("tenant/", seawall.KeyedConfig{MaxKeys: 50, Idle: 20 * time.Millisecond}))
 	l.service = measure.Must(replica.New(eng.MustDefine("service", seawall.Config{Attempts: 2, Backoff: seawall.Zero, Hedge: time.Millisecond}), "0", "1", "2"))
@@ -74,7 +81,11 @@ func (l *load) call(random *rand.Rand, calls int) {
 			cmd = l.tenants.Get(strconv.Itoa(era/2*20 + random.IntN(40)))
 		}
 		made[cmd]++
-		callOnce(cmd, random.IntN(20_000), random.IntN(100), (era+n)%8 == 0)
+		ctx, operation := context.Background(), random.IntN(2*len(l.labeled))
+		if operation < len(l.labeled) {
+			ctx = l.labeled[operation]
+		}
+		callOnce(ctx, cmd, random.IntN(20_000), random.IntN(100), (era+n)%8 == 0 || (era+n)%8 == 4 && operation%4 != 0)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -99,13 +110,13 @@ func (l *load) callReplica(fate int, sick string) {
 	})
 }
 
-func callOnce(cmd *seawall.Command, fate, form int, sick bool) {
+func callOnce(ctx context.Context, cmd *seawall.Command, fate, form int, sick bool) {
 	defer func() {
 		if p := recover(); p != nil && p != "planned" {
 			panic(p)
 		}
 	}()
-	ctx, cancel := context.Background(), func() {}
+	cancel := func() {}
 	if fate < 200 {
 		ctx, cancel = context.WithTimeout(ctx, 5*time.Millisecond)
 	}
@@ -136,8 +147,16 @@ func callOnce(cmd *seawall.Command, fate, form int, sick bool) {
 	switch {
 	case form < 50:
 		_ = cmd.Run(ctx, work)
-	case form < 88:
+	case form < 78:
 		_, _ = seawall.Do(ctx, cmd, fetch, seawall.Fallback(func(context.Context, error) (int, error) { return 0, nil }))
+	case form < 88:
+		if call, err := cmd.Begin(ctx); err == nil {
+			defer call.End(errDown) //nolint:errcheck // it counts only after a panic
+			streaming := call.StreamContext()
+			if fate < 2 || call.Answer(nil) == nil { // those fates wait for the timeout, which Answer lifts
+				_ = call.End(work(streaming))
+			}
+		}
 	case form < 98:
 		if call, err := cmd.Begin(ctx); err == nil {
 			defer call.End(errDown) //nolint:errcheck // it counts only after a panic
@@ -158,7 +177,7 @@ func (l *load) audit(final bool) error {
 		counted := func() uint64 { return s.Total.Calls() }
 		if !eventually(func() bool {
 			s = cmd.Status()
-			return counted() >= made && s.InFlight+s.Parked+s.Bulkhead.InFlight+s.Bulkhead.Queued == 0
+			return counted() >= made && s.InFlight+s.Parked+s.Streams+s.Bulkhead.InFlight+s.Bulkhead.Queued == 0
 		}) || counted() != made {
 			return fmt.Errorf("%s: %d calls made and %d counted; %+v; %+v", cmd.Name(), made, counted(), s.Load, s.Bulkhead)
 		}

@@ -68,7 +68,7 @@ func soak(calls int, seed uint64) error {
 	eng.Close()
 
 	fmt.Printf("%d calls in %v\n", load.audited, time.Since(start).Round(time.Second))
-	for kind := range (stream.Outcomes | stream.Hedge | stream.Limited).Each() {
+	for kind := range (stream.Outcomes | stream.Hedge | stream.Limited | stream.Broken | stream.Injected).Each() {
 		fmt.Printf("  %-16v %d\n", kind, load.counts.Of(kind))
 		problems = append(problems, expect(load.counts.Of(kind) > 0, "no call ended as %v", kind))
 	}
