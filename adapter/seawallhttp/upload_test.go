@@ -171,3 +171,27 @@ func TestTheMiddlewaresOwnAnswersDoNotWaitForAnUpload(t *testing.T) {
 		})
 	}
 }
+
+func TestAQuietRPCStreamOutlastsItsTimeoutAndIsJudgedByItsEnd(t *testing.T) {
+	for _, want := range []stream.Kind{stream.Success, stream.Failure} {
+		synctest.Test(t, func(t *testing.T) {
+			server := startInMemory(t, 2, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if message, _ := io.ReadAll(r.Body); want == stream.Success {
+					_, _ = w.Write(message)
+					return
+				}
+				panic(http.ErrAbortHandler)
+			}))
+			transport, cmd := guard(t, server.Client().Transport, seawall.Config{Timeout: 5 * time.Second})
+			body, client := io.Pipe()
+			time.AfterFunc(time.Hour, func() { client.Close() })
+			req := request(t, "POST", server.URL, body)
+			req.Header.Set("Content-Type", "application/grpc")
+			resp, err := transport.RoundTrip(req)
+			if assert.Equal(t, want == stream.Success, err == nil, err); err == nil {
+				resp.Body.Close()
+			}
+			assert.Equal(t, counts{want: 1}, outcomes(cmd))
+		})
+	}
+}
