@@ -197,8 +197,12 @@ func (k *Call) returned(err error, more, open bool) (_ ending, cutOff bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	switch {
+	case k.phase > overdue && more: // the function has called Answer already
+		return ending{kind: stream.Began}, false
 	case k.phase > overdue:
-		panic("seawall: the function of DoCall must not call Answer, End or Discard")
+		e := k.end(err, false)
+		e.err = cmp.Or(e.err, err)
+		return e, false
 	case more:
 		return k.answer(err), k.ctx.is(expired)
 	default:

@@ -19,7 +19,8 @@ func Do[T any](ctx context.Context, c *Command, fn func(context.Context) (T, err
 
 // DoCall is [Do] for an adapter, whose function gets each attempt's [Call]. If fn returns true for more, its
 // answer has begun and goes on. That is reported as by [Call.Answer], and whoever gets the result must call
-// [Call.End], as must a [Release] function. fn itself calls neither.
+// [Call.End], as must a [Release] function. fn itself may call only Answer, for a stream
+// whose first answer can rightly take hours.
 func DoCall[T any](ctx context.Context, c *Command, fn func(*Call) (v T, more bool, err error), options ...Option[T]) (T, error) {
 	j := job[T]{cmd: c, adapt: fn}
 	j.apply(options)
