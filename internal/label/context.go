@@ -9,12 +9,14 @@ import (
 	"github.com/seawall-go/seawall/stream"
 )
 
-// The keys of the labels. An adapter's own context can answer them in its Value method, and so work a
-// label out only if it is asked for.
 type (
-	OperationKey struct{} // its value is an Operation
-	TenantKey    struct{} // a string
-	PriorityKey  struct{} // a stream.Priority
+	// OperationKey is the key of an [Operation]. An adapter's own context can answer this and the other keys in
+	// its Value method, and so work a label out only if it is asked for.
+	OperationKey struct{}
+	// TenantKey is the key of a string.
+	TenantKey struct{}
+	// PriorityKey is the key of a [stream.Priority].
+	PriorityKey struct{}
 )
 
 // OperationOf returns ctx's operation, or nil.
