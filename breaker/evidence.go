@@ -82,7 +82,7 @@ func (b *Breaker) witness(records []stream.Record) {
 		if r.Kind.Has(stream.Outcomes) {
 			own.Asked++
 		}
-		latency := max(r.Latency-r.Queued, 0).Seconds()
+		latency := float64(max(r.Latency-r.Queued, 0)) * 1e-9 // healthy calls come here, so it avoids division
 		if r.Streamed { // its length says nothing of the load
 			latency = own.usual
 		}
@@ -93,7 +93,11 @@ func (b *Breaker) witness(records []stream.Record) {
 			own.Failing, own.standing = true, max(own.standing-1, 0)
 		case !r.Healthy():
 		case latency <= target/2:
-			seen.Passed, seen.Credit = seen.Passed+1, seen.Credit+min(target/latency, answerCredit)
+			credit := float64(answerCredit)
+			if latency*answerCredit > target {
+				credit = target / latency
+			}
+			seen.Passed, seen.Credit = seen.Passed+1, seen.Credit+credit
 			own.Failing, own.standing, own.goodAt, own.misses = false, min(own.standing+1, maxStanding), now, 0
 			answers, latencies = answers+1, latencies+latency
 		default:

@@ -227,6 +227,7 @@ func BenchmarkCall(b *testing.B) {
 				cmd = eng.MustDefine("pay", c.cfg)
 				b.Cleanup(network.Join(eng.Shared).Leave)
 			}
+			time.Sleep(3 * time.Second) // until the shares have settled
 			for b.Loop() {
 				if err := cmd.Run(context.Background(), func(context.Context) error { return nil }); err != nil {
 					b.Fatal(err)
