@@ -245,7 +245,9 @@ func (k *Call) conclude(err error, t *timing, answered bool) ending {
 	default:
 		k.report(k.ticket, &r)
 	}
-	k.release(callSlots)
+	if k.release(callSlots); e.retry && !k.final {
+		k.release(streamSlot) // or the body of a failure could keep out its own retry
+	}
 	k.relay(&r)
 	k.announce(&r)
 	return e

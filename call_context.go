@@ -132,7 +132,8 @@ func (c *callContext) newBacking() *backing {
 		return afterTimeout
 	case state&returned != 0:
 		return afterReturn
-	case state&movable != 0, c.timeout() == Off && c.callerDue != 0:
+	case state&movable != 0, c.callerDue != 0 && (c.timeout() == Off || c.callerDue < c.start+c.timeout()):
+		// Under an earlier deadline WithDeadline would set no timer either, and that deadline may yet be lifted.
 		ctx, cancel := context.WithCancelCause(c.parent)
 		return &backing{Context: ctx, cancelCause: cancel}
 	case c.timeout() == Off:

@@ -134,9 +134,8 @@ func (j *job[T]) execute(ctx context.Context) (v T, e ending) {
 		v, e.err = j.fallBack(&a, v, e)
 	}
 	if e.err != nil && !a.final { // a server further out may have to tell its own caller why
-		if e.kind.Has(stream.Rejected | stream.Shed) {
-			hop.NoteShed(ctx)
-		} else if retries && e.retry && (a.number > 1 || j.retryIf == nil) {
+		hop.NoteLost(ctx, e.kind)
+		if retries && e.retry && (a.number > 1 || j.retryIf == nil) {
 			hop.NoteRetried(ctx)
 		}
 	}

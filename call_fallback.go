@@ -10,7 +10,7 @@ import (
 func (j *job[T]) fallBack(a *attempt, v T, e ending) (T, error) {
 	c, s, cause := a.cmd, a.settings, e.err
 	if j.set&hasFallback == 0 || !e.fallback || s.Fallbacks != On {
-		a.note(a.unanswered(e))
+		a.note(a.unanswered(e) &^ e.kind) // the end of a stream has counted its own error
 		return v, cause
 	}
 	j.discard(v, cause)

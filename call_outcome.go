@@ -257,8 +257,8 @@ func (a *attempt) announce(r *stream.Record) {
 	if r.Kind.Has(stream.Rejected | stream.Local | stream.Canceled) {
 		a.cmd.logExcused(r)
 	}
-	if r.Kind.Has(stream.Rejected|stream.Shed) && r.Kind.Has(stream.ErrorReturned) {
-		hop.NoteShed(a.parent)
+	if r.Kind.Has(stream.ErrorReturned) {
+		hop.NoteLost(a.parent, r.Kind)
 	}
 	if !r.Kind.Has(stream.Began) {
 		a.cmd.runHooks(a.parent, r)

@@ -216,3 +216,14 @@ func TestContinueIsNeverRefusedAndDiscardCountsNothing(t *testing.T) {
 		require.NoError(r.T, r.Run(r.Context(), succeed), "the slot and the probe are free")
 	})
 }
+
+func TestTheBodyOfAFailureDoesNotKeepOutItsRetry(t *testing.T) {
+	withCommand(t, seawall.Config{MaxStreams: 1, Attempts: 3}, func(r rig) {
+		last, err := seawall.DoCall(r.Context(), r.Command, func(call *seawall.Call) (*seawall.Call, bool, error) {
+			return call, true, errDown
+		}, seawall.Release((*seawall.Call).Discard))
+		require.Equal(r.T, errDown, err)
+		last.Discard()
+		assert.Equal(r.T, []int{3, 0}, []int{r.total(stream.Failure), r.total(stream.Rejected)})
+	})
+}

@@ -8,11 +8,11 @@
 // DeadlineExceeded for [seawall.ErrTimeout]. In the process that made them they also match those with
 // [errors.Is].
 //
-// Unless a setting says otherwise, a client waits 15 s, and a server has no timeout and no circuit.
+// Unless a setting says otherwise, a client waits until the caller's deadline or else for a minute, and a server
+// has no timeout and no circuit.
 //
-// The timeout covers the opening of a stream, and never cuts one that is open. A stream is judged by
-// its status if it ends within half the timeout, or a second if that is less. One that lasts longer
-// counts as a success then. An open stream holds no bulkhead slot.
+// The timeout covers the opening of a stream, and never cuts one that is open. A stream holds no bulkhead slot,
+// and is judged by its status, however late that comes.
 //
 // Every type here is safe for concurrent use.
 package seawallgrpc

@@ -43,9 +43,7 @@ func (b *body) attach(a *attempt, judged error) {
 		resp.Body = &upgraded{conn, a.ctx.call}
 		return
 	}
-	if resp.Body, b.sized = b, resp.ContentLength > 0; !b.sized {
-		b.events = newEvents(resp.Header)
-	}
+	resp.Body, b.sized, b.events = b, resp.ContentLength > 0, newEvents(resp.Header)
 }
 
 func (b *body) Read(p []byte) (int, error) {

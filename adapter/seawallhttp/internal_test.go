@@ -244,3 +244,36 @@ func TestHowAnAnswerEndsCountsOnBothSides(t *testing.T) {
 		})
 	}
 }
+
+func TestAFailureAfterToleratedSheddingIsStillAnError(t *testing.T) {
+	overBothInMemory(t, func(t *testing.T, start func(http.Handler) *httptest.Server) {
+		leaf, top := newTier(t, start), newTier(t, start)
+		cache, db := leaf.eng.MustDefine("cache", seawall.Config{MaxConcurrent: seawall.Zero}), leaf.eng.MustDefine("db", seawall.Config{})
+		server := leaf.serve(true, seawall.Config{}, func(w http.ResponseWriter, r *http.Request) {
+			_ = cache.Run(r.Context(), nil)
+			seawallhttp.WriteError(w, db.Run(r.Context(), func(context.Context) error { return io.ErrUnexpectedEOF }))
+		})
+		top.caller(server, true, seawall.Config{})(t.Context())
+		assert.Equal(t, counts{stream.Failure: 1}, outcomes(top.eng.Command("next")))
+	})
+}
+
+func TestACallKeepsItsOwnTimeoutWhenItsCallersIsLifted(t *testing.T) {
+	overBothInMemory(t, func(t *testing.T, start func(http.Handler) *httptest.Server) {
+		leaf := newTier(t, start)
+		slow := leaf.eng.MustDefine("slow", seawall.Config{Timeout: time.Minute})
+		server := leaf.serve(true, seawall.Config{}, func(w http.ResponseWriter, r *http.Request) {
+			fmt.Fprint(w, slow.Run(r.Context(), func(ctx context.Context) error {
+				done := ctx.Done()
+				w.(http.Flusher).Flush()
+				select {
+				case <-done:
+				case <-time.After(time.Hour):
+				}
+				return ctx.Err()
+			}))
+		})
+		_, body := newTier(t, start).caller(server, true, seawall.Config{Timeout: time.Second})(t.Context())
+		assert.Equal(t, "seawall: slow: timed out after 1m0s", body)
+	})
+}

@@ -80,7 +80,6 @@ func (m *Middleware) serve(key string, next http.Handler, w http.ResponseWriter,
 	response.evicting = bulkhead.Evicting{Context: r.Context(), Evictor: m.stalls}
 	ctx := seawall.WithRequestScope(&response.evicting)
 	if response.request = hop.Receive(ctx, hopHeaders(r.Header), m.internal); response.request != nil {
-		defer response.request.Close()
 		ctx = response.request
 	}
 	var body *inbound.Body
@@ -89,6 +88,7 @@ func (m *Middleware) serve(key string, next http.Handler, w http.ResponseWriter,
 	}
 	call, err := cmd.Begin(ctx)
 	if err != nil {
+		response.request.Close()
 		refuse(w, r, body, err)
 		return
 	}

@@ -43,6 +43,7 @@ type responseWriter struct {
 	clientLeft   bool // a write has failed
 	routerFailed bool // the handler has given its router an error, which that will answer after the middleware
 	returned     bool // the handler has
+	awaited      bool // and the call is open for the router's answer
 	refused      bool // the middleware has answered for the handler, so the router's answer is dropped
 }
 
@@ -130,10 +131,12 @@ func (w *responseWriter) finish() error {
 
 // awaitRouter leaves the call open for the status that the router will write. If none comes, it is 200.
 func (w *responseWriter) awaitRouter() {
+	w.awaited = true
 	ctx, cancel := context.WithTimeout(w.evicting.Context, routerPatience)
 	context.AfterFunc(ctx, func() {
 		cancel()
 		_ = w.call.End(nil)
+		w.request.Close()
 	})
 }
 
@@ -150,6 +153,9 @@ func (w *responseWriter) close() {
 	if w.upload != nil {
 		w.body.Keep()
 		w.upload.Close()
+	}
+	if !w.awaited {
+		w.request.Close()
 	}
 }
 

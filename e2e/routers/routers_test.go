@@ -193,7 +193,9 @@ func serve(h http.Handler, method, target string) *httptest.ResponseRecorder {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	w := httptest.NewRecorder()
-	h.ServeHTTP(w, httptest.NewRequestWithContext(ctx, method, target, nil))
+	r := httptest.NewRequestWithContext(ctx, method, target, nil)
+	r.Header.Set("Seawall-Timeout", "3600000") // as an internal client sends, and which gives the request a context of ours
+	h.ServeHTTP(w, r)
 	return w
 }
 

@@ -151,10 +151,15 @@ func (r *Request) Notes() (shed, retried bool) {
 	return r.shed.Load(), r.retried.Load()
 }
 
-// NoteShed notes that a call was shed, for the request that ctx belongs to.
-func NoteShed(ctx context.Context) {
+// NoteLost notes how a call was lost, for the request that ctx belongs to. A real failure outweighs earlier
+// shedding, which the handler may have got over.
+func NoteLost(ctx context.Context, outcome stream.Kind) {
+	shed := outcome.Has(stream.Rejected | stream.Shed)
+	if !shed && (!outcome.Has(stream.Failure|stream.Timeout) || outcome.Has(stream.Local)) {
+		return
+	}
 	if r, ok := ctx.Value(requestKey{}).(*Request); ok {
-		r.shed.Store(true)
+		r.shed.Store(shed)
 	}
 }
 
