@@ -190,7 +190,7 @@ type (
 		Size *int64
 		Body io.ReadCloser
 	}
-	parts struct{ all []*object }
+	parts struct{ All []*object }
 	plain struct {
 		When  time.Time
 		Extra map[string]any

@@ -63,7 +63,8 @@ func (e *callError) Timeout() bool { return errors.Is(e, context.DeadlineExceede
 // Facts implements [diagnose.Own].
 func (e *callError) Facts() diagnose.Facts {
 	facts := diagnose.Facts{Local: e.local}
-	switch e.kind { //nolint:errorlint // it is never wrapped
+	//nolint:errorlint // it is never wrapped
+	switch e.kind {
 	case ErrRejected, ErrLimited, ErrInjected:
 		facts.Cause = e.kind.Error()
 	case ErrTimeout:

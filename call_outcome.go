@@ -86,7 +86,8 @@ func (a *attempt) judge(r *stream.Record, err error, t *timing) ending {
 		return ending{kind: stream.Success}
 	}
 	how := blame.Failed
-	switch err { //nolint:errorlint // these are never wrapped
+	//nolint:errorlint // these are never wrapped
+	switch err {
 	case nil:
 		how = blame.Succeeded
 	case errPanicked:

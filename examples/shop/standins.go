@@ -24,9 +24,9 @@ func (database) Prepare(string) (driver.Stmt, error) { return nil, errors.ErrUns
 func (database) Begin() (driver.Tx, error)           { return nil, errors.ErrUnsupported }
 func (database) Close() error                        { return nil }
 
-func (database) QueryContext(context.Context, string, []driver.NamedValue) (driver.Rows, error) {
+func (database) QueryContext(ctx context.Context, _ string, _ []driver.NamedValue) (driver.Rows, error) {
 	time.Sleep(time.Millisecond + rand.N(4*time.Millisecond))
-	return new(oneRow), nil
+	return new(oneRow), ctx.Err()
 }
 
 type oneRow struct{ read bool }

@@ -50,7 +50,7 @@ var errOutOfTime = errors.New("seawall: the last waiter's deadline passed")
 // OutOfTime reports whether ctx has passed its deadline, or belongs to a [Crew] whose last waiter did.
 // That says more about the dependency than a caller that changed its mind.
 func OutOfTime(ctx context.Context) bool {
-	cause := context.Cause(ctx) // for a child of a stream's context, only this says so
+	cause := context.Cause(ctx)                                                                                         // for a child of a stream's context, only this says so
 	return errors.Is(ctx.Err(), context.DeadlineExceeded) || cause == context.DeadlineExceeded || cause == errOutOfTime //nolint:errorlint // a wrapped one is another call's error
 }
 
