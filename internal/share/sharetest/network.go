@@ -43,10 +43,11 @@ func New(seed uint64, delay time.Duration, loss float64) *Network {
 // A Node is one instance's connection, and its running peer.
 type Node struct {
 	*share.Peer
-	network  *Network
-	side     int // guarded by network.mu, as is received
-	received int
-	stop     func()
+	network     *Network
+	side        int // guarded by network.mu, as are the next two
+	received    int
+	lastArrival time.Time // of the messages that it has sent
+	stop        func()
 }
 
 // Join starts a peer for the commands that list gives, as an engine's Shared does.
@@ -100,7 +101,10 @@ func (n *Node) Publish(subject string, data []byte) error {
 			s.node.received++
 		}
 	}
-	time.AfterFunc(time.Duration((0.5+net.random.Float64())*float64(net.delay)), func() {
+	delay := time.Duration((0.5 + net.random.Float64()) * float64(net.delay))
+	delay = max(delay, time.Until(n.lastArrival)+1) // as in NATS, one sender's messages stay in order
+	n.lastArrival = time.Now().Add(delay)
+	time.AfterFunc(delay, func() {
 		for _, s := range to {
 			s.receive(data)
 		}
