@@ -114,16 +114,16 @@ func (c *callContext) String() string { return "seawall.WithTimeout(" + c.timeou
 
 // standard returns the standard context, and makes it if need be.
 func (c *callContext) standard() *backing {
-	if b := c.ctx.backing.Load(); b != nil {
-		return b
+	if c.ctx.backing.Load() == nil {
+		if b := c.newBacking(); !c.ctx.backing.CompareAndSwap(nil, b) {
+			b.stop(returned)
+		}
 	}
-	b := c.newBacking()
-	if c.ctx.backing.CompareAndSwap(nil, b) {
-		b.stop(c.ctx.state.Load()) // the call may have ended meanwhile
-	} else {
-		b.stop(returned)
+	b := c.ctx.backing.Load()
+	if c.ctx.is(expired | returned) {
+		b.stop(c.ctx.state.Load()) // the call may have ended while b was being made
 	}
-	return c.ctx.backing.Load()
+	return b
 }
 
 func (c *callContext) newBacking() *backing {

@@ -83,7 +83,7 @@ func (b *Breaker) witness(records []stream.Record) {
 			own.Asked++
 		}
 		latency := float64(max(r.Latency-r.Queued, 0)) * 1e-9 // healthy calls come here, so it avoids division
-		if r.Streamed { // its length says nothing of the load
+		if r.Streamed {                                       // its length says nothing of the load
 			latency = own.usual
 		}
 		switch {

@@ -210,7 +210,7 @@ func TestARequestThatDropsItsConnectionRunsTwiceAtMost(t *testing.T) {
 		}, func(t *testing.T, r *rig) {
 			r.warm(50)
 			if c.busy { // so that the resend finds a connection that has just worked
-				go r.warm(50)
+				time.AfterFunc(time.Millisecond, func() { r.warm(50) }) // once the request has one of the idle ones
 			}
 			trip := &outbound.Trip{Resend: c.resend}
 			_, err := r.send(t.Context(), trip, c.method+" /drop", strings.NewReader("a"), c.header)
