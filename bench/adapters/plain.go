@@ -47,7 +47,7 @@ func getting(transport http.RoundTripper, parent string) measure.Contender {
 			req := measure.Must(http.NewRequestWithContext(ctx, http.MethodGet, "http://users.test/users/7", nil))
 			req.Header.Set("Accept", "application/json")
 			return func(int) {
-				resp := measure.Must(transport.RoundTrip(req))
+				resp := measure.Must(transport.RoundTrip(req)) //nolint:bodyclose // it is closed below
 				measure.Must(io.Copy(io.Discard, resp.Body))
 				resp.Body.Close()
 			}

@@ -273,6 +273,8 @@ func goAway(c net.Conn, after int) {
 	framer := http2.NewFramer(c, c)
 	framer.ReadMetaHeaders = hpack.NewDecoder(4096, nil)
 	enough := make(chan struct{})
+	say := sync.OnceFunc(func() { close(enough) })
+	defer say() // the client may hang up first
 	go func() {
 		_ = framer.WriteSettings(http2.Setting{ID: http2.SettingInitialWindowSize, Val: 1 << 30})
 		_ = framer.WriteWindowUpdate(0, 1<<30)
@@ -280,15 +282,14 @@ func goAway(c net.Conn, after int) {
 		time.Sleep(time.Millisecond)
 		_ = framer.WriteGoAway(0, http2.ErrCodeNo, nil)
 	}()
-	for said := false; ; {
+	for {
 		frame, err := framer.ReadFrame()
 		if err != nil {
 			return
 		}
-		if data, ok := frame.(*http2.DataFrame); ok && !said {
+		if data, ok := frame.(*http2.DataFrame); ok {
 			if after -= len(data.Data()); after <= 0 {
-				said = true
-				close(enough)
+				say()
 			}
 		}
 	}
