@@ -16,7 +16,7 @@ func TestBucketHoldsMoreThanItsNarrowCountsCan(t *testing.T) {
 	for range 20 {
 		tracker.count(tracker.counts.At(0), &stream.Record{Kind: stream.Failure}, sliceCapacity)
 	}
-	assert.EqualValues(t, 20*sliceCapacity, tracker.tally.Errors)
+	assert.EqualValues(t, uint64(20*sliceCapacity), tracker.tally.Errors)
 	tracker.advance(time.Hour)
 	assert.Zero(t, tracker.tally)
 	assert.Zero(t, tracker.rolling)
