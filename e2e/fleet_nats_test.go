@@ -60,7 +60,7 @@ func TestAMissingPermissionIsNamed(t *testing.T) {
 	require.ErrorContains(t, err, `Permissions Violation for Publish to "$KV.seawall.pay"`)
 	startMember(t, "0", "--nats", "aggregator:pw@"+address).await(`cannot read the fleet's settings.*Permissions Violation`)
 
-	reloadNATS(server, config, strings.Replace(accounts, `subscribe: ["_INBOX.>"]`, `subscribe: [">"]`, 1))
+	reloadNATS(server, config, strings.Replace(accounts, `subscribe: ["_INBOX.>"`, `subscribe: [">"`, 1))
 	await("up", "")
 }
 

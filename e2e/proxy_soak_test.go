@@ -139,10 +139,11 @@ func (s *soak) fail(p *soakPlan, kind string, detail any) {
 // A soakClient keeps its connection for as long as the proxy lets it.
 type soakClient struct {
 	*soak
-	conn    net.Conn
-	reader  *bufio.Reader
-	message []byte
-	answer  bytes.Buffer
+	conn     net.Conn
+	reader   *bufio.Reader
+	message  []byte
+	answer   bytes.Buffer
+	previous *soakPlan
 }
 
 func (c *soakClient) hangUp() {
@@ -172,8 +173,9 @@ func (c *soakClient) exchange(p *soakPlan) {
 			c.fail(p, kind, fmt.Sprintf("%s %v %.60q %v", resp.Status, resp.Header, c.answer.Bytes(), err))
 		}
 	} else if err != nil && p.fault != resetInAnswer && p.fault != connectionDies {
-		c.fail(p, "there was no answer", err)
+		c.fail(p, "there was no answer", fmt.Sprint(err, ", after ", c.previous))
 	}
+	c.previous = p
 	if p.http2 && resp != nil {
 		resp.Body.Close()
 	} else if !p.http2 && (err != nil || p.fault == leaveInUpload || p.fault == leaveInAnswer || resp.Close) {

@@ -50,9 +50,13 @@ func TestTheWebAssemblyExampleOpensAndClosesItsCircuit(t *testing.T) {
 	assert.Contains(t, evaluate[call](p, `click("hangs")`).Line, "timed out after 2s")
 	assert.Equal(t, call{"500 Internal Server Error: broken\n", 1}, evaluate[call](p, `click("fails")`))
 
-	refused := evaluate[call](p, `click("fails").then(() => click("works"))`)
+	var refused call
+	for range 6 { // the streak opens the circuit, and a few more errors show which route to refuse
+		refused = evaluate[call](p, `click("fails")`)
+	}
 	assert.Contains(t, refused.Line, "circuit open")
 	assert.Zero(t, refused.Fetches)
 	p.await(`state.textContent == "open"`)
+	assert.Equal(t, call{"200 OK: hello\n", 1}, evaluate[call](p, `click("works")`), "the route that works is still served")
 	p.await(`(works.click(), state.textContent == "closed")`)
 }

@@ -16,6 +16,9 @@ import (
 	"github.com/seawall-go/seawall/internal/outbound"
 )
 
+// slowUpload is the least wait for which a server might cut an upload off. Any read takes a moment.
+const slowUpload = 100 * time.Millisecond
+
 // An upload is a request's body. It stops the call's clock while it waits for the caller, and knows
 // afterwards whether a failure was the caller's doing. A nil upload is never at fault.
 type upload struct {
@@ -169,7 +172,7 @@ func (u *upload) toBlame(ctx, caller context.Context) bool {
 	if u.reading {
 		waited += elapsed - u.since
 	}
-	return waited > elapsed/2 && (!u.complete || caller.Err() != nil)
+	return waited > elapsed/2 && (!u.complete && waited >= slowUpload || caller.Err() != nil)
 }
 
 // inMemory reports whether body is one that [http.NewRequest] made from bytes, and is of the

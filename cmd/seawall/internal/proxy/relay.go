@@ -33,6 +33,7 @@ type progress struct {
 	endless  bool      // it may rightly pause for any time
 	moved    time.Time // when the answer or the upload last did
 	uploaded int64
+	passed   int64 // bytes of the answer
 	over     bool
 	silent   bool // so we closed the body
 }
@@ -56,7 +57,10 @@ func (x *exchange) relay(resp *http.Response) {
 		cutGRPC(x.w, x.late())
 		return
 	}
-	x.abort()
+	// An HTTP/1 client that has the declared length takes the answer for whole, and reuses its connection.
+	if whole := x.w.Header()["Content-Length"] != nil && x.progress.passed == resp.ContentLength; !whole || x.in.ProtoMajor > 1 || clientErr != nil {
+		x.abort()
+	}
 }
 
 func (x *exchange) writeHeader(resp *http.Response) {
@@ -168,6 +172,7 @@ func (x *exchange) release(resp *http.Response) (err error) {
 func (x *exchange) write(part []byte, more bool) error {
 	x.mu.Lock()
 	defer x.mu.Unlock()
+	x.progress.passed += int64(len(part))
 	if p := &x.progress; p.holding {
 		p.held = append(p.held, part...)
 		return nil
