@@ -8,6 +8,9 @@ import (
 	"time"
 )
 
+// nearLimit is how many of the last slots are enough to show whose calls are filling a large bulkhead.
+const nearLimit = 128
+
 // A Bulkhead is a resizable semaphore. The zero value admits nothing. It is safe for concurrent use.
 //
 // A slot is taken only by raising held from below limit. Enter announces itself in queued before it
@@ -38,13 +41,14 @@ func (b *Bulkhead) Size() (limit, queue int) {
 // Held is the number of slots taken.
 func (b *Bulkhead) Held() int32 { return b.held.Load() }
 
-// Try takes a slot if more than half are free, when it cannot yet matter whose call this is. It returns how
+// Try takes a slot if more than half or more than nearLimit are free, when it cannot yet matter whose call this is. It returns how
 // many are then held. If that is 0, the call goes on to [Bulkhead.Enter].
 func (b *Bulkhead) Try() (held int32) {
 	if b.queued.Load() > 0 {
 		return 0
 	}
-	return b.takeBelow(b.limit.Load() / 2)
+	limit := b.limit.Load()
+	return b.takeBelow(max(limit/2, limit-nearLimit))
 }
 
 // Release frees a slot. The pass is the one from Enter, or nil for a slot that Try took.
