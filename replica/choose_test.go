@@ -197,6 +197,32 @@ func TestTheLastGoodReplicaIsNotCrushed(t *testing.T) {
 	})
 }
 
+func TestTheLastGoodReplicaIsNotLimitedForBeingSlow(t *testing.T) {
+	for _, latency := range []time.Duration{60 * time.Millisecond, 150 * time.Millisecond, 700 * time.Millisecond} {
+		for _, after := range []time.Duration{0, 2 * time.Second} {
+			simulate(t, 1, 4, seawall.Config{}, func(t *testing.T, c *cluster) {
+				c.run(500, 2*time.Second)
+				c.set(refuses, "1", "2", "3")
+				c.run(500, after)
+				c.set(takes(latency), "0")
+				assert.Zero(t, c.run(500, 5*time.Second).shed, "%v after %v", latency, after)
+			})
+		}
+	}
+}
+
+func TestALimitEndsOnceItCostsAnswers(t *testing.T) {
+	simulate(t, 1, 4, seawall.Config{}, func(t *testing.T, c *cluster) {
+		c.run(500, 2*time.Second)
+		c.set(refuses, "1", "2", "3")
+		c.set(workers(3), "0")
+		require.NotZero(t, c.run(500, 2*time.Second).shed)
+		c.set(takes(250*time.Millisecond), "0")
+		c.run(500, 2*time.Second)
+		assert.Zero(t, c.run(500, 5*time.Second).shed)
+	})
+}
+
 func TestTheServiceStaysClosedWhenMostReplicasFailAtOnce(t *testing.T) {
 	for n, bad := range map[int]int{3: 2, 10: 9, 200: 150} {
 		simulate(t, 1, n, seawall.Config{}, func(t *testing.T, c *cluster) {

@@ -42,9 +42,7 @@ func (s *Set) learn(a *attempt, r *stream.Record, callerLeft bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	m, kind := a.member, r.Kind
-	if !r.Streamed {
-		s.outcomes++
-	}
+	s.overload.period.count(r)
 	s.reviewSoon()
 	stale := int32(r.Generation-m.generation) < 0 // it was sent before the replica recovered
 	if !stale {

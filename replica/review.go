@@ -68,7 +68,7 @@ func (s *Set) review(all []*member) {
 		s.typical = max(latencies[(len(latencies)-1)/4], 1)
 		next.connectLimit = min(max(connectFactor*s.typical, minConnectLimit), maxConnectLimit)
 	}
-	next.maxInFlight = s.overload.review(all, s.typical, s.outcomes, elapsed)
+	next.maxInFlight = s.overload.review(all, s.typical, elapsed)
 	s.roster.Store(next)
 }
 

@@ -26,7 +26,6 @@ type Set struct {
 	baseRates [odd]baseRate // for the symptoms before odd, which has oddShares
 	oddShares oddShares
 	suspects  []*member     // those that wait for a witness
-	outcomes  uint64        // so far
 	typical   time.Duration // the latency of the faster replicas, or 0 while unknown
 	overload  overload
 	reviewed  time.Time
