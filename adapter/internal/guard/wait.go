@@ -39,14 +39,29 @@ func (w *Wait) check(period time.Duration) {
 	switch timer := w.timer.Load(); {
 	case timer == nil:
 	case w.Stuck():
-		w.Cut(fmt.Errorf("seawall: %s: no connection is free, and those in use are failing: %w", w.cmd.Name(), seawall.ErrTimeout))
+		w.Cut(stuckError(w.cmd))
 	default:
 		timer.Reset(period)
 	}
 }
 
 // Stuck reports whether the calls that hold the pool's connections have been failing.
-func (w *Wait) Stuck() bool { return w.cmd.Snapshot().Streak >= int64(min(w.poolSize, stuckStreak)) }
+func (w *Wait) Stuck() bool { return Stuck(w.cmd, w.poolSize) }
+
+// Stuck reports whether enough of cmd's calls in a row have failed to have held a pool of that size.
+func Stuck(cmd *seawall.Command, poolSize int) bool {
+	return cmd.Snapshot().Streak >= int64(min(poolSize, stuckStreak))
+}
+
+// EndStuck counts the call as a timeout, for a caller that has waited for a pool that is stuck, and returns its error.
+func (c *Call) EndStuck(cmd *seawall.Command) error {
+	_ = c.Call.End(context.DeadlineExceeded)
+	return stuckError(cmd)
+}
+
+func stuckError(cmd *seawall.Command) error {
+	return fmt.Errorf("seawall: %s: no connection is free, and those in use are failing: %w", cmd.Name(), seawall.ErrTimeout)
+}
 
 // Cut ends the context with err.
 func (w *Wait) Cut(err error) { w.cancel(err) }
