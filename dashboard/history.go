@@ -10,6 +10,7 @@ import (
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/bucket"
 	"github.com/seawall-go/seawall/feed"
+	"github.com/seawall-go/seawall/health"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -42,23 +43,21 @@ type series struct {
 
 // totals are what a step's counts and mean are differences of.
 type totals struct {
-	outcomes outcomes
-	timed    uint64
-	seconds  float64 // of the timed calls
+	usage
+	timed   uint64
+	seconds float64 // of the timed calls
 }
 
-// outcomes has a count of each outcome, and then the count of retries and hedges among them.
-type outcomes [numOutcomes + 1]uint64
-
-func outcomesOf(counts bucket.Counts) outcomes {
-	o := outcomes(counts[:])
-	o[numOutcomes] = counts.Of(stream.Retry | stream.Hedge)
-	return o
+// usage is a command's counts ever, and its streams that are open now.
+type usage struct {
+	counts  bucket.Counts
+	streams int
 }
 
 type point struct {
 	step           uint32 // the time, in steps
-	outcomes       [numOutcomes + 1]uint32
+	outcomes       [numOutcomes]uint32
+	offered, lost  uint32
 	mean, p50, p99 float32
 }
 
@@ -91,8 +90,8 @@ func (h *history) sample(source feed.Source, watching bool) {
 	switch source := source.(type) {
 	case *seawall.Engine: // snapshots cost far less than a report, which matters with nobody listening
 		for _, c := range source.Commands() {
-			total := c.Snapshot().Total
-			h.add(seriesKey{"", c.Name()}, outcomesOf(total), watching, func() (feed.Distribution, bucket.Histogram) {
+			now := c.Snapshot()
+			h.add(seriesKey{"", c.Name()}, usage{now.Total, now.Streams}, watching, func() (feed.Distribution, bucket.Histogram) {
 				s := c.Status()
 				return feed.Describe(s.Latency), s.TotalLatency
 			})
@@ -129,17 +128,17 @@ func (h *history) addReport(cluster string, r *feed.Report) {
 		if c.Hosts != nil {
 			counts.Subtract((*bucket.Counts)(&c.Hosts.Backlog))
 		}
-		h.add(seriesKey{cluster, c.Name}, outcomesOf(counts), false, func() (feed.Distribution, bucket.Histogram) { return c.Latency, c.TotalLatency })
+		h.add(seriesKey{cluster, c.Name}, usage{counts, c.Streams}, false, func() (feed.Distribution, bucket.Histogram) { return c.Latency, c.TotalLatency })
 	}
 }
 
 // add takes a command's counts, which if it is not known and fromZero all belong to this step. It asks for
 // the rolling and total latencies only if there have been calls.
-func (h *history) add(key seriesKey, counts outcomes, fromZero bool, latency func() (feed.Distribution, bucket.Histogram)) {
+func (h *history) add(key seriesKey, used usage, fromZero bool, latency func() (feed.Distribution, bucket.Histogram)) {
 	s, step := h.series[key], uint32(h.step/historyStep.Milliseconds())
 	known := s != nil
 	if !known {
-		if fromZero && counts == (outcomes{}) {
+		if fromZero && used == (usage{}) {
 			return
 		}
 		s = new(series)
@@ -147,11 +146,12 @@ func (h *history) add(key seriesKey, counts outcomes, fromZero bool, latency fun
 	}
 	s.seen = h.step
 	s.expire(step)
-	if counts == s.totals.outcomes {
+	if slices.Equal(used.counts[:numOutcomes], s.totals.counts[:numOutcomes]) {
+		s.totals.usage = used
 		return
 	}
 	rolling, total := latency()
-	now := totals{counts, total.Count(), total.Sum()}
+	now := totals{used, total.Count(), total.Sum()}
 	if known || fromZero {
 		s.points = append(s.points, s.totals.pointTo(now, step, rolling))
 	}
@@ -167,20 +167,28 @@ func (s *series) expire(step uint32) {
 }
 
 func (t totals) pointTo(now totals, step uint32, latency feed.Distribution) point {
-	for i, n := range now.outcomes {
-		if n < t.outcomes[i] { // the command was evicted and made again
+	for i, n := range now.counts[:numOutcomes] {
+		if n < t.counts[i] { // the command was evicted and made again
 			t = totals{}
 		}
 	}
 	p := point{step: step, mean: float32(latency.Mean), p50: float32(latency.P50), p99: float32(latency.P99)}
-	for i, n := range now.outcomes {
-		p.outcomes[i] = uint32(min(n-t.outcomes[i], math.MaxUint32))
+	var counts bucket.Counts
+	for i, n := range now.counts {
+		counts[i] = n - min(t.counts[i], n)
 	}
+	for i := range p.outcomes {
+		p.outcomes[i] = narrow(counts[i])
+	}
+	streamsEnded := max(int64(counts.Of(stream.Began))+int64(t.streams-now.streams), 0)
+	p.offered, p.lost = narrow(health.Offered(counts, uint64(streamsEnded), now.streams)), narrow(counts.Lost())
 	if now.timed > t.timed && !latency.Approximate {
 		p.mean = float32(feed.Brief((now.seconds - t.seconds) / float64(now.timed-t.timed)))
 	}
 	return p
 }
+
+func narrow(n uint64) uint32 { return uint32(min(n, math.MaxUint32)) }
 
 func (h *history) newest() int64 {
 	h.mu.Lock()
@@ -211,22 +219,23 @@ func (h *history) encodedSize() int {
 
 func (p point) time() int64 { return int64(p.step) * historyStep.Milliseconds() }
 
-// appendPoints writes a JSON array. The page wants the count of repeats too, which the feed's points lack.
-func appendPoints(out []byte, points []point, withRepeats bool) []byte {
+// appendPoints writes a JSON array. The page wants the calls offered and lost too, which the feed's points lack.
+func appendPoints(out []byte, points []point, withLosses bool) []byte {
 	out = append(slices.Grow(out, pointBytes*len(points)), '[')
 	for i, p := range points {
 		if i > 0 {
 			out = append(out, ',')
 		}
 		out = strconv.AppendInt(append(out, '['), p.time(), 10)
-		for _, n := range p.outcomes[:numOutcomes] {
+		for _, n := range p.outcomes {
 			out = strconv.AppendUint(append(out, ','), uint64(n), 10)
 		}
 		for _, v := range [...]float32{p.mean, p.p50, p.p99} {
 			out = strconv.AppendFloat(append(out, ','), float64(v), 'g', -1, 32)
 		}
-		if withRepeats {
-			out = strconv.AppendUint(append(out, ','), uint64(p.outcomes[numOutcomes]), 10)
+		if withLosses {
+			out = strconv.AppendUint(append(out, ','), uint64(p.offered), 10)
+			out = strconv.AppendUint(append(out, ','), uint64(p.lost), 10)
 		}
 		out = append(out, ']')
 	}

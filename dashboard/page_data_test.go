@@ -3,6 +3,7 @@ package dashboard_test
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -57,7 +58,7 @@ func TestThePageGetsOnlyTheWorstAndWhatItAsksForInFull(t *testing.T) {
 		data, names := getPageData(t, handler, "")
 		require.Equal(t, []string{"c50"}, names)
 		assert.Len(t, data.Overview.Rows, 100)
-		assert.Equal(t, []float64{2, 9, 0, 0, 0, 0, 0, 0, 0, 0, 2}, data.Records[0].Points[0][1:])
+		assert.Equal(t, []float64{2, 9, 0, 0, 0, 0, 0, 0, 0, 0, 9, 7}, data.Records[0].Points[0][1:])
 
 		rows := data.Overview.Rows
 		_, names = getPageData(t, handler, "open=c70&show="+rows[99].ID+".nonesuch."+rows[3].ID+"."+rows[50].ID)
@@ -84,6 +85,29 @@ func TestReplicasRankTheirServiceAndAreNotCountedTwice(t *testing.T) {
 }
 
 // BenchmarkFrames times one new frame of each path, for commands that have all had calls.
+func TestAChartWeighsBrokenStreamsAgainstThoseThatStayOpen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		eng := seawall.New(nil)
+		defer eng.Close()
+		handler, cmd := dashboard.Handler(eng), eng.MustDefine("chat", seawall.Config{})
+		var calls []*seawall.Call
+		for range 200 {
+			call, err := cmd.Begin(t.Context())
+			require.NoError(t, err)
+			require.NoError(t, call.Answer(nil))
+			defer call.Discard()
+			calls = append(calls, call)
+		}
+		time.Sleep(time.Minute + time.Second)
+		_, _ = calls[0].End(io.ErrUnexpectedEOF), calls[1].End(io.ErrUnexpectedEOF)
+		time.Sleep(2 * time.Second)
+
+		data, _ := getPageData(t, handler, "")
+		require.Len(t, data.Records[0].Points, 1)
+		assert.Equal(t, []float64{198, 2}, data.Records[0].Points[0][11:], "offered and lost")
+	})
+}
+
 func BenchmarkFrames(b *testing.B) {
 	eng := seawall.New(nil)
 	defer eng.Close()

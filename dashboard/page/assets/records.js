@@ -55,15 +55,15 @@
  * @typedef {{ overview: Overview, records: (Whole | null)[], hosts: Host[] | null, incidents: Incidents }} PageData
  *
  * @typedef {number[]} Point A step of history: its time, a count for each outcome, three latencies, and the
- *   count of retries and hedges.
+ *   calls offered and lost.
  */
 
 /** The outcomes, in the order of their counts in a point. */
 export const outcomes = ["success", "failure", "timeout", "rejected", "short_circuited", "bad_request", "canceled"];
 
 /** Where the rest of a point's values are. */
-export const TIME = 0, MEAN = 8, P50 = 9, P99 = 10;
-const REPEATS = 11;
+export const TIME = 0, MEAN = 8, P50 = 9, P99 = 10, OFFERED = 11;
+const LOST = 12;
 
 /** @param {Point} point @param {string} outcome */
 export const countOf = (point, outcome) => point[1 + outcomes.indexOf(outcome)];
@@ -76,7 +76,4 @@ export function sum(items, value) {
 }
 
 /** The share of a point's calls that got no answer, or NaN if it has none. @param {Point} point */
-export function lostPercentOf(point) {
-  const calls = sum(outcomes, (outcome) => countOf(point, outcome)) - point[REPEATS];
-  return calls > 0 ? (100 * Math.max(calls - countOf(point, "success") - countOf(point, "bad_request"), 0)) / calls : NaN;
-}
+export const lostPercentOf = (point) => (100 * point[LOST]) / point[OFFERED];

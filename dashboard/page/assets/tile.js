@@ -10,6 +10,7 @@ import { h } from "./dom.js";
 import * as format from "./format.js";
 import { remaining } from "./overrides.js";
 import { clipped, commandBadge, concurrency, dotted, icon, lostShare, meter, percentile, stat, streams, title, unit } from "./parts.js";
+import { OFFERED } from "./records.js";
 import { linkTo } from "./view.js";
 
 const HISTORY_MS = 60_000;
@@ -33,12 +34,14 @@ export function tile({ name, id, level, state }, heading, report) {
 function body(whole, report) {
   const c = whole.command;
   const steps = stepsOf(report, whole.points, HISTORY_MS);
+  // A bar with no scale is read as a share, so a few broken streams must not fill the plot while many stay open.
+  const top = Math.max(busiest(steps), ...steps.map(({ point }) => point?.[OFFERED] ?? 0));
   return [
     caption(whole, report),
     h("dl", "figures",
       stat("Calls lost", h("span", "", lostShare(c)), meter((c.lost_percent ?? 0) / 100)),
       stat("Rate", format.amount(c.rate), unit("/s"))),
-    plot(steps, "Recent outcomes", rule(steps, "axis", 0), ...bars(steps, busiest(steps))),
+    plot(steps, "Recent outcomes", rule(steps, "axis", 0), ...bars(steps, top)),
     h("dl", { class: "latencies", title: c.latency_window && `Percentiles are of the last ${format.period(c.latency_window)}` },
       stat(c.latency_window ? `p50 (${format.period(c.latency_window)})` : "p50", percentile(c.latency, "p50")),
       stat("p90", percentile(c.latency, "p90")),
