@@ -281,3 +281,16 @@ func TestADrillIsMarkedWithItsOperatorsNoteAndTeachesNoLatency(t *testing.T) {
 		assert.Contains(t, in.Actions[0].Text, "game day")
 	})
 }
+
+func TestAStreamThatADrillDelaysIsCountedOnce(t *testing.T) {
+	withService(t, seawall.Config{InjectDelay: 100 * time.Millisecond}, func(t *testing.T, s *service) {
+		for _, end := range []error{nil, errRefused} {
+			call, err := s.Begin(t.Context())
+			require.NoError(t, err)
+			require.NoError(t, call.Answer(nil))
+			_ = call.End(end)
+		}
+		c := s.record()
+		assert.Equal(t, []uint64{2, 2}, []uint64{c.Total.Of(stream.Began), c.Total.Of(stream.Injected)})
+	})
+}
