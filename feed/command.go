@@ -13,6 +13,9 @@ type Command struct {
 	Defined int64  `json:"defined,omitempty"`
 	// ReplicaOf names the service's command, if this one is for one of its replicas.
 	ReplicaOf string `json:"replica_of,omitempty"`
+	// EvenShare is the mean number of calls that its service's replicas have had in the window, or still have. It is 0
+	// until the replica has been in service for a whole window.
+	EvenShare uint64 `json:"even_share,omitempty"`
 
 	// Condition, Offered, Lost, LostPercent and TimeoutAdvice follow from the other fields: see [Command.Assess].
 	Condition Condition `json:"condition,omitzero"`

@@ -35,7 +35,7 @@ func (l Level) Trouble() bool { return l == Warning || l == Down }
 // A Condition is how a command is doing. Only Level is set unless the command is in trouble.
 type Condition struct {
 	Level Level `json:"level"`
-	// Problem is "forced_open", "open", "losing", "stuck", "recovering", "slow", "bad_requests", "overrun" or "host".
+	// Problem is "forced_open", "open", "losing", "stuck", "recovering", "slow", "bad_requests", "overrun", "avoided" or "host".
 	Problem string `json:"problem,omitempty"`
 	// What is a phrase to follow the command's name, such as "is open".
 	What string `json:"what,omitempty"`
@@ -129,6 +129,8 @@ func (c *Command) condition() Condition {
 	case c.Rolling.Of(stream.Overrun) > 0:
 		why := countText(c.Rolling.Of(stream.Overrun), c.Offered, "held its caller past the timeout", "held their callers past the timeout")
 		return Condition{Level: Warning, Problem: "overrun", What: "ignores its timeout", Why: why}
+	case c.isAvoided():
+		return c.avoided()
 	case c.Hosts != nil && (c.Hosts.Worst != nil && c.Hosts.Worst.Condition.Level == Down || len(c.Hosts.Odd) > 0):
 		return c.Hosts.condition()
 	case c.State != breaker.Closed:

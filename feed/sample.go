@@ -34,6 +34,7 @@ func reportOf(statuses []seawall.Status, stats seawall.Stats) *Report {
 			collapsers[name] = collapsers[name].with(name, s)
 		}
 	}
+	setEvenShares(r.Commands, r.Time)
 	r.Bulkheads, r.Collapsers = byName(bulkheads), byName(collapsers)
 	return r
 }

@@ -64,7 +64,7 @@ func validCommand(c *feed.Command) bool {
 	}
 	c.Causes, c.Overrides = clipCauses(c.Causes), keep(firstOf(c.Overrides, maxOverrides), validOverride)
 	c.Cause, c.CutOff = clip(c.Cause), clipNames(c.CutOff)
-	return inRange(c.Stuck, c.Streams, c.MaxStreams) && inRange(c.StreamsEnded) && inRange(c.UsualTail, c.Timeout) &&
+	return inRange(c.Stuck, c.Streams, c.MaxStreams) && inRange(c.StreamsEnded, c.EvenShare) && inRange(c.UsualTail, c.Timeout) &&
 		inRange(c.Shed[:]...) && inRange(c.TotalShed[:]...) &&
 		isLabel(c.ReplicaOf) && inRange(c.RecentOffered, c.RecentLost) && inRange(c.RateLimit, c.FleetRate, c.RateShare, max(c.LatencyWindow, 0)) &&
 		isName(c.Name) && isLabel(c.Group) && isLabel(c.Bulkhead) && isWindow(c.Window) && c.Errors <= c.Calls &&

@@ -48,6 +48,7 @@ func mergeCommand(members []member) (_ feed.Command, lead member) {
 		sum.Drill = sum.Drill || c.Drill
 		sum.Streams += c.Streams
 		sum.StreamsEnded += c.StreamsEnded
+		sum.EvenShare += c.EvenShare
 		sum.Stuck += c.Stuck
 		sum.Calls += c.Calls
 		sum.Errors += c.Errors
