@@ -16,7 +16,7 @@ import (
 	"github.com/seawall-go/seawall/adapter/seawallgrpc"
 )
 
-// Only a limit that the methods share can tell that one is slow because of the other, and which of them matters.
+// Only a limit that the methods share can give the workers to the one that matters more.
 func TestAnAdaptiveServerShedsOneMethodToProtectAnother(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		eng := seawall.New(nil)
@@ -32,13 +32,13 @@ func TestAnAdaptiveServerShedsOneMethodToProtectAnother(t *testing.T) {
 			return nil, nil
 		}
 		// call calls a method at a rate, and returns the latencies of its answers in order.
-		call := func(method string, rate int, d time.Duration) (answers []time.Duration) {
+		call := func(ctx context.Context, method string, rate int, d time.Duration) (answers []time.Duration) {
 			var mu sync.Mutex
 			var calls sync.WaitGroup
 			for range rate * int(d/time.Second) {
 				calls.Go(func() {
 					start := time.Now()
-					if _, err := server.Unary(t.Context(), nil, &grpc.UnaryServerInfo{FullMethod: method}, handle); err == nil {
+					if _, err := server.Unary(ctx, nil, &grpc.UnaryServerInfo{FullMethod: method}, handle); err == nil {
 						mu.Lock()
 						defer mu.Unlock()
 						answers = append(answers, time.Since(start))
@@ -54,13 +54,14 @@ func TestAnAdaptiveServerShedsOneMethodToProtectAnother(t *testing.T) {
 		var flood sync.WaitGroup
 		defer flood.Wait()
 		flood.Go(func() {
-			assert.Len(t, call("/shop.Shop/Search", 100, 5*time.Second), 500)
-			served := len(call("/shop.Shop/Search", 1000, 15*time.Second))
-			assert.InDelta(t, 15*350, served, 600, "what the other method leaves")
+			assert.Len(t, call(t.Context(), "/shop.Shop/Search", 40, 5*time.Second), 200)
+			served := len(call(t.Context(), "/shop.Shop/Search", 1000, 15*time.Second))
+			assert.InDelta(t, 15*100, served, 300, "what the other method leaves")
 		})
-		call("/shop.Shop/Pay", 50, 10*time.Second)
-		answers := call("/shop.Shop/Pay", 50, 10*time.Second)
-		require.Len(t, answers, 500)
-		assert.Less(t, answers[494], 100*time.Millisecond)
+		urgent := seawall.WithPriority(t.Context(), seawall.PriorityHigh)
+		call(urgent, "/shop.Shop/Pay", 300, 10*time.Second)
+		answers := call(urgent, "/shop.Shop/Pay", 300, 10*time.Second)
+		require.Equal(t, 3000, len(answers))
+		assert.Less(t, answers[2970], 100*time.Millisecond)
 	})
 }
