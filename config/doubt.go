@@ -22,6 +22,10 @@ var routeDoubts = map[string][]doubt{
 		{regexp.MustCompile(`[,;|\s]\s*/`), "this is read as one path: give each prefix a route of its own"},
 		{regexp.MustCompile(`/[:<(\[]|\$$|\s$`), "a prefix is matched as it is written, and has no parameters or patterns"},
 	},
+	"tenant_header": {
+		{regexp.MustCompile(`(?i)^(off|false|no|none)$`), "this is read as the name of a header: for none, leave the key out"},
+		{regexp.MustCompile(`(?i)^host$`), "Host cannot tell clients apart here: name X-Forwarded-Host, which the proxy sets from it"},
+	},
 }
 
 const severalURLs = "give each replica's URL on its own: repeat --upstream, or write a list such as [URL, URL] in a file"

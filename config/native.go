@@ -145,11 +145,10 @@ func (r *report) readCommand(entries []source.Pair) source.Layer[seawall.Config]
 	case cfg.Timeout > 0 && cfg.Timeout < shortestTimeout:
 		r.WarnAt(where, "nearly every call will take longer than a timeout of %v", cfg.Timeout)
 	}
-	if l.Settings.MaxConcurrent == seawall.Zero {
-		r.WarnAt(l.Places["max_concurrent"], "a max_concurrent of 0 refuses every call (for no limit, write off)")
-	}
-	if l.Settings.Rate == seawall.Zero {
-		r.WarnAt(l.Places["rate"], "a rate of 0 refuses calls (for no limit, write off)")
+	for _, key := range []string{"max_concurrent", "max_streams", "rate", "fleet_rate"} {
+		if field := commandFields.byKey[key]; !field.IsZero(&l.Settings) && field.Text(&l.Settings) == "0" {
+			r.WarnAt(l.Places[key], "a %s of 0 refuses calls (for no limit, write off)", key)
+		}
 	}
 	return l
 }

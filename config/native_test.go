@@ -204,8 +204,14 @@ func TestATimeoutOfZeroIsOff(t *testing.T) {
 	assert.EqualValues(t, seawall.Off, cfg.Timeout)
 }
 
+func TestEachPercentageCanHaveItsSign(t *testing.T) {
+	file := parse(t, "a.yml", "defaults: {inject_errors: 30%, hedge_percentile: 95 %, slow_percent: 40%}")
+	cfg := settings(t, file, "c")
+	assert.Equal(t, []any{30, 95.0, 40}, []any{cfg.InjectErrors, cfg.HedgePercentile, cfg.SlowPercent})
+}
+
 func TestASettingThatLetsNoCallSucceedOpensWithAWarning(t *testing.T) {
-	for _, line := range []string{"timeout: 50us", "max_concurrent: 0", "rate: 0"} {
+	for _, line := range []string{"timeout: 50us", "max_concurrent: 0", "rate: 0", "max_streams: 0", "fleet_rate: 0"} {
 		file := parse(t, "a.yml", "commands:\n  c:\n    "+line)
 		assert.Len(t, file.Warnings, 1, line)
 		settings(t, file, "c")

@@ -201,7 +201,7 @@ func (route *Route) set(key, text string) (err error) {
 	case "internal":
 		route.Internal, err = parseSwitch(text)
 	case "priority":
-		err = route.Priority.UnmarshalText([]byte(strings.ToLower(text)))
+		err = route.Priority.UnmarshalText([]byte(strings.ToLower(strings.TrimSpace(text))))
 	case "failures":
 		var codes []int
 		codes, err = ParseStatuses(text)

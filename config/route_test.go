@@ -53,6 +53,8 @@ func TestAValueThatIsLikelyAMistakeOpensWithAWarning(t *testing.T) {
 		route("prefix: '/users/:id'"):         "no parameters",
 		route("prefix: '/users/<id>'"):        "no parameters",
 		route("host: 'a.test,b.test'"):        "read as one name",
+		route("tenant_header: off"):           "leave the key out",
+		route("tenant_header: host"):          "cannot tell clients apart",
 
 		route("guard: off") + "commands: {a: {rate: 5}}":        "these settings do not apply",
 		route("prefix: /a") + "defaults: {hedge: 2m}":           "never starts",
@@ -60,6 +62,7 @@ func TestAValueThatIsLikelyAMistakeOpensWithAWarning(t *testing.T) {
 		"commands: {a: {burst: 5}, b: {rate: 1}}":               "without a rate",
 
 		upstream("http://u:pa$sword@h/$metadata?to=http://b,c"): "",
+		route("priority: ' High '"):                             "",
 		route("prefix: '/v1/orders:search'"):                    "",
 		route("prefix: /a") + "defaults: {hedge: 2s}":           "",
 		"commands: {a: {hedge: 2s}}":                            "",

@@ -151,7 +151,7 @@ func (f Field[T]) Parse(settings *T, text string) error {
 		store(v, off)
 		return nil
 	}
-	if strings.Contains(f.Key, "_percent") {
+	if strings.Contains(f.Key, "_percent") || f.Key == "inject_errors" {
 		word = strings.TrimSpace(strings.TrimSuffix(word, "%"))
 	}
 	return parseAmount(v, f.Kind, word)
