@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -54,9 +56,9 @@ func TestAMissingPermissionIsNamed(t *testing.T) {
 	output, err := runSeawall(t, "override", "force", "pay", "--nats", "instance:pw@"+address)
 	require.Error(t, err)
 	assert.Contains(t, output, `Permissions Violation for Publish to "$JS.API.INFO"`)
-	_, err = natsfleet.Force(t.Context(), connectNATS(t, "operator:pw@"+address), "pay", seawall.Disabled)
+	err = forceInNATS(t.Context(), connectNATS(t, "operator:pw@"+address), "pay", seawall.Disabled)
 	require.NoError(t, err)
-	_, err = natsfleet.Force(t.Context(), connectNATS(t, "instance:pw@"+address), "pay", seawall.ForcedOpen)
+	err = forceInNATS(t.Context(), connectNATS(t, "instance:pw@"+address), "pay", seawall.ForcedOpen)
 	require.ErrorContains(t, err, `Permissions Violation for Publish to "$KV.seawall.pay"`)
 	startMember(t, "0", "--nats", "aggregator:pw@"+address).await(`cannot read the fleet's settings.*Permissions Violation`)
 
@@ -80,7 +82,7 @@ func TestAnInstanceOutlastsAnErrorThatClosesItsConnection(t *testing.T) {
 	server.await("maximum payload exceeded")
 	define(100, 101)
 
-	_, err := natsfleet.Force(t.Context(), connectNATS(t, address), "0", seawall.ForcedOpen)
+	err := forceInNATS(t.Context(), connectNATS(t, address), "0", seawall.ForcedOpen)
 	require.NoError(t, err)
 	require.Eventually(t, func() bool { return eng.Command("0").Settings().Mode == seawall.ForcedOpen }, patience, poll)
 }
@@ -155,7 +157,17 @@ func TestTheBucketIsAwaitedWithoutErrorsAndMadeInAnAccountThatDemandsALimit(t *t
 	}, patience, 8*poll)
 	assert.EqualValues(t, 1, errors)
 
-	_, err = natsfleet.Force(t.Context(), connectNATS(t, "operator:pw@"+address), "pay", seawall.ForcedOpen)
+	err = forceInNATS(t.Context(), connectNATS(t, "operator:pw@"+address), "pay", seawall.ForcedOpen)
 	require.NoError(t, err)
 	require.Eventually(t, func() bool { return len(eng.Overrides()) == 1 }, patience, poll)
+}
+
+// forceInNATS sets a command's mode for the whole fleet. The zero Mode lifts it.
+func forceInNATS(ctx context.Context, conn *nats.Conn, command string, mode seawall.Mode) error {
+	store := natsfleet.NewStore(conn)
+	defer store.Close()
+	return store.Update(ctx, command, func(all seawall.Overrides) seawall.Overrides {
+		kept, _ := all.Lift("mode")
+		return kept.With(seawall.Override{Config: seawall.Config{Mode: mode}})
+	})
 }

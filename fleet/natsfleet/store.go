@@ -157,16 +157,3 @@ func (s *Store) retry(ctx context.Context, try func(context.Context) error) erro
 		}
 	}
 }
-
-// Force sets a command's mode in the [Store], until the zero Mode lifts it. Other overridden settings stay.
-// It reports whether there was a mode before.
-func Force(ctx context.Context, conn *nats.Conn, command string, mode seawall.Mode) (wasForced bool, _ error) {
-	store := NewStore(conn)
-	defer store.Close()
-	err := store.Update(ctx, command, func(all seawall.Overrides) seawall.Overrides {
-		kept, lifted := all.Lift("mode")
-		wasForced = lifted.Config.Mode != 0
-		return kept.With(seawall.Override{Config: seawall.Config{Mode: mode}})
-	})
-	return wasForced, err
-}
