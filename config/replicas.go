@@ -7,9 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
-	"github.com/seawall-go/seawall/config/internal/source"
 	"github.com/seawall-go/seawall/internal/limit"
 )
 
@@ -68,17 +65,6 @@ func (route *Route) setSocket(path string) error {
 
 func withoutHost(u *url.URL) string {
 	return u.Scheme + "://" + u.User.String() + "@" + strings.TrimSuffix(u.EscapedPath(), "/") + "?" + u.RawQuery
-}
-
-// readUpstreams reads one URL or a list. It does not split at commas, which a URL may hold.
-func (r *report) readUpstreams(p source.Pair, route *Route) {
-	if p.Value.Kind != yaml.SequenceNode {
-		r.readScalar(p, route.set)
-		return
-	}
-	for _, item := range p.Value.Content {
-		r.readScalar(source.Pair{Key: p.Key, Line: item.Line, Value: source.Target(item)}, route.set)
-	}
 }
 
 // Hosts describes where the route's requests go, with no credentials, path or query.

@@ -130,7 +130,7 @@ func (r *report) readRoute(item source.Pair) Route {
 		case "fallback":
 			route.Fallback = r.readResponse(p)
 		case "upstream":
-			r.readUpstreams(p, &route)
+			r.readEach(p, route.set) // a URL may hold commas
 		case "failures":
 			route.Failures = []int{}
 			r.readList(p, route.set)
@@ -145,20 +145,24 @@ func (r *report) readRoute(item source.Pair) Route {
 	return route
 }
 
-// readList calls set for each item. A single value is a list too, with commas between its items.
+// readList is readEach for values that can have several items, with commas between them.
 func (r *report) readList(p source.Pair, set func(key, text string) error) {
-	each := func(key, text string) (err error) {
+	r.readEach(p, func(key, text string) (err error) {
 		for item := range strings.SplitSeq(text, ",") {
 			err = cmp.Or(err, set(key, strings.TrimSpace(item)))
 		}
 		return err
-	}
+	})
+}
+
+// readEach calls set for each value of a list, or for a single value.
+func (r *report) readEach(p source.Pair, set func(key, text string) error) {
 	if p.Value.Kind != yaml.SequenceNode {
-		r.readScalar(p, each)
+		r.readScalar(p, set)
 		return
 	}
 	for _, item := range p.Value.Content {
-		r.readScalar(source.Pair{Key: p.Key, Line: item.Line, Value: source.Target(item)}, each)
+		r.readScalar(source.Pair{Key: p.Key, Line: item.Line, Value: source.Target(item)}, set)
 	}
 }
 

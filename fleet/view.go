@@ -27,7 +27,21 @@ type views struct {
 }
 
 // Report merges the hosts of a cluster or, given "", all of them. It is nil for an unknown cluster.
-func (f *Fleet) Report(cluster string) *feed.Report { return f.view(cluster).report }
+func (f *Fleet) Report(cluster string) *feed.Report {
+	f.views.mu.Lock()
+	defer f.views.mu.Unlock()
+	maps.DeleteFunc(f.views.byCluster, func(_ string, v *view) bool { return !time.Now().Before(v.until) })
+	if v := f.views.byCluster[cluster]; v != nil {
+		return v.report
+	}
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	start := time.Now()
+	r := f.merge(cluster, start)
+	f.views.byCluster[cluster] = &view{r, time.Now().Add(reuseFactor * time.Since(start))}
+	return r
+}
 
 // Hosts lists the live hosts of a command in a cluster or, given "", in all, worst first. A lower aggregator
 // is one row, beside the hosts that it names as odd or worst.
@@ -49,25 +63,8 @@ func (f *Fleet) Stats() seawall.Stats {
 	return seawall.Stats{Instance: f.instance, Commands: len(f.Report("").Commands)}
 }
 
-func (f *Fleet) view(cluster string) *view {
-	f.views.mu.Lock()
-	defer f.views.mu.Unlock()
-	maps.DeleteFunc(f.views.byCluster, func(_ string, v *view) bool { return !time.Now().Before(v.until) })
-	if v := f.views.byCluster[cluster]; v != nil {
-		return v
-	}
-
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	start := time.Now()
-	v := f.merge(cluster, start)
-	v.until = time.Now().Add(reuseFactor * time.Since(start))
-	f.views.byCluster[cluster] = v
-	return v
-}
-
-// merge makes a view. f.mu is held.
-func (f *Fleet) merge(cluster string, now time.Time) *view {
+// merge is Report with no reuse. f.mu is held.
+func (f *Fleet) merge(cluster string, now time.Time) *feed.Report {
 	within := func(name string) bool { return cluster == "" || name == cluster }
 	r, clusters := &feed.Report{Tick: feed.Tick{Time: now.UnixMilli()}}, map[string]int{}
 	for _, t := range f.listTargets(now) {
@@ -106,14 +103,14 @@ func (f *Fleet) merge(cluster string, now time.Time) *view {
 		}
 	}
 	if _, known := clusters[cluster]; !known && cluster != "" && cluster != DefaultCluster {
-		return new(view)
+		return nil
 	}
 	for _, name := range listed {
 		r.Clusters = append(r.Clusters, feed.Cluster{Name: name, Hosts: clusters[name]})
 	}
 	m.finish(r)
 	r.Incidents = f.table.mergeIncidents(cluster, now)
-	return &view{report: r}
+	return r
 }
 
 func addTick(to *feed.Tick, h *host) {

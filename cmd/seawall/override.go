@@ -40,16 +40,19 @@ These commands go to the admin address of a proxy, a fleet or the demo, which mu
 func newOverrideForceCommand() *cobra.Command {
 	var to destinationFlags
 	var change changeFlags
-	var mode seawall.Mode
+	var mode string
 	cmd := &cobra.Command{
 		Use:   "force COMMAND",
 		Short: "Force a command's circuit open, or into another mode",
 		Args:  oneCommand,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return change.run(cmd, &to, args[0], map[string]string{"mode": mode.String()})
+			if err := new(seawall.Mode).UnmarshalText([]byte(mode)); err != nil {
+				return fmt.Errorf("--mode: %w", err)
+			}
+			return change.run(cmd, &to, args[0], map[string]string{"mode": mode})
 		},
 	}
-	addModeFlag(cmd, &mode)
+	cmd.Flags().StringVar(&mode, "mode", seawall.ForcedOpen.String(), "`MODE` to set: forced_open, forced_closed, disabled or auto")
 	change.add(cmd)
 	to.add(cmd)
 	return cmd
@@ -164,17 +167,6 @@ func oneCommand(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("name one command, such as '%s payments'", cmd.CommandPath())
 	}
 	return nil
-}
-
-// addModeFlag sets mode before the command runs.
-func addModeFlag(cmd *cobra.Command, mode *seawall.Mode) {
-	text := cmd.Flags().String("mode", seawall.ForcedOpen.String(), "`MODE` to set: forced_open, forced_closed, disabled or auto")
-	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if err := mode.UnmarshalText([]byte(*text)); err != nil {
-			return fmt.Errorf("--mode: %w", err)
-		}
-		return nil
-	}
 }
 
 // changeFlags are those of the commands that set an override.
