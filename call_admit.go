@@ -36,6 +36,7 @@ type attempt struct {
 	hedged  bool  // another attempt may answer first, and cancel it
 
 	repeatable bool // see Call.Repeatable
+	delegated  bool // see Call.Delegate
 }
 
 // next returns the attempt that follows a in its call, as a retry or a hedge.
@@ -122,6 +123,9 @@ func (a *attempt) refuse(kind stream.Kind, err error, cause string) ending {
 		r.Kind |= a.unanswered(e)
 	}
 	if kind == stream.ShortCircuited { // an open circuit refuses every call, so this must be cheap
+		if a.settings.adaptive {
+			a.delegateLoss(&r)
+		}
 		a.cmd.breaker.Report(nil, &r)
 		a.cmd.runHooks(a.parent, &r)
 		return e

@@ -14,8 +14,8 @@ import (
 type limited struct {
 	pass *bulkhead.Pass
 	// An isolated function frees its slot when it returns, and its caller may be giving it an outcome just then.
-	latency  atomic.Int64
-	answered atomic.Bool
+	latency             atomic.Int64
+	answered, delegated atomic.Bool
 }
 
 // setLimiter gives the command a way into an adaptive limit, if s needs one. engine.mu is held.
@@ -31,6 +31,9 @@ func (c *Command) shareLimiter(server *bulkhead.Limiter) {
 		c.route.Store(server.NewRoute(c.name, true))
 	}
 }
+
+// Adapts reports whether the [Adaptive] policy is in force. A server's adapter tells its own clients so: see [Call.Delegate].
+func (c *Command) Adapts() bool { return c.settings.Load().adaptive }
 
 // adaptiveLimit is the adaptive limit on concurrent calls, or 0 while there is none.
 func (c *Command) adaptiveLimit(s *settings) int {
@@ -57,17 +60,46 @@ func (a *attempt) passLimiter(p *passes) error {
 		return &breaker.Refusal{Command: a.cmd.name, State: breaker.Closed}
 	case err == nil:
 		p.limited, p.waited = &limited{pass: pass}, p.waited || pass.Waited
-		a.slots |= limiterSlot
+		if a.slots |= limiterSlot; pass.Serving != nil {
+			a.parent = pass.Serving
+		}
 	}
 	return err
 }
 
 // note keeps what the attempt's outcome says of the latency. An error says nothing, and nor does a drill.
 func (l *limited) note(r *stream.Record) {
+	l.delegated.Store(r.Delegated && l.pass.Serving == nil)
 	if r.Kind.Has(stream.Success|stream.BadRequest|stream.Timeout|stream.Canceled) && !r.Kind.Has(stream.Injected) {
 		l.latency.Store(int64(r.Latency - r.Queued + min(r.Queued, l.pass.Lag))) // Queued, unless zero, includes the lag
 		l.answered.Store(r.Kind.Has(stream.Success | stream.BadRequest))
 	}
 }
 
-func (l *limited) release() { l.pass.Finish(time.Duration(l.latency.Load()), l.answered.Load()) }
+func (l *limited) release() {
+	if l.delegated.Load() {
+		l.pass.Delegate()
+	}
+	l.pass.Finish(time.Duration(l.latency.Load()), l.answered.Load())
+}
+
+// Delegate says, before Answer or End, that the answer is from a server with the [Adaptive] policy. That sheds load
+// and opens circuits for itself, nearer to the cause. So a command with that policy counts the answer as usual, but
+// takes neither its latency nor its error as a reason to refuse calls.
+func (k *Call) Delegate() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.delegated = k.settings.adaptive && k.phase == running
+}
+
+// delegateLoss takes the record of an attempt that was lost under Adaptive. A server's route leaves the failure of
+// a request to the command that lost a call for it.
+func (a *attempt) delegateLoss(r *stream.Record) {
+	switch request := bulkhead.ServingOf(a.parent); {
+	case request == nil:
+	case a.settings.Role != Server:
+		request.Troubled.Store(true)
+	case !r.Streamed:
+		r.Delegated = request.Troubled.Load()
+	}
+}

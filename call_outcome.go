@@ -119,7 +119,7 @@ func (a *attempt) judge(r *stream.Record, err error, t *timing) ending {
 
 // fill writes what is known of the attempt into its record.
 func (a *attempt) fill(r *stream.Record, outcome stream.Kind, t *timing) {
-	r.Kind, r.Attempt = a.kind|outcome, a.number
+	r.Kind, r.Attempt, r.Delegated = a.kind|outcome, a.number, a.delegated
 	r.At, r.Latency, r.Queued = t.now, t.latency, a.queued()
 	r.InFlight, r.BulkheadInFlight = a.inFlight, a.bulkheadInFlight
 	if a.passes != nil && a.passes.limited != nil {
@@ -234,6 +234,9 @@ func (a *attempt) report(ticket *breaker.Ticket, r *stream.Record) {
 	}
 	if r.Kind.Has(stream.Rejected|stream.Local) || a.settings.SlowCall != Off {
 		a.settings.weigh(r)
+	}
+	if a.settings.adaptive && r.Kind.Has(stream.Errors|stream.ShortCircuited) {
+		a.delegateLoss(r)
 	}
 	a.cmd.breaker.ReportContext(a.parent, ticket, r)
 }

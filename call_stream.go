@@ -44,7 +44,7 @@ func (k *Call) endStream(err error) ending {
 
 	var r stream.Record
 	k.fill(&r, result.Kind, &t)
-	r.Streamed, r.InFlight, r.BulkheadInFlight = true, 0, 0
+	r.Streamed, r.Delegated, r.InFlight, r.BulkheadInFlight = true, false, 0, 0
 	if result.Cause != "" {
 		r.Kind, r.Err, r.Cause = r.Kind|stream.ErrorReturned, err, result.Cause
 	}

@@ -90,7 +90,7 @@ func (c *Command) Record(r stream.Record) {
 	} else {
 		r.Latency = 0
 	}
-	r.Excused, r.Streamed, r.Replaces = false, false, false
+	r.Excused, r.Streamed, r.Replaces, r.Delegated = false, false, false, false
 	s.weigh(&r)
 	c.breaker.Report(ticket, &r)
 }

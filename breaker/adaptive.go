@@ -50,7 +50,7 @@ func (a *adaptive) nextTurn(now float64) float64 {
 }
 
 func (a *adaptive) answered(c call, now, latency, weight float64) {
-	a.limiter.answered(c, now, latency, a.held.len(), a.trouble == nil)
+	a.limiter.answered(c, now, latency, a.held.Len(), a.trouble == nil)
 	a.passed(c, weight)
 }
 

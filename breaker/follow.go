@@ -3,6 +3,7 @@ package breaker
 import (
 	"time"
 
+	"github.com/seawall-go/seawall/internal/bulkhead"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -19,10 +20,11 @@ const (
 
 // A call is what the policy knows of one that it has let through.
 type call struct {
-	number   int64
-	sent     float64
-	load     float64 // calls in flight, with this one
-	injected bool    // a drill has changed its outcome, so it must teach nothing lasting
+	number    int64
+	sent      float64
+	load      float64 // calls in flight, with this one
+	delegated bool    // its server sheds for itself, so its latency is no reason for a limit
+	injected  bool    // a drill has changed its outcome, so it must teach nothing lasting
 }
 
 // followed is a call from its admission to its outcome. The breaker's lock guards it.
@@ -30,6 +32,7 @@ type followed struct {
 	ticket Ticket
 	policy *adaptive
 	call
+	pass           *bulkhead.Pass // nil unless it met a limit
 	held           time.Duration
 	waiting, ended bool
 }
@@ -79,10 +82,12 @@ func (a *adaptive) ended(t *Ticket, r stream.Record) {
 		if f.policy != a {
 			return // the policy has changed since
 		}
-		f.setWaiting(false)
+		if f.setWaiting(false); f.pass != nil && !f.ended {
+			a.held.Finish(f.pass)
+		}
 		c, f.ended = f.call, true
 	}
-	switch c.injected = r.Kind.Has(stream.Injected); {
+	switch c.injected, c.delegated = r.Kind.Has(stream.Injected), r.Delegated; {
 	case r.Streamed:
 		a.streamEnded(&r, call{sent: now, injected: c.injected})
 	case r.Kind.Has(stream.Late):
@@ -94,6 +99,9 @@ func (a *adaptive) ended(t *Ticket, r stream.Record) {
 		if a.answered(c, now, latency, 1); latency < instantLatency && a.trouble == nil && l.limit == 0 {
 			a.skip(unfollowedCalls)
 		}
+	case r.Delegated:
+		l.heard(c)
+		a.passed(c, 1)
 	case r.Kind.Has(stream.BadRequest):
 		a.answered(c, now, latency, badRequestWeight)
 	case r.Blamed() && !r.Kind.Has(stream.Rejected): // a full bulkhead is already limiting the load

@@ -1,32 +1,36 @@
 package breaker
 
 import (
-	"container/list"
 	"context"
 	"math"
 	"time"
 
+	"github.com/seawall-go/seawall/internal/bulkhead"
 	"github.com/seawall-go/seawall/internal/limit"
 )
 
-// heldCalls wait for their turn, oldest first. The breaker's lock guards them.
+// heldCalls wait for their turn, in the order of any other limit. The breaker's lock guards them.
 type heldCalls struct {
-	waiters list.List   // of *waiter
-	timer   *time.Timer // for the next turn that no outcome brings
+	bulkhead.Line[*waiter]
+	timer *time.Timer // for the next turn that no outcome brings
 }
 
 // A waiter is a held call. Its ticket is set, or left nil for a refusal, before done is closed.
 type waiter struct {
+	pass   *bulkhead.Pass
 	since  time.Duration
 	ticket *Ticket
 	done   chan struct{}
 }
 
-func (h *heldCalls) len() int { return h.waiters.Len() }
+func (h *heldCalls) answer(w *waiter) {
+	h.Remove(w.pass)
+	close(w.done)
+}
 
 func (h *heldCalls) refuseAll() {
-	for h.len() > 0 {
-		close(h.waiters.Remove(h.waiters.Front()).(*waiter).done)
+	for h.Len() > 0 {
+		h.answer(h.Last())
 	}
 }
 
@@ -42,7 +46,7 @@ func (a *adaptive) admit(ctx context.Context, g *gate) *Ticket {
 	var ticket *Ticket
 	turn := a.nextTurn(now)
 	doubts, stalled := a.doubts(), a.limiter.stalled
-	if a.throttling() && a.held.len() == 0 && turn <= now && !doubts {
+	if a.throttling() && a.held.Len() == 0 && turn <= now && !doubts && a.limiter.limit == 0 {
 		ticket = a.issue(at)
 	}
 	b.mu.Unlock()
@@ -62,10 +66,11 @@ func (a *adaptive) admit(ctx context.Context, g *gate) *Ticket {
 
 func (a *adaptive) throttling() bool { return a.breaker.gate.Load().throttle == throttle(a) }
 
-// patience is how long a call may be held. Under overload a wait would only add to the latency.
-func (a *adaptive) patience(now float64) float64 {
+// patience is how long a call may be held. Under overload a wait would only add to the latency, unless it is
+// at the expense of calls that matter less.
+func (a *adaptive) patience(p *bulkhead.Pass, now float64) float64 {
 	switch l := &a.limiter; {
-	case a.trouble != nil || l.stalled:
+	case a.trouble != nil || l.stalled || a.held.Outranks(p):
 		return l.holdTime()
 	case l.shedding(now):
 		return 0
@@ -74,33 +79,47 @@ func (a *adaptive) patience(now float64) float64 {
 	}
 }
 
-// turnedAway notes that a call has waited in vain. If that was for the limit, the rest would too.
+// turnedAway notes that a call has waited in vain. If that was for the limit, so would the rest that
+// outrank none.
 func (a *adaptive) turnedAway(now float64) {
-	if a.trouble == nil && !a.limiter.stalled {
-		a.limiter.shed(now)
-		a.held.refuseAll()
+	if a.trouble != nil || a.limiter.stalled {
+		return
 	}
+	a.limiter.shed(now)
+	for h := &a.held; h.Len() > 0 && !h.Outranks(h.Last().pass); {
+		h.answer(h.Last())
+	}
+}
+
+// let issues the ticket of a call that has met the limit.
+func (a *adaptive) let(w *waiter, at time.Duration) *Ticket {
+	a.held.Start(w.pass)
+	t := a.issue(at)
+	t.followed.pass, t.followed.held = w.pass, at-w.since
+	return t
 }
 
 // hold waits for the call's turn. A call that must not wait goes ahead of it.
 func (a *adaptive) hold(ctx context.Context, callerCanWait time.Duration, mustNotWait bool) *Ticket {
-	b := a.breaker
+	b, w := a.breaker, &waiter{pass: bulkhead.NewPass(ctx)}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	w := &waiter{since: b.group.bus.Now(), done: make(chan struct{})}
-	patience := seconds(a.patience(w.since.Seconds()))
+	a.held.Meet(w.pass)
+	w.since = b.group.bus.Now()
+	patience := seconds(a.patience(w.pass, w.since.Seconds()))
 	switch {
 	case !a.throttling():
 		return nil
-	case a.held.len() == 0 && a.nextTurn(w.since.Seconds()) <= w.since.Seconds():
-		return a.issue(w.since)
-	case patience <= 0 || a.held.len() >= limit.Waiters:
+	case a.held.Len() == 0 && a.nextTurn(w.since.Seconds()) <= w.since.Seconds():
+		return a.let(w, w.since)
+	case patience <= 0 || a.held.Len() >= limit.Waiters:
 		a.turnedAway(w.since.Seconds())
 		return nil
 	case mustNotWait:
-		return a.issue(w.since)
+		return a.let(w, w.since)
 	}
-	place := a.held.waiters.PushBack(w)
+	w.done = make(chan struct{})
+	a.held.Push(w.pass, w)
 	a.serveHeld()
 
 	b.mu.Unlock()
@@ -113,7 +132,7 @@ func (a *adaptive) hold(ctx context.Context, callerCanWait time.Duration, mustNo
 	expiry.Stop()
 	b.mu.Lock()
 
-	if a.held.waiters.Remove(place); w.ticket == nil && b.group.bus.Now() >= w.since+patience {
+	if a.held.Remove(w.pass); w.ticket == nil && b.group.bus.Now() >= w.since+patience {
 		a.turnedAway(a.now())
 	}
 	return w.ticket
@@ -122,23 +141,18 @@ func (a *adaptive) hold(ctx context.Context, callerCanWait time.Duration, mustNo
 // serveHeld lets through the held calls whose turn has come.
 func (a *adaptive) serveHeld() {
 	h, b := &a.held, a.breaker
-	if h.len() > 0 && !a.throttling() {
+	if h.Len() > 0 && !a.throttling() {
 		h.refuseAll()
 	}
-	for h.len() > 0 {
+	for h.Len() > 0 {
 		at := b.group.bus.Now()
 		if wait := a.nextTurn(at.Seconds()) - at.Seconds(); wait > 0 {
 			a.serveLater(seconds(wait))
 			return
 		}
-		next := h.waiters.Front()
-		if a.trouble != nil {
-			next = h.waiters.Back() // older calls may belong to a batch that is itself the trouble
-		}
-		w := h.waiters.Remove(next).(*waiter)
-		w.ticket = a.issue(at)
-		w.ticket.followed.held = at - w.since
-		close(w.done)
+		w := h.First(a.trouble != nil) // older calls may belong to a batch that is itself the trouble
+		w.ticket = a.let(w, at)
+		h.answer(w)
 	}
 }
 

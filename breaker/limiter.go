@@ -46,6 +46,7 @@ type limiter struct {
 	newestAnswer int64
 	lastAnswer   float64
 
+	trend   trend // of the slow answers in a row
 	round   round
 	stalled bool
 	silence float64 // how long the latest stall went without an answer
@@ -150,7 +151,10 @@ func (l *limiter) answered(c call, now, latency float64, held int, well bool) {
 	if waited := min(latency, l.silence); waited > maxHold && !c.injected {
 		l.pause = max(l.pause, waited)
 	}
-	if l.latency > min(l.slow(), l.target(now)) {
+	l.followTrend(c, now, latency, well)
+	if c.delegated {
+		l.limit = 0
+	} else if l.latency > min(l.slow(), l.target(now)) {
 		l.limit, l.neededAt = cmp.Or(l.limit, spareFactor*(l.inFlight+float64(held))+spareCalls), now
 	}
 	if l.limit > 0 {
@@ -158,6 +162,17 @@ func (l *limiter) answered(c call, now, latency float64, held int, well bool) {
 	}
 	l.lastAnswer = now
 	l.heard(c)
+}
+
+// followTrend takes a slow dependency's latency as the usual, if that has not grown with the load. Otherwise it would
+// be limited for being near its timeout, which would save no call.
+func (l *limiter) followTrend(c call, now, latency float64, well bool) {
+	if latency <= l.slow() || l.shedding(now) || !well || c.injected || c.load == 0 {
+		l.trend = trend{}
+	} else if l.trend.add(c.load, latency); latency > l.target(now) && l.trend.flat() {
+		l.usualLatency = average{sum: latencyMemory * l.trend.typicalLatency(), weight: latencyMemory}
+		l.limit, l.trend = 0, trend{}
+	}
 }
 
 func (l *limiter) learn(c call, now, latency float64, well bool) {

@@ -100,7 +100,7 @@ func (b *Breaker) endProbe(ticket *Ticket, r *stream.Record) (generation uint32)
 	t := ticket.probe.trial
 	t.probes = slices.DeleteFunc(t.probes, func(p *probe) bool { return p == ticket.probe })
 	switch {
-	case r.Kind.Has(stream.Success | stream.Began | stream.BadRequest), selfRefused:
+	case r.Kind.Has(stream.Success | stream.Began | stream.BadRequest), selfRefused, r.Delegated:
 		t.passed++
 		b.probes.Passed++
 	case r.Blamed() && !r.Kind.Has(stream.Rejected):

@@ -106,7 +106,7 @@ func (b *Breaker) learn(ctx context.Context, ticket *Ticket, r *stream.Record) {
 	for _, s := range ticket.tried {
 		s.waiting = max(s.waiting-1, 0)
 	}
-	failed := r.Blamed() || r.Kind.Has(stream.Slow) && r.Healthy()
+	failed := r.Blamed() && !r.Delegated || r.Kind.Has(stream.Slow) && r.Healthy()
 	if failed && l.isRoot() {
 		b.tree.Store(nil)
 	} else if failed && l.levels > 0 && b.tree.Load() == nil && b.canTrip() {
@@ -120,7 +120,7 @@ func (b *Breaker) learn(ctx context.Context, ticket *Ticket, r *stream.Record) {
 		if t.fail(l, ticket.tried, sent, r.At); r.Replaces { // its beginning was counted as a success
 			t.fail(l, nil, sent, r.At)
 		}
-	case r.Healthy():
+	case r.Healthy(), r.Delegated:
 		t.succeed(l, sent, r.At, weight)
 	case r.Kind.Has(stream.BadRequest):
 		t.succeed(l, sent, r.At, weight*badRequestWeight)

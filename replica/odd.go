@@ -53,6 +53,8 @@ func (s *Set) learnOddness(a *attempt, r *stream.Record, callerLeft bool) {
 	switch {
 	case r.Streamed && (callerLeft || r.Kind.Has(stream.Canceled)):
 		isOdd = s.isSlow(r.At - a.beganAt)
+	case r.Kind.Has(stream.Shed) && s.overload.slowerThanUsual(r.Latency):
+		return // its queue shows in its calls in flight, and news this late would swing all calls from one replica to the next
 	case !r.Kind.Has(stream.Success | stream.BadRequest | stream.Shed):
 		return
 	}

@@ -57,11 +57,10 @@ func (o *overload) review(all []*member, typical, elapsed time.Duration) int32 {
 			good, inFlight, slowest = good+1, inFlight+m.waiting(), max(slowest, m.latency)
 		}
 	}
-	slowed := slowest.Seconds() > slowFactor*o.usualLatency+slowMargin.Seconds()
 
 	p, next := &o.period, period{inFlight: inFlight}
 	switch p.length += elapsed; {
-	case !slowed || 2*int(good) >= len(all):
+	case !o.slowerThanUsual(slowest) || 2*int(good) >= len(all):
 		o.capacity, *p = 0, period{}
 	case o.capacity > 0:
 		if p.length < max(checkInterval, slowest) {
@@ -86,6 +85,10 @@ func (o *overload) review(all []*member, typical, elapsed time.Duration) int32 {
 		return 0
 	}
 	return int32(min(2*o.capacity*o.usualLatency/float64(good), 1<<30)) + spareCalls
+}
+
+func (o *overload) slowerThanUsual(latency time.Duration) bool {
+	return latency.Seconds() > slowFactor*o.usualLatency+slowMargin.Seconds()
 }
 
 func (o *overload) learn(latency float64, elapsed time.Duration) {

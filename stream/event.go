@@ -33,6 +33,8 @@ type Record struct {
 	Running bool
 	// Forced means that the circuit is forced closed, and would otherwise have refused the attempt.
 	Forced bool
+	// Delegated means that a guard nearer to the cause judges this outcome, so the adaptive policy takes it as an answer.
+	Delegated bool
 
 	// Err is the whole error, if the attempt ended with one. It may hold URLs and users' data.
 	Err error

@@ -76,13 +76,16 @@ func (c *Client) Unary(
 ) error {
 	cmd := c.commands.Get(method)
 	ctx = withHopMetadata(ctx, c.internal)
-	try := func(attempt context.Context, out outputs) (own, judged error) {
+	try := func(call *seawall.Call, out outputs) (own, judged error) {
 		if !c.internal {
-			own = invoke(attempt, method, req, out.reply, cc, out.options...)
+			own = invoke(call.Context(), method, req, out.reply, cc, out.options...)
 			return own, judge(ctx, own, client)
 		}
 		var trailer metadata.MD
-		own = invoke(attempt, method, req, out.reply, cc, append(slices.Clip(out.options), grpc.Trailer(&trailer))...)
+		own = invoke(call.Context(), method, req, out.reply, cc, append(slices.Clip(out.options), grpc.Trailer(&trailer))...)
+		if trailer[adaptiveKey] != nil {
+			call.Delegate()
+		}
 		return own, readNotes(ctx, cmd, trailer, judge(ctx, own, client))
 	}
 	if s := cmd.Settings(); (s.Attempts > 1 || s.Hedge != seawall.Off || s.HedgePercentile > 0) && c.retryable(method) {
@@ -93,7 +96,7 @@ func (c *Client) Unary(
 		return asStatus(err)
 	}
 	defer call.End(errPanicked) //nolint:errcheck // it does nothing unless invoke panics
-	own, judged := try(call.Context(), outputs{reply, opts})
+	own, judged := try(call, outputs{reply, opts})
 	return settle(own, call.End(judged))
 }
 

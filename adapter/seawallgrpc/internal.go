@@ -18,6 +18,7 @@ import (
 const (
 	priorityKey = "seawall-priority"
 	tenantKey   = "seawall-tenant"
+	adaptiveKey = "seawall-adaptive"
 	shedKey     = "seawall-shed"
 	retriedKey  = "seawall-retried"
 	// pushbackKey with a negative value also stops the retries of gRPC itself.

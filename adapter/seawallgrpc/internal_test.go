@@ -94,3 +94,22 @@ func TestAStreamIsJudgedAtItsEndHoweverLate(t *testing.T) {
 		r.assertBothSides(t, duplex, counts{stream.Success: 1})
 	})
 }
+
+func TestAnAdaptiveClientLeavesTheRefusingToItsOwnAdaptiveServer(t *testing.T) {
+	for _, attempts := range []int{1, 2} {
+		for _, internal := range []bool{true, false} {
+			synctest.Test(t, func(t *testing.T) {
+				r := start(t, rig{
+					inMemory: true, internalClient: internal, internalServer: true, handle: returning(status.Error(codes.Internal, "")),
+					client: settings(seawall.Config{Policy: seawall.Adaptive, Attempts: attempts}), retryable: func(string) bool { return true },
+					server: settings(seawall.Config{Policy: seawall.Adaptive}),
+				})
+				for range 100 {
+					require.Error(t, r.call(t.Context()))
+					time.Sleep(10 * time.Millisecond)
+				}
+				assert.Equal(t, internal, r.outcomes("client", unary)[stream.ShortCircuited] == 0)
+			})
+		}
+	}
+}

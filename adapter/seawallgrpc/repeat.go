@@ -25,16 +25,16 @@ type outputs struct {
 // The first attempt writes to the caller's outputs. Later ones can run beside it, so each has its own,
 // which are copied if it gives the answer. All have ended by then, even under goroutine isolation, since
 // the request and the reply are the caller's again. That wait is short, because gRPC heeds the context.
-func callRepeatedly(parent context.Context, cmd *seawall.Command, callers outputs, invoke func(context.Context, outputs) (own, judged error)) error {
+func callRepeatedly(parent context.Context, cmd *seawall.Command, callers outputs, invoke func(*seawall.Call, outputs) (own, judged error)) error {
 	type result struct {
 		err error
 		own *outputs // nil for the first attempt
 	}
 	var all attempts
-	last, err := seawall.Do(parent, cmd, func(ctx context.Context) (r result, err error) {
+	last, err := seawall.DoCall(parent, cmd, func(call *seawall.Call) (r result, more bool, err error) {
 		first, ok := all.begin()
 		if !ok {
-			return r, context.Canceled
+			return r, false, context.Canceled
 		}
 		defer all.running.Done()
 		out := callers
@@ -42,8 +42,8 @@ func callRepeatedly(parent context.Context, cmd *seawall.Command, callers output
 			r.own = callers.blank()
 			out = *r.own
 		}
-		r.err, err = invoke(ctx, out)
-		return r, adviseRetry(err)
+		r.err, err = invoke(call, out)
+		return r, false, adviseRetry(err)
 	})
 	all.wait()
 	if last.own != nil {

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/internal/hop"
@@ -57,6 +58,9 @@ func NewServer(eng *seawall.Engine, options *ServerOptions) (*Server, error) {
 func (s *Server) Unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 	ctx, request := s.receive(seawall.WithRequestScope(ctx))
 	cmd := s.commands.Get(info.FullMethod)
+	if s.internal && cmd.Adapts() {
+		_ = grpc.SetTrailer(ctx, metadata.Pairs(adaptiveKey, "1")) // it fails only if the caller has gone
+	}
 	call, err := cmd.Begin(ctx)
 	if err != nil {
 		return nil, refuse(ctx, err)

@@ -2,6 +2,7 @@ package system
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"net"
 	"net/http"
@@ -15,13 +16,14 @@ import (
 
 const (
 	instances   = 3
-	workers     = 10 // of each instance; a request keeps one from start to end
 	connections = 6  // from each instance to the database
 	cores       = 4  // of the database
 
 	hitShare = 0.8 // of browsing, that the cache answers
 	ms       = time.Millisecond
 )
+
+var workers = flag.Int("workers", 10, "of each instance; a request keeps one from start to end")
 
 // The parts that can have an incident.
 const (
@@ -121,15 +123,15 @@ func (s *shop) query(pool sim.Pool, takes time.Duration) func(context.Context) e
 
 // newInstance returns one instance of the service. Each request says how much work it is, and if the cache has it.
 func (s *shop) newInstance(p process) http.Handler {
-	pool, staff, mux := make(sim.Pool, connections), make(sim.Pool, workers), http.NewServeMux()
+	pool, staff, mux := make(sim.Pool, connections), make(sim.Pool, *workers), http.NewServeMux()
 	toDatabase, toCache, toPayments := p.dependency(database), p.dependency(cache), p.dependency(payments)
 	handle := func(route string, serve func(ctx context.Context, luck float64, cached bool) error) {
 		mux.HandleFunc("/"+route, func(w http.ResponseWriter, r *http.Request) {
 			var luck float64
 			var cached bool
 			_, _ = fmt.Sscanf(r.URL.RawQuery, "%f,%t", &luck, &cached)
-			if staff.Use(r.Context(), func() error { return serve(r.Context(), luck, cached) }) != nil {
-				w.WriteHeader(http.StatusInternalServerError)
+			if err := staff.Use(r.Context(), func() error { return serve(r.Context(), luck, cached) }); err != nil {
+				http.Error(w, err.Error(), http.StatusInternalServerError)
 			}
 		})
 	}

@@ -25,7 +25,7 @@ const (
 	noticeable = 0.03
 )
 
-var seed = flag.Uint64("seed", 1, "of the users' requests")
+var seeds = flag.Int("seeds", 3, "how many runs each figure is the mean of")
 
 func during(at time.Duration) bool { return at >= before && at < before+length }
 
@@ -68,6 +68,12 @@ var incidents = []incident{
 // A result counts each kind of request, from the start of the incident until well after its end.
 type result struct{ sent, lost [len(traffic)]int }
 
+func (r *result) add(other result) {
+	for k := range traffic {
+		r.sent[k], r.lost[k] = r.sent[k]+other.sent[k], r.lost[k]+other.lost[k]
+	}
+}
+
 func (r *result) total() (lost int) {
 	for _, n := range r.lost {
 		lost += n
@@ -75,7 +81,17 @@ func (r *result) total() (lost int) {
 	return lost
 }
 
-func simulate(t *testing.T, g int, i incident) (r result) {
+func mean(t *testing.T, g int, i incident) (r result) {
+	for seed := range *seeds {
+		r.add(simulate(t, g, i, uint64(seed+1)))
+	}
+	for k := range traffic {
+		r.sent[k], r.lost[k] = r.sent[k] / *seeds, (r.lost[k] + *seeds/2) / *seeds
+	}
+	return r
+}
+
+func simulate(t *testing.T, g int, i incident, seed uint64) (r result) {
 	synctest.Test(t, func(t *testing.T) {
 		s, gateway := newShop(t, guards[g], i)
 		var mu sync.Mutex
@@ -90,7 +106,7 @@ func simulate(t *testing.T, g int, i incident) (r result) {
 			if g == failsafe && kind.priority != seawall.PriorityNormal {
 				client = sim.Labeled(gateway, kind.priority.String(), "")
 			}
-			sim.Arrive(&s.wg, *seed<<8+uint64(k), before+length+after, rate, func(at time.Duration, luck float64) {
+			sim.Arrive(&s.wg, seed<<8+uint64(k), before+length+after, rate, func(at time.Duration, luck float64) {
 				ctx, cancel := context.WithTimeout(seawall.WithPriority(context.Background(), kind.priority), patience)
 				defer cancel()
 				cached := float64(at%100) < 100*hitShare // its nanoseconds are random
@@ -112,7 +128,7 @@ func simulate(t *testing.T, g int, i incident) (r result) {
 // TestIncidents prints the checkouts, browsing and batch requests that each guard loses.
 func TestIncidents(t *testing.T) {
 	if testing.Short() {
-		t.Skip("it takes a minute")
+		t.Skip("it takes a few minutes")
 	}
 	var rows [][]string
 	var totals [len(guards)]result
@@ -121,18 +137,17 @@ func TestIncidents(t *testing.T) {
 			var results [len(guards)]result
 			row := []string{i.name}
 			for g := range guards {
-				results[g] = simulate(t, g, i)
+				results[g] = mean(t, g, i)
 				row = append(row, cell(results[g])+mark(results[g], results[none]))
-				for k, lost := range results[g].lost {
-					totals[g].lost[k] += lost
-				}
+				totals[g].add(results[g])
 			}
 			rows = append(rows, row)
 			if i.part == "" {
 				assert.Zero(t, results[standard].total()+results[adaptive].total())
 			}
 			if i.surge > 0 {
-				assert.Less(t, results[adaptive].lost[0], results[none].lost[0]/2, "checkouts")
+				assert.Less(t, results[adaptive].lost[0], results[none].lost[0]/5, "checkouts")
+				assert.Less(t, results[adaptive].lost[1], results[none].lost[1]/2, "browsing")
 			}
 		})
 	}

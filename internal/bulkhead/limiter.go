@@ -30,6 +30,7 @@ const (
 type Limiter struct {
 	queue
 	control
+	nesting
 	held     int      // by calls that count against the limit
 	patience float64  // the mean of recent calls', in seconds
 	slack    float64  // the room that has proved necessary, beyond the short queue
@@ -63,7 +64,7 @@ func (r *Route) Enter(request Request) (*Pass, error) {
 	if r.server {
 		p.name = cmp.Or(p.name, r.name) // with no tenants, the routes share fairly
 	} else {
-		operation = label.OperationOf(request.Context)
+		operation, p.outer = label.OperationOf(request.Context), ServingOf(request.Context)
 	}
 
 	l.mu.Lock()
@@ -71,6 +72,7 @@ func (r *Route) Enter(request Request) (*Pass, error) {
 	if request.NoDeadline {
 		request.Patience = min(request.Patience, max(defaultPatience, seconds(2*l.latency)))
 	}
+	usual, patience := seconds(p.route.usual), request.Patience
 	var err error
 	request.Patience, err = l.join(p, request.Patience)
 	l.mu.Unlock()
@@ -83,6 +85,7 @@ func (r *Route) Enter(request Request) (*Pass, error) {
 		return nil, err
 	}
 	if r.server {
+		p.Serving = &Serving{Context: request.Context, limiter: l, began: p.since, usual: usual, patience: patience}
 		runtime.Gosched()
 		p.Lag = time.Since(p.since)
 	}
@@ -97,8 +100,11 @@ func (l *Limiter) join(p *Pass, patience time.Duration) (time.Duration, error) {
 	if patience > 0 {
 		l.patience += (patience.Seconds() - l.patience) / patienceMemory
 	}
-	if r.server || l.tenants.differs(p.tenant) {
+	if r.server || l.tenants.differs(p.tenant) && now.Sub(l.delegatedAt) > forgetAfter {
 		l.activeUntil = now.Add(forgetAfter)
+	}
+	if p.cameAt = now; p.outer != nil && l.givesWay(p, now) {
+		return 0, ErrFull
 	}
 	if l.delay == 0 {
 		r.fresh = 0

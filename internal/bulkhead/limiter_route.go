@@ -71,10 +71,10 @@ func (l *Limiter) NewRoute(name string, server bool) *Route {
 }
 
 // Try reports whether a call may go without a slot. If not, it goes on to [Route.Enter]. A client's calls need none
-// until one of them has a label.
+// until one of them has a label, or is made for a [Serving].
 func (r *Route) Try(ctx context.Context) bool {
 	if !r.server && !r.labeled.Load() {
-		if label.PriorityOf(ctx) == stream.PriorityNormal && label.TenantOf(ctx) == "" {
+		if label.PriorityOf(ctx) == stream.PriorityNormal && label.TenantOf(ctx) == "" && ServingOf(ctx) == nil {
 			return true
 		}
 		r.labeled.Store(true)

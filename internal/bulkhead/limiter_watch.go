@@ -42,12 +42,13 @@ func (l *Limiter) watch(m measure, r *round, now time.Time) {
 		l.delay = queueDelay(l.routes)
 	}
 
-	if l.queueMatters(m, r, now) && l.active(now) {
+	if l.queueMatters(m, r, now) && l.active(now) && !l.defers(now) {
 		l.engage(m, r, now)
 		return
 	}
 
 	switch {
+	case l.defers(now): // or the queue would come to look usual
 	case m.ratio < 1/queueRatio:
 		l.learn(0)
 	case m.ratio < slowRatio || now.Sub(l.roseAt).Seconds() > max(workMemory.Seconds(), 4*l.latency):

@@ -45,6 +45,8 @@ type Pass struct {
 	Waited bool
 	// Lag is how long a server's call then waited for a processor, which is a part of its latency to a [Limiter].
 	Lag time.Duration
+	// Serving is the context for the rest of a server's call, if it is from a [Limiter].
+	Serving *Serving
 
 	retry  bool
 	name   string
@@ -58,6 +60,9 @@ type Pass struct {
 	route  *Route // nil unless it is from a Limiter
 	slot   int    // its place in the route's held, from 1, or 0 if it does not count against the limit
 	exempt bool   // it never did
+
+	outer  *Serving  // the request that a client's call is made for, or nil
+	cameAt time.Time // when such a call came
 }
 
 // newPass reads the labels, which may run an adapter's code, and so must come before any lock.

@@ -98,7 +98,7 @@ func (b *Bus) Publish(sink *Sink, r *stream.Record, inOrder bool) {
 	to.Kind, to.Generation, to.At, to.Latency, to.Queued = r.Kind, r.Generation, r.At, r.Latency, r.Queued
 	to.InFlight, to.BulkheadInFlight, to.BatchSize = r.InFlight, r.BulkheadInFlight, r.BatchSize
 	to.Priority, to.Streamed, to.Replaces = r.Priority, r.Streamed, r.Replaces
-	to.Attempt, to.Excused, to.Running, to.Forced = r.Attempt, r.Excused, r.Running, r.Forced
+	to.Attempt, to.Excused, to.Running, to.Forced, to.Delegated = r.Attempt, r.Excused, r.Running, r.Forced, r.Delegated
 	if r.Err != nil || r.Cause != "" {
 		to.Err, to.Cause, l.hasErrors = r.Err, r.Cause, true
 	}

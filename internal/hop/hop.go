@@ -24,8 +24,9 @@ const (
 
 // The headers of a response.
 const (
-	Shed    = "Seawall-Shed"    // the request was refused on purpose, to limit load
-	Retried = "Seawall-Retried" // what failed has had its retries, so more would only multiply them
+	Adaptive = "Seawall-Adaptive" // the server sheds load and opens circuits for itself, so its client need not
+	Shed     = "Seawall-Shed"     // the request was refused on purpose, to limit load
+	Retried  = "Seawall-Retried"  // what failed has had its retries, so more would only multiply them
 )
 
 // Headers are the values of a request's headers. Each is empty if it is not sent.
