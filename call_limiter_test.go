@@ -215,3 +215,27 @@ func TestAdaptiveLeavesADependencyAloneThatIsSlowerButInTime(t *testing.T) {
 		wg.Wait()
 	})
 }
+
+func TestLongWorkIsNotTakenForAQueueBeforeASlowDependency(t *testing.T) {
+	for name, outlasts := range map[string]bool{"within its request": false, "after its answer": true} {
+		withShop(t, 10_000, func(s *shop, wg *sync.WaitGroup) {
+			tick(wg, 100, 0, 3*time.Second, s.request(1, taking(ms), taking(20*ms)))
+			tick(wg, 10, 3*time.Second, 5*time.Second, func() {
+				_ = s.route.Run(s.Context(), func(ctx context.Context) error {
+					work := func() {
+						for range 50 {
+							assert.NoError(s.T, s.database.Run(context.WithoutCancel(ctx), taking(100*ms)), name)
+							time.Sleep(100 * ms)
+						}
+					}
+					if outlasts {
+						wg.Go(func() { time.Sleep(time.Second); work() })
+					} else {
+						work()
+					}
+					return nil
+				})
+			})
+		})
+	}
+}

@@ -43,10 +43,14 @@ func (a *attempt) sendTo(ctx context.Context, address string, connectLimit time.
 func (a *attempt) maySendAgain(err error) bool {
 	x := a.exchange
 	sends, known := a.trip.Sends()
-	if !known || unsendable(err) || x.stream != nil && !x.stream.CanOpen() {
+	switch {
+	case unsendable(err), x.stream != nil && !x.stream.CanOpen():
 		return false
+	case !known: // the base may have made tries of its own
+		return x.isRead() && neverConnected(err)
+	default:
+		return sends == 0 || a.sends == 1 && x.isRead()
 	}
-	return sends == 0 || a.sends == 1 && x.isRead()
 }
 
 func (x *exchange) isRead() bool {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/internal/hop"
 	"github.com/seawall-go/seawall/internal/label"
 	"github.com/seawall-go/seawall/internal/outbound"
 	"github.com/seawall-go/seawall/replica"
@@ -81,6 +82,9 @@ func (x *exchange) try(call *seawall.Call) (_ *attempt, more bool, err error) {
 	}
 	if err != nil {
 		return nil, false, judgeError(&a.ctx, x.Context, err, a.upload)
+	}
+	if x.transport.options.Internal && a.resp.Header[hop.Adaptive] != nil {
+		call.Delegate()
 	}
 	err = x.judgeResponse(a.resp, a.upload)
 	if more = hasBody(a.resp.Body); more {

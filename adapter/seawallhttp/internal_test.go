@@ -277,3 +277,24 @@ func TestACallKeepsItsOwnTimeoutWhenItsCallersIsLifted(t *testing.T) {
 		assert.Equal(t, "seawall: slow: timed out after 1m0s", body)
 	})
 }
+
+func TestAnAdaptiveClientLeavesTheRefusingToItsOwnAdaptiveServer(t *testing.T) {
+	adaptive := seawall.Config{Policy: seawall.Adaptive}
+	for _, c := range []struct {
+		internal, refuses bool
+		server            seawall.Config
+	}{{true, false, adaptive}, {false, true, adaptive}, {true, true, seawall.Config{}}} {
+		overBothInMemory(t, func(t *testing.T, start func(http.Handler) *httptest.Server) {
+			server := newTier(t, start).serve(true, c.server, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(500) })
+			top := newTier(t, start)
+			call := top.caller(server, c.internal, adaptive)
+			for range 100 {
+				call(t.Context())
+				time.Sleep(10 * time.Millisecond)
+			}
+			s := top.eng.Command("next").Snapshot()
+			assert.Equal(t, c.refuses, s.Total.Of(stream.ShortCircuited) > 0, c)
+			assert.EqualValues(t, 100, s.Total.Lost())
+		})
+	}
+}

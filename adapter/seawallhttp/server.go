@@ -86,6 +86,9 @@ func (m *Middleware) serve(key string, next http.Handler, w http.ResponseWriter,
 	if hasBody(r.Body) {
 		body = inbound.NewBody(w, r)
 	}
+	if m.internal && cmd.Adapts() {
+		w.Header().Set(hop.Adaptive, "1")
+	}
 	call, err := cmd.Begin(ctx)
 	if err != nil {
 		response.request.Close()

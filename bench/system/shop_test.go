@@ -16,8 +16,8 @@ import (
 
 const (
 	instances   = 3
-	connections = 6  // from each instance to the database
-	cores       = 4  // of the database
+	connections = 6 // from each instance to the database
+	cores       = 4 // of the database
 
 	hitShare = 0.8 // of browsing, that the cache answers
 	ms       = time.Millisecond

@@ -86,7 +86,7 @@ func mean(t *testing.T, g int, i incident) (r result) {
 		r.add(simulate(t, g, i, uint64(seed+1)))
 	}
 	for k := range traffic {
-		r.sent[k], r.lost[k] = r.sent[k] / *seeds, (r.lost[k] + *seeds/2) / *seeds
+		r.sent[k], r.lost[k] = r.sent[k] / *seeds, (r.lost[k]+*seeds/2) / *seeds
 	}
 	return r
 }

@@ -2,6 +2,7 @@ package bulkhead
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -15,8 +16,8 @@ const (
 	// A dependency is slow at slowDependency times its usual latency, in a mean over slowMemory answers.
 	slowDependency = 2
 	slowMemory     = 8
-	// standingCalls must have been delayed in a row, so that one slow upload is not taken for a queue.
-	standingCalls = 8
+	// standingRequests must have been delayed in a row, so that one slow upload is not taken for a queue.
+	standingRequests = 8
 )
 
 // bearableDelay is how much of its patience a request of each priority may lose before it gives way.
@@ -32,6 +33,10 @@ type Serving struct {
 	began           time.Time
 	usual, patience time.Duration
 	excess          atomic.Int64 // what its calls have taken beyond their usual latency
+	ended           atomic.Bool
+
+	firstCall sync.Once
+	delay     float64 // before that call, as a share of its patience; 0 unless the requests before it were delayed too
 }
 
 type servingKey struct{}
@@ -44,25 +49,33 @@ func (s *Serving) Value(key any) any {
 	return s.Context.Value(key)
 }
 
-// ServingOf returns the request that ctx belongs to, or nil.
+// ServingOf returns the request that ctx belongs to, or nil. Work that outlasts a request's answer has none.
 func ServingOf(ctx context.Context) *Serving {
-	s, _ := ctx.Value(servingKey{}).(*Serving)
-	return s
+	if s, ok := ctx.Value(servingKey{}).(*Serving); ok && !s.ended.Load() {
+		return s
+	}
+	return nil
 }
 
-// delay is the time that the request has lost outside its calls, as a share of its patience.
-func (s *Serving) delay(now time.Time) float64 {
-	return (now.Sub(s.began) - s.usual - time.Duration(s.excess.Load())).Seconds() / s.patience.Seconds()
+// measureDelay takes the time of the request's first call.
+func (s *Serving) measureDelay(now time.Time) {
+	delay := (now.Sub(s.began) - s.usual).Seconds() / s.patience.Seconds()
+	if delay < bearableDelay[0]/2 {
+		s.limiter.standing.Store(0)
+	} else if s.limiter.standing.Add(1) >= standingRequests {
+		s.delay = delay
+	}
 }
 
 // nesting is what a limiter knows of those before and behind it.
 type nesting struct {
-	slowness  float64 // of a dependency: its recent latency over the usual
-	standing  int     // how many of its calls in a row were for requests that had been delayed
-	gaveWayAt time.Time
+	slowness    float64 // of a dependency: its recent latency over the usual
+	gaveWayAt   time.Time
+	delegatedAt time.Time // when a server last said that it sheds for itself
 
-	delegatedAt time.Time    // when a server last said that it sheds for itself
-	deferUntil  atomic.Int64 // a server's, in Unix nanoseconds; its dependencies' limiters set it
+	// These are a server's, and its dependencies' limiters set them.
+	standing   atomic.Int64 // how many requests in a row have been delayed
+	deferUntil atomic.Int64 // in Unix nanoseconds
 }
 
 // givesWay reports whether p should be refused, to free the worker that its request holds.
@@ -71,10 +84,7 @@ type nesting struct {
 // The dependency's limiter sees only calls that come late. The least important of those give way, and so the
 // requests that do not need the dependency are served.
 func (l *Limiter) givesWay(p *Pass, now time.Time) bool {
-	delay := p.outer.delay(now)
-	if l.standing++; delay < bearableDelay[0]/2 {
-		l.standing = 0
-	}
+	p.outer.firstCall.Do(func() { p.outer.measureDelay(now) })
 	if l.slowness < slowDependency {
 		return false
 	}
@@ -83,7 +93,7 @@ func (l *Limiter) givesWay(p *Pass, now time.Time) bool {
 	if l.tenants.isLight(p.tenant) {
 		rank = min(rank+1, len(bearableDelay)-1)
 	}
-	if l.standing < standingCalls || l.held < 2 || delay < bearableDelay[rank] {
+	if l.held < 2 || p.outer.delay < bearableDelay[rank] {
 		return false
 	}
 	l.gaveWayAt = now
@@ -96,11 +106,13 @@ func (l *Limiter) defers(now time.Time) bool {
 	return now.Sub(l.gaveWayAt) < limitFor || now.UnixNano() < l.deferUntil.Load() && l.latency < l.patience
 }
 
-// ownLatency returns the part of p's latency that l answers for, and tells the server before l of the rest.
+// ownLatency takes the end of p. It returns the part of its latency that l answers for, and tells the
+// server before l of the rest.
 func (l *Limiter) ownLatency(p *Pass, latency time.Duration, now time.Time) time.Duration {
 	usual := seconds(p.route.usual)
 	switch {
 	case p.Serving != nil:
+		p.Serving.ended.Store(true)
 		return max(latency-time.Duration(p.Serving.excess.Load()), min(latency, usual))
 	case p.outer != nil && usual > 0:
 		p.outer.excess.Add(int64(max(now.Sub(p.cameAt)-usual, 0)))
