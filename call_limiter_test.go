@@ -239,3 +239,20 @@ func TestLongWorkIsNotTakenForAQueueBeforeASlowDependency(t *testing.T) {
 		})
 	}
 }
+
+func TestAdaptiveProbesMoreOftenForImportantCalls(t *testing.T) {
+	probes := func(priority seawall.Priority) (failed int) {
+		withCommand(t, seawall.Config{Policy: seawall.Adaptive}, func(r rig) {
+			var wg sync.WaitGroup
+			ctx := seawall.WithPriority(r.Context(), priority)
+			tick(&wg, 20, 0, 5*time.Second, func() { _ = r.Run(ctx, taking(10*ms)) })
+			tick(&wg, 20, 5*time.Second, 300*time.Second, func() { _ = r.Run(ctx, fail) })
+			wg.Wait()
+			failed = r.total(stream.Failure)
+		})
+		return failed
+	}
+	normal := probes(seawall.PriorityNormal)
+	assert.Equal(t, normal, probes(seawall.PriorityLow))
+	assert.InEpsilon(t, 2*normal, probes(seawall.PriorityHigh), 0.15)
+}

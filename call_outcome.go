@@ -229,13 +229,14 @@ func (a *attempt) unanswered(e ending) stream.Kind {
 
 // report counts r.
 func (a *attempt) report(ticket *breaker.Ticket, r *stream.Record) {
-	if r.Kind.Has(stream.Rejected | stream.Shed) {
+	lostAdaptively := a.settings.adaptive && r.Kind.Has(stream.Errors|stream.ShortCircuited)
+	if lostAdaptively || r.Kind.Has(stream.Rejected|stream.Shed) {
 		r.Priority = label.PriorityOf(a.parent)
 	}
 	if r.Kind.Has(stream.Rejected|stream.Local) || a.settings.SlowCall != Off {
 		a.settings.weigh(r)
 	}
-	if a.settings.adaptive && r.Kind.Has(stream.Errors|stream.ShortCircuited) {
+	if lostAdaptively {
 		a.delegateLoss(r)
 	}
 	a.cmd.breaker.ReportContext(a.parent, ticket, r)

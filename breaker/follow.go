@@ -22,9 +22,10 @@ const (
 type call struct {
 	number    int64
 	sent      float64
-	load      float64 // calls in flight, with this one
-	delegated bool    // its server sheds for itself, so its latency is no reason for a limit
-	injected  bool    // a drill has changed its outcome, so it must teach nothing lasting
+	load      float64         // calls in flight, with this one
+	delegated bool            // its server sheds for itself, so its latency is no reason for a limit
+	priority  stream.Priority // known only once it has failed
+	injected  bool            // a drill has changed its outcome, so it must teach nothing lasting
 }
 
 // followed is a call from its admission to its outcome. The breaker's lock guards it.
@@ -87,7 +88,8 @@ func (a *adaptive) ended(t *Ticket, r stream.Record) {
 		}
 		c, f.ended = f.call, true
 	}
-	switch c.injected, c.delegated = r.Kind.Has(stream.Injected), r.Delegated; {
+	c.priority, c.injected, c.delegated = r.Priority, r.Kind.Has(stream.Injected), r.Delegated
+	switch {
 	case r.Streamed:
 		a.streamEnded(&r, call{sent: now, injected: c.injected})
 	case r.Kind.Has(stream.Late):

@@ -1,6 +1,10 @@
 package breaker
 
-import "math"
+import (
+	"math"
+
+	"github.com/seawall-go/seawall/stream"
+)
 
 const (
 	// Certainty goes up by one for each error, and down by passWeight for each success. Each step short
@@ -11,6 +15,7 @@ const (
 	longOutage = 32.0 // what an outage is expected to last, once it is clearly no blip
 	maxGap     = 5.0  // between probes
 	outliveBy  = 3    // times the usual latency of an error
+	urgency    = 2    // times as many probes for each priority above normal, since those calls are worse to lose
 	manyProbes = 23   // that fail, with hardly a success, confirm an outage however young it is
 
 	// confirmHolds is how many times the longest hold passes before trouble is an outage. A blip that is a
@@ -24,8 +29,9 @@ type trouble struct {
 	since         float64
 	after         int64 // later calls are probes
 	certainty     float64
-	errors, calls float64 // among the probes
-	silentSince   float64 // when the first probe since the last error was sent, or infinity
+	priority      stream.Priority // the highest of the probes that failed, or else normal
+	errors, calls float64         // among the probes
+	silentSince   float64         // when the first probe since the last error was sent, or infinity
 
 	// These start again with each probe that had to wait for the schedule.
 	from     int64
@@ -43,7 +49,8 @@ func probeGap(age, rate float64) float64 {
 }
 
 func (t *trouble) nextProbe(l *limiter) float64 {
-	return l.last.sent + min(probeGap(l.last.sent-t.since, l.rate())*min(math.Exp2(t.certainty-certain), 1), maxGap)
+	gap := probeGap(l.last.sent-t.since, l.rate()) * min(math.Exp2(t.certainty-certain), 1)
+	return l.last.sent + min(gap, maxGap)/math.Pow(urgency, float64(min(t.priority, stream.PriorityCritical)))
 }
 
 // trustedFrom is when a call need not wait for the schedule. Where errors come much faster than successes,
@@ -72,7 +79,7 @@ func (t *trouble) pass(weight float64) {
 }
 
 func (t *trouble) fail(c call) {
-	t.certainty = min(t.certainty+1, maxCertainty)
+	t.certainty, t.priority = min(t.certainty+1, maxCertainty), max(t.priority, c.priority)
 	if c.number > t.after {
 		t.calls, t.errors, t.silentSince = t.calls+1, t.errors+1, math.Inf(1)
 	}

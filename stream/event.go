@@ -19,7 +19,7 @@ type Record struct {
 	BatchSize int32
 	// Attempt is the attempt's number in its call, from 1. It is 0 if the record has no outcome.
 	Attempt uint8
-	// Priority is the call's, in the record of one that was rejected or shed.
+	// Priority is the call's, in the record of one that was rejected or shed, or failed under the adaptive policy.
 	Priority Priority
 	// Streamed means that a record of the kind Began came before this outcome, and gave the attempt's latency.
 	Streamed bool
