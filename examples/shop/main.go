@@ -57,7 +57,7 @@ func newShop(eng *seawall.Engine, payments string) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	db, err := seawallsql.Open(eng.MustDefine("database", seawall.Config{}), "standin", "")
+	db, err := seawallsql.Open(eng.MustDefine("database", seawall.Config{Policy: seawall.Adaptive}), "standin", "")
 	if err != nil {
 		return nil, err
 	}
