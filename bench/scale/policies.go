@@ -15,7 +15,7 @@ func policies() {
 	memory, idle := []string{"memory for each"}, []string{"of one core, idle"}
 	var instant, overlapped []measure.Contender
 	for _, policy := range []seawall.Policy{seawall.Standard, seawall.Adaptive} {
-		cfg, heap := seawall.Config{Policy: policy}, measure.Heap()
+		cfg, heap := seawall.Config{Policy: policy, Timeout: time.Minute}, measure.Heap() // calls stay open between rounds
 		w, stop := newWorld(n, cfg)
 		memory = append(memory, fmt.Sprintf("%.1f KB", float64(measure.Heap()-heap)/n/1000))
 		time.Sleep(time.Second) // for the tick to see the last calls
