@@ -92,14 +92,14 @@ func (k *Call) Delegate() {
 	k.delegated = k.settings.adaptive && k.phase == running
 }
 
-// delegateLoss takes the record of an attempt that was lost under Adaptive. A server's route leaves the failure of
-// a request to the command that lost a call for it.
+// delegateLoss is for an attempt that was lost under Adaptive. If a request fails because one of its calls did, the
+// circuit of that call's command is the one to open, and not the route's.
 func (a *attempt) delegateLoss(r *stream.Record) {
 	switch request := bulkhead.ServingOf(a.parent); {
 	case request == nil:
 	case a.settings.Role != Server:
-		request.Troubled.Store(true)
+		request.NoteLoss()
 	case !r.Streamed:
-		r.Delegated = request.Troubled.Load()
+		r.Delegated = request.JustLost()
 	}
 }

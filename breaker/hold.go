@@ -79,8 +79,8 @@ func (a *adaptive) patience(p *bulkhead.Pass, now float64) float64 {
 	}
 }
 
-// turnedAway notes that a call has waited in vain. If that was for the limit, so would the rest that
-// outrank none.
+// turnedAway notes that a call has waited in vain. If that was for the limit, the others would too, so they
+// are refused unless they can take the turns of less important calls.
 func (a *adaptive) turnedAway(now float64) {
 	if a.trouble != nil || a.limiter.stalled {
 		return

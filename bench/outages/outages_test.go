@@ -18,7 +18,7 @@ const (
 
 	// An instance with a lower rate spends much of a fault on telling it from bad luck. Adaptive misses its
 	// target there, and is held to this share.
-	lowRate, maxShareAtLowRate = 1.5, 0.7
+	lowRate, maxShareAtLowRate = 6, 0.7
 )
 
 var (

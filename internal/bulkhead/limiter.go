@@ -69,10 +69,11 @@ func (r *Route) Enter(request Request) (*Pass, error) {
 
 	l.mu.Lock()
 	p.route = r.of(operation)
+	usual, patience := seconds(p.route.usual), request.Patience
 	if request.NoDeadline {
+		patience = min(patience, max(defaultPatience, 2*usual)) // which, unlike the wait, must not grow with a queue
 		request.Patience = min(request.Patience, max(defaultPatience, seconds(2*l.latency)))
 	}
-	usual, patience := seconds(p.route.usual), request.Patience
 	var err error
 	request.Patience, err = l.join(p, request.Patience)
 	l.mu.Unlock()
@@ -85,9 +86,11 @@ func (r *Route) Enter(request Request) (*Pass, error) {
 		return nil, err
 	}
 	if r.server {
-		p.Serving = &Serving{Context: request.Context, limiter: l, began: p.since, usual: usual, patience: patience}
 		runtime.Gosched()
 		p.Lag = time.Since(p.since)
+		p.Serving = &Serving{
+			Context: request.Context, limiter: l, cameAt: p.cameAt, admittedAt: p.since, usual: usual, patience: patience, lag: p.Lag,
+		}
 	}
 	return p, nil
 }

@@ -35,6 +35,7 @@ type control struct {
 	backlog        int     // watching: the most calls in flight or waiting since the latency began to rise
 	calmAt, roseAt time.Time
 	work           float64 // watching: the usual
+	needed         bool    // watching: a queue has been seen, and is still there
 	rises          int     // watching: of the latency, in a row
 
 	cutAt     time.Time // when the limit last jumped

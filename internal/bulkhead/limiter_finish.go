@@ -16,7 +16,8 @@ func (p *Pass) Finish(latency time.Duration, answered bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()
-	switch latency = l.ownLatency(p, latency, now); {
+	l.noteNested(p, latency, now)
+	switch {
 	case answered:
 		l.answered(p, latency, now)
 	case l.phase == watching && r.usual > 0 && latency.Seconds() > r.usual && !l.overtaken(p):

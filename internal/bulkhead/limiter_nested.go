@@ -1,8 +1,6 @@
 package bulkhead
 
 import (
-	"context"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -10,72 +8,63 @@ import (
 )
 
 // Limiters nest: a server's admits a request, whose calls then pass those of its dependencies. Only the one nearest
-// a queue can tell which work needs it, so that one sheds, and the others leave its delay out of what they measure.
+// a queue can tell which work needs it, so that one sheds, and the others wait for it to.
 
 const (
-	// A dependency is slow at slowDependency times its usual latency, in a mean over slowMemory answers.
+	// A dependency is slow at slowDependency times its usual latency, in a mean over recentCalls answers.
 	slowDependency = 2
-	slowMemory     = 8
-	// standingRequests must have been delayed in a row, so that one slow upload is not taken for a queue.
-	standingRequests = 8
+	recentCalls    = 8
+
+	// A request has queued if queuedRequests in a row were delayed by minDelay of their patience, and kept their
+	// order to within orderError of that delay. Slow uploads and other slow steps overtake each other.
+	queuedRequests = 8
+	minDelay       = 0.1
+	orderError     = 0.1
+
+	// A request gives way once it has queued for this share of its patience, or half of that at a low priority.
+	// It is under urgentShare, at which the server would set a limit.
+	giveWayShare = 0.4
+	// A queue passes through shortShare as it grows, where a step that has become slow jumps over it.
+	shortShare = 0.3
+	// Giving way empties a queue for workers at once. If the queue stays too long for this share of the patience, and
+	// for the dependency's latency, then the dependency is not its cause.
+	giveUpShare = 0.25
+	// A server waits for that until its backlog would take maxBacklog times its requests' patience to drain, at the
+	// rate of the last endMemory of them.
+	maxBacklog = 1.5
+	endMemory  = 64
 )
 
-// bearableDelay is how much of its patience a request of each priority may lose before it gives way.
-var bearableDelay = [stream.NumPriorities]float64{0.2, 0.4, 1, 2}
-
-// A Serving is the context of a request that a server's [Limiter] has admitted. It is safe for concurrent use.
-type Serving struct {
-	context.Context
-	// Troubled says that a call for the request was lost at a command that has a Limiter.
-	Troubled atomic.Bool
-
-	limiter         *Limiter
-	began           time.Time
-	usual, patience time.Duration
-	excess          atomic.Int64 // what its calls have taken beyond their usual latency
-	ended           atomic.Bool
-
-	firstCall sync.Once
-	delay     float64 // before that call, as a share of its patience; 0 unless the requests before it were delayed too
-}
-
-type servingKey struct{}
-
-// Value implements [context.Context].
-func (s *Serving) Value(key any) any {
-	if key == (servingKey{}) {
-		return s
-	}
-	return s.Context.Value(key)
-}
-
-// ServingOf returns the request that ctx belongs to, or nil. Work that outlasts a request's answer has none.
-func ServingOf(ctx context.Context) *Serving {
-	if s, ok := ctx.Value(servingKey{}).(*Serving); ok && !s.ended.Load() {
-		return s
-	}
-	return nil
-}
-
-// measureDelay takes the time of the request's first call.
-func (s *Serving) measureDelay(now time.Time) {
-	delay := (now.Sub(s.began) - s.usual).Seconds() / s.patience.Seconds()
-	if delay < bearableDelay[0]/2 {
-		s.limiter.standing.Store(0)
-	} else if s.limiter.standing.Add(1) >= standingRequests {
-		s.delay = delay
-	}
-}
-
-// nesting is what a limiter knows of those before and behind it.
+// nesting is what a dependency's limiter and a server's know of each other.
 type nesting struct {
-	slowness    float64 // of a dependency: its recent latency over the usual
-	gaveWayAt   time.Time
-	delegatedAt time.Time // when a server last said that it sheds for itself
+	// These are a dependency's.
+	slowness      float64   // its recent latency over the usual
+	respondsUntil time.Time // until when calls give way, unless another request comes in time
+	delegatedAt   time.Time // when it last said that it sheds for itself
 
-	// These are a server's, and its dependencies' limiters set them.
-	standing   atomic.Int64 // how many requests in a row have been delayed
-	deferUntil atomic.Int64 // in Unix nanoseconds
+	// These are a server's. Its dependencies' limiters set all but the first two, and their times are in Unix nanoseconds.
+	endGap           float64 // the mean time from one request's end to the next, in seconds
+	endedAt          time.Time
+	delayed          atomic.Int64 // requests in a row
+	newestAdmitted   atomic.Int64 // of those that have been measured
+	slowDependencyAt atomic.Int64
+}
+
+// measureQueue finds how long the request has queued in our own process. It runs once, at the first slow dependency.
+func (s *Serving) measureQueue(now time.Time) {
+	l, delay := s.limiter, s.less(now.Sub(s.cameAt))-s.usual
+	overtakenBy := time.Duration(l.newestAdmitted.Load() - s.admittedAt.UnixNano())
+	if overtakenBy < 0 {
+		l.newestAdmitted.Store(s.admittedAt.UnixNano())
+	}
+	if overtakenBy.Seconds() <= orderError*delay.Seconds() {
+		s.queued = delay.Seconds() / s.patience.Seconds()
+	}
+	if s.queued < minDelay {
+		l.delayed.Store(0)
+	} else {
+		l.delayed.Add(1)
+	}
 }
 
 // givesWay reports whether p should be refused, to free the worker that its request holds.
@@ -84,43 +73,48 @@ type nesting struct {
 // The dependency's limiter sees only calls that come late. The least important of those give way, and so the
 // requests that do not need the dependency are served.
 func (l *Limiter) givesWay(p *Pass, now time.Time) bool {
-	p.outer.firstCall.Do(func() { p.outer.measureDelay(now) })
-	if l.slowness < slowDependency {
+	request, responds := p.outer, now.Before(l.respondsUntil)
+	if l.slowness < slowDependency && !responds || request.starved(p.route) {
 		return false
 	}
-	p.outer.limiter.deferUntil.Store(now.Add(shedFor).UnixNano())
-	rank := p.rank.Index()
-	if l.tenants.isLight(p.tenant) {
-		rank = min(rank+1, len(bearableDelay)-1)
+	if seconds(p.route.usual) >= request.usual/2 { // a small part of a request is not what holds its worker
+		request.limiter.slowDependencyAt.Store(now.UnixNano())
 	}
-	if l.held < 2 || p.outer.delay < bearableDelay[rank] {
-		return false
+	request.measured.Do(func() { request.measureQueue(now) })
+	queued := request.queued
+	growing := request.limiter.delayed.Load() >= queuedRequests && queued >= minDelay && queued < shortShare
+	if growing || responds && queued < giveWayShare && (queued >= minDelay || l.slowness >= slowDependency) {
+		l.respondsUntil = now.Add(seconds(giveUpShare*request.patience.Seconds() + l.slowness*p.route.usual))
 	}
-	l.gaveWayAt = now
-	return true
+
+	bearable := giveWayShare
+	if p.rank < stream.PriorityNormal {
+		bearable /= 2
+	}
+	return responds && queued >= bearable && p.rank <= stream.PriorityNormal && l.held >= 2 && !l.tenants.isLight(p.tenant)
 }
 
-// defers reports whether l should set no limit, since calls are giving way or soon will. A server waits for that
-// only while its requests are in time.
+// defers reports whether l should leave a queue to other means, and not take its latency as the usual. A dependency
+// does so while calls give way. A server does while a dependency is slow, unless its backlog grows too long.
 func (l *Limiter) defers(now time.Time) bool {
-	return now.Sub(l.gaveWayAt) < limitFor || now.UnixNano() < l.deferUntil.Load() && l.latency < l.patience
+	slowDependency := now.UnixNano()-l.slowDependencyAt.Load() < int64(shedFor)
+	backlog := float64(l.held+int(l.queued.Load())) * l.endGap
+	return now.Sub(l.respondsUntil) < shedFor || slowDependency && backlog < maxBacklog*l.patience
 }
 
-// ownLatency takes the end of p. It returns the part of its latency that l answers for, and tells the
-// server before l of the rest.
-func (l *Limiter) ownLatency(p *Pass, latency time.Duration, now time.Time) time.Duration {
+// noteNested records the end of a server's request, or of a call that was made for one.
+func (l *Limiter) noteNested(p *Pass, latency time.Duration, now time.Time) {
 	usual := seconds(p.route.usual)
 	switch {
 	case p.Serving != nil:
 		p.Serving.ended.Store(true)
-		return max(latency-time.Duration(p.Serving.excess.Load()), min(latency, usual))
-	case p.outer != nil && usual > 0:
-		p.outer.excess.Add(int64(max(now.Sub(p.cameAt)-usual, 0)))
-		if latency > 0 {
-			l.slowness += (float64(latency)/float64(usual) - l.slowness) / slowMemory
+		l.endGap += (min(now.Sub(l.endedAt), now.Sub(p.since)).Seconds() - l.endGap) / endMemory
+		l.endedAt = now
+	case p.outer != nil && usual > 0 && !p.outer.starved(p.route):
+		if p.outer.addExcess(p.cameAt.Add(usual), now); latency > 0 {
+			l.slowness += (float64(latency)/float64(usual) - l.slowness) / recentCalls
 		}
 	}
-	return latency
 }
 
 // Delegate says that p was answered by a server which sheds for itself, and so lifts the limit.

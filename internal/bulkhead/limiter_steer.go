@@ -30,7 +30,7 @@ func (l *Limiter) engage(m measure, r *round, now time.Time) {
 		}
 	}
 	m.ratio, m.load = latency/usual, min(latency/now.Sub(r.began).Seconds(), m.load)
-	l.neededAt, l.capacity = now, 0
+	l.neededAt, l.capacity, l.needed = now, 0, false
 	l.cut(m, now)
 }
 

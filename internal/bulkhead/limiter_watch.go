@@ -42,7 +42,9 @@ func (l *Limiter) watch(m measure, r *round, now time.Time) {
 		l.delay = queueDelay(l.routes)
 	}
 
-	if l.queueMatters(m, r, now) && l.active(now) && !l.defers(now) {
+	// The rises that show a queue may be over by the time that the limiter has ceased to defer.
+	l.needed = l.queueMatters(m, r, now) && l.active(now) || l.needed && m.ratio >= queueRatio && l.held >= minQueue
+	if l.needed && !l.defers(now) {
 		l.engage(m, r, now)
 		return
 	}

@@ -62,7 +62,7 @@ type Pass struct {
 	exempt bool   // it never did
 
 	outer  *Serving  // the request that a client's call is made for, or nil
-	cameAt time.Time // when such a call came
+	cameAt time.Time // when it came to a Limiter
 }
 
 // newPass reads the labels, which may run an adapter's code, and so must come before any lock.
