@@ -43,6 +43,7 @@ type world struct {
 	rig
 	cfg      seawall.Config
 	replicas *replica.Set
+	server   *seawall.Command
 
 	calls, runs atomic.Int64
 	running     atomic.Int64
@@ -172,6 +173,12 @@ func (w *world) storm(random *rand.Rand) {
 					defer time.AfterFunc(oneOf(own, 7*ms, 500*ms, time.Hour), cancel).Stop()
 					defer cancel()
 				}
+				if own.IntN(2) == 0 { // it is made for a request to an adaptive server
+					if request, err := w.server.Begin(ctx); err == nil {
+						defer request.End(oneOf(own, nil, errDown)) //nolint:errcheck // only its slot matters
+						ctx = request.Context()
+					}
+				}
 				w.call(ctx, own, faults)
 			})
 			time.Sleep(gap)
@@ -190,6 +197,7 @@ func TestFeaturesTogether(t *testing.T) {
 				require.NoError(r.T, err)
 				defer set.Close()
 				w, start := &world{rig: r, cfg: cfg, replicas: set}, time.Now()
+				w.server = r.eng.MustDefine("server", seawall.Config{Role: seawall.Server, Policy: seawall.Adaptive})
 				var burst int64
 				defer time.AfterFunc(time.Second, func() { atomic.StoreInt64(&burst, w.runs.Load()) }).Stop()
 				w.storm(random)
