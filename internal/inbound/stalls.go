@@ -108,7 +108,7 @@ type Meter struct {
 	mu    sync.Mutex
 	cut   func()        // nil once it has been called, or the meter is closed
 	gone  chan struct{} // made when the client is cut off, and closed by Close
-	timer *time.Timer
+	timer *time.Timer   // nil unless it is running, which it goes on doing between waits
 	since time.Time     // when the present wait began; zero between waits
 	lag   time.Duration // the time waited, less the time that the bytes so far were worth
 }
@@ -134,12 +134,8 @@ func (m *Meter) Begin() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.since = time.Now()
-	switch {
-	case m.timeout <= 0 || m.cut == nil:
-	case m.timer == nil:
+	if m.timer == nil && m.timeout > 0 && m.cut != nil {
 		m.timer = time.AfterFunc(m.timeout, m.expire)
-	default:
-		m.timer.Reset(m.timeout)
 	}
 }
 
@@ -188,11 +184,15 @@ func (m *Meter) lagAt(now time.Time) time.Duration {
 	return m.lag + now.Sub(m.since)
 }
 
+// expire cuts the client off if the present wait has lasted the timeout, or else sets the timer for when it will.
 func (m *Meter) expire() {
 	m.mu.Lock()
-	late := !m.since.IsZero() && time.Since(m.since) >= m.timeout // End leaves the timer running
+	waiting, left := !m.since.IsZero() && m.cut != nil, m.timeout-time.Since(m.since)
+	if m.timer = nil; waiting && left > 0 {
+		m.timer = time.AfterFunc(left, m.expire)
+	}
 	m.mu.Unlock()
-	if late && m.cutOff() != nil {
+	if waiting && left <= 0 && m.cutOff() != nil {
 		m.stalls.logging.Do(func() {
 			m.stalls.log.Warn("seawall: a client stalled, and was cut off", "client", m.client, "after", m.timeout)
 		})

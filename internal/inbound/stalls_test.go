@@ -80,3 +80,19 @@ func TestOneWaitOfAWholeTimeoutEndsAClient(t *testing.T) {
 		assert.Equal(t, []bool{false, true}, []bool{slow(), stalled()})
 	})
 }
+
+func TestEachWaitHasTheWholeTimeout(t *testing.T) {
+	for _, gap := range []time.Duration{time.Second, 59 * time.Second, time.Hour} {
+		synctest.Test(t, func(t *testing.T) {
+			cut := make(chan time.Time, 1)
+			meter := inbound.NewStalls(slog.New(slog.DiscardHandler)).Watch("", "a client", time.Minute, func() { cut <- time.Now() })
+			defer meter.Close()
+			meter.Begin()
+			meter.End(1)
+			time.Sleep(gap)
+			meter.Begin()
+			due := time.Now().Add(time.Minute)
+			assert.Equal(t, due, <-cut)
+		})
+	}
+}
