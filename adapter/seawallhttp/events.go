@@ -3,7 +3,8 @@ package seawallhttp
 import (
 	"bytes"
 	"net/http"
-	"strings"
+
+	"github.com/seawall-go/seawall/internal/inbound"
 )
 
 // errErrorEvent is how a server that has already sent 200 says that it has failed.
@@ -28,8 +29,7 @@ type events struct {
 
 // newEvents returns nil unless h is the header of an event stream.
 func newEvents(h http.Header) *events {
-	const kind = "text/event-stream"
-	if value := first(h["Content-Type"]); len(value) < len(kind) || !strings.EqualFold(value[:len(kind)], kind) {
+	if !inbound.IsEventStream(h) {
 		return nil
 	}
 	return &events{line: make([]byte, 0, len("event: error")+1)}

@@ -40,14 +40,3 @@ func first(values []string) string {
 	}
 	return values[0]
 }
-
-// noteFailure adds to the headers of a failed response what its caller should know of the cause.
-func noteFailure(h http.Header, request *hop.Request) {
-	shed, retried := request.Notes()
-	if shed {
-		h.Set(hop.Shed, "1")
-	}
-	if retried {
-		h.Set(hop.Retried, "1")
-	}
-}

@@ -79,7 +79,7 @@ func (w *responseWriter) judge(code int) error {
 	}
 	err := &StatusError{code}
 	if Failing(code) {
-		noteFailure(w.Header(), w.request)
+		inbound.NoteFailure(w.Header(), w.request)
 	}
 	switch {
 	case Failing(code) && w.Header()[hop.Shed] != nil:

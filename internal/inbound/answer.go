@@ -1,6 +1,12 @@
 package inbound
 
-import "time"
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/seawall-go/seawall/internal/hop"
+)
 
 // StallTime is how long a caller must have waited for more of an answer before it left, for that to be
 // evidence. It is just under a second, which is a common timeout.
@@ -16,4 +22,22 @@ type Answer interface {
 type Judged interface {
 	// Failure is what the response's headers mean to the command, or nil.
 	Failure() error
+}
+
+// IsEventStream reports whether h is the header of a stream of server-sent events.
+func IsEventStream(h http.Header) bool {
+	const kind = "text/event-stream"
+	values := h["Content-Type"]
+	return len(values) > 0 && len(values[0]) >= len(kind) && strings.EqualFold(values[0][:len(kind)], kind)
+}
+
+// NoteFailure adds to the headers of a failed response what its caller should know of the cause.
+func NoteFailure(h http.Header, request *hop.Request) {
+	shed, retried := request.Notes()
+	if shed {
+		h.Set(hop.Shed, "1")
+	}
+	if retried {
+		h.Set(hop.Retried, "1")
+	}
 }

@@ -123,17 +123,6 @@ func unavailable(resp *http.Response) bool {
 	return resp.Header.Get("Grpc-Status") == strconv.Itoa(int(codes.Unavailable))
 }
 
-// noteFailure tells an internal client what it should know of the cause, if the answer is a failure.
-func (x *exchange) noteFailure() {
-	shed, retried := x.request.Notes()
-	if shed {
-		x.w.Header().Set(hop.Shed, "1")
-	}
-	if retried {
-		x.w.Header().Set(hop.Retried, "1")
-	}
-}
-
 // late reports whether the client's own deadline has passed.
 func (x *exchange) late() bool {
 	due, ok := x.caller.Deadline()
@@ -177,7 +166,7 @@ func (x *exchange) refuse(err error) {
 	if x.late() {
 		err = context.DeadlineExceeded // whatever the upstream made of the same deadline
 	}
-	x.noteFailure()
+	inbound.NoteFailure(x.w.Header(), x.request)
 	x.body.Abandon()
 	if x.protocol == grpc {
 		refuseGRPC(x.w, err)

@@ -30,7 +30,6 @@ type progress struct {
 	timer    *time.Timer
 	held     []byte // the start of the body, while the headers are held back too
 	holding  bool
-	endless  bool      // it may rightly pause for any time
 	moved    time.Time // when the answer or the upload last did
 	uploaded int64
 	passed   int64 // bytes of the answer
@@ -81,7 +80,7 @@ func (x *exchange) writeHeader(resp *http.Response) {
 		h["Trailer"], h["Content-Length"] = []string{strings.Join(slices.Sorted(maps.Keys(resp.Trailer)), ", ")}, nil
 	}
 	if resp.StatusCode >= http.StatusBadRequest || x.protocol != plain {
-		x.noteFailure()
+		inbound.NoteFailure(h, x.request)
 	}
 	if _, ours := resp.Body.(*fallbackBody); !ours {
 		x.body.Duplex()
@@ -143,7 +142,7 @@ func (x *exchange) begin(resp *http.Response) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	p := &x.progress
-	p.resp, p.endless, p.moved = resp, x.protocol != plain || isEventStream(resp.Header), time.Now()
+	p.resp = resp
 	if resp.ProtoMajor > x.in.ProtoMajor && x.in.ProtoMinor > 0 && resp.ContentLength >= 0 && len(resp.Trailer) == 0 {
 		if p.holding = resp.ContentLength <= int64(len(buffer{})); x.in.Header["Te"] != nil {
 			delete(resp.Header, "Content-Length")
@@ -199,10 +198,10 @@ func (x *exchange) checkProgress() {
 	_ = x.release(p.resp) // if either fails, so does the next write
 	_ = http.NewResponseController(x.w).Flush()
 	silence := x.route.silence()
-	if silence == seawall.Off || p.endless {
+	if silence == seawall.Off || x.protocol != plain || inbound.IsEventStream(p.resp.Header) { // these may rightly pause for any time
 		return
 	}
-	if uploaded := x.body.Count(); uploaded != p.uploaded {
+	if uploaded := x.body.Count(); uploaded != p.uploaded || p.moved.IsZero() {
 		p.uploaded, p.moved = uploaded, time.Now()
 	}
 	if left := silence - time.Since(p.moved); left > 0 {
@@ -230,10 +229,4 @@ func (x *exchange) abort() {
 		}
 	}
 	panic(http.ErrAbortHandler)
-}
-
-func isEventStream(h http.Header) bool {
-	const kind = "text/event-stream"
-	value := first(h["Content-Type"])
-	return len(value) >= len(kind) && strings.EqualFold(value[:len(kind)], kind)
 }
