@@ -20,7 +20,7 @@ const handoverSteps, handoverStep = 100, time.Millisecond
 // connection and fails the second. So whichever of the answer and the cancellation comes second waits
 // until RoundTrip has returned.
 type handover struct {
-	delayed  context.Context // ends after the caller's
+	delayed  context.Context // ends after the caller's, and has none of its values
 	cancel   context.CancelCauseFunc
 	unlink   func() bool
 	begun    atomic.Bool // the answer has, or the cancellation
@@ -28,7 +28,7 @@ type handover struct {
 }
 
 func (h *handover) link(caller context.Context) {
-	h.delayed, h.cancel = context.WithCancelCause(context.WithoutCancel(caller))
+	h.delayed, h.cancel = context.WithCancelCause(context.Background())
 	h.unlink = context.AfterFunc(caller, func() {
 		h.awaitTurn()
 		h.cancel(context.Cause(caller))
@@ -108,13 +108,14 @@ func (c *tripContext) Err() error {
 var traced = httptrace.WithClientTrace(context.Background(), new(httptrace.ClientTrace))
 
 func (c *tripContext) Value(key any) any {
-	switch {
-	case traced.Value(key) != nil:
+	if traced.Value(key) != nil {
 		c.decide(throughHandover)
 		return &c.start().trace
-	case c.ends.Load() == throughHandover:
-		return c.start().delayed.Value(key)
-	default:
-		return c.Context.Value(key)
 	}
+	if c.ends.Load() == throughHandover {
+		if own := c.start().delayed.Value(key); own != nil { // the context package is looking for it
+			return own
+		}
+	}
+	return c.Context.Value(key)
 }

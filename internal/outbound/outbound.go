@@ -63,10 +63,10 @@ func (s *Sender) host(name string) *host {
 
 // A Direct base hands each request to net/http, and does not use its GetBody. Any other wrapper of an
 // [http.Transport] might take GetBody for a way to copy the body, so a streamed body shows it none.
-type Direct func(*http.Request) (*http.Response, error)
-
-// RoundTrip calls d.
-func (d Direct) RoundTrip(req *http.Request) (*http.Response, error) { return d(req) }
+type Direct struct {
+	http.RoundTripper
+	OnlyHTTP1 bool // so the protocol need not be learned from each request's headers
+}
 
 // Send sends the trip's request through base, as [http.RoundTripper] does. Afterwards the request's context must
 // end, or [Trip.End] must be called.

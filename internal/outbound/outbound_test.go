@@ -34,6 +34,7 @@ type rig struct {
 	transport *http.Transport
 	listener  net.Listener
 	wrapped   bool // the sender does not see that its base is net/http
+	onlyHTTP1 bool // it is told so
 
 	mu    sync.Mutex
 	conns []*conn
@@ -59,6 +60,16 @@ func (c *conn) Write(p []byte) (int, error) {
 func (c *conn) Close() error {
 	c.reset.Store(false)
 	return c.Conn.Close()
+}
+
+// withHTTP1 runs test with a sender that has to learn the protocol, and again with one that is told.
+func withHTTP1(t *testing.T, handler http.HandlerFunc, test func(*testing.T, *rig)) {
+	for _, told := range []bool{false, true} {
+		withRig(t, false, handler, func(t *testing.T, r *rig) {
+			r.onlyHTTP1 = told
+			test(t, r)
+		})
+	}
 }
 
 // withRig serves handler, unless that is nil.
@@ -109,6 +120,8 @@ func (r *rig) send(ctx context.Context, trip *outbound.Trip, line string, body i
 	var base http.RoundTripper = r.transport
 	if r.wrapped {
 		base = struct{ http.RoundTripper }{base}
+	} else if r.onlyHTTP1 {
+		base = outbound.Direct{RoundTripper: base, OnlyHTTP1: true}
 	}
 	if out := trip.Prepare(ctx, req); body != nil && req.GetBody == nil {
 		trip.Stream = r.NewBody(req)
@@ -178,7 +191,7 @@ func serve(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestCancelingARequestAsItsAnswerComesSparesTheNextOnItsConnection(t *testing.T) {
-	withRig(t, false, func(http.ResponseWriter, *http.Request) { time.Sleep(5 * time.Millisecond) }, func(t *testing.T, r *rig) {
+	withHTTP1(t, func(http.ResponseWriter, *http.Request) { time.Sleep(5 * time.Millisecond) }, func(t *testing.T, r *rig) {
 		first, cancel := context.WithCancel(t.Context())
 		second := make(chan error, 1)
 		_, _ = r.send(httptrace.WithClientTrace(first, &httptrace.ClientTrace{PutIdleConn: func(error) {
@@ -201,13 +214,14 @@ func TestARequestThatDropsItsConnectionRunsTwiceAtMost(t *testing.T) {
 		{"POST", "Idempotency-Key", false, false, 2}, {"POST", "Idempotency-Key", true, false, 2}, {"POST", "A", false, false, 1},
 	} {
 		var runs atomic.Int32
-		withRig(t, false, func(w http.ResponseWriter, req *http.Request) {
+		withHTTP1(t, func(w http.ResponseWriter, req *http.Request) {
 			if req.URL.Path == "/drop" {
 				runs.Add(1)
 				time.Sleep(2 * time.Second)
 			}
 			serve(w, req)
 		}, func(t *testing.T, r *rig) {
+			runs.Store(0)
 			r.warm(50)
 			if c.busy { // so that the resend finds a connection that has just worked
 				time.AfterFunc(time.Millisecond, func() { r.warm(50) }) // once the request has one of the idle ones
@@ -222,7 +236,7 @@ func TestARequestThatDropsItsConnectionRunsTwiceAtMost(t *testing.T) {
 }
 
 func TestTheResendDoesNotGoToAnotherDeadConnection(t *testing.T) {
-	withRig(t, false, serve, func(t *testing.T, r *rig) {
+	withHTTP1(t, serve, func(t *testing.T, r *rig) {
 		r.warm(50)
 		r.each(func(c *conn) { c.reset.Store(true) })
 		assert.NoError(t, r.do("GET /", nil))
@@ -234,7 +248,7 @@ func TestAPostAvoidsAConnectionThatTheServerMayBeClosing(t *testing.T) {
 		limit time.Duration
 		lost  int
 	}{{5 * time.Second, 0}, {time.Second, 0}, {200 * time.Millisecond, 1}} {
-		withRig(t, false, serve, func(t *testing.T, r *rig) {
+		withHTTP1(t, serve, func(t *testing.T, r *rig) {
 			lost := 0
 			for i := range 60 {
 				body := &streamed{Reader: strings.NewReader("text")}
@@ -257,7 +271,7 @@ func TestAPostAvoidsAConnectionThatTheServerMayBeClosing(t *testing.T) {
 }
 
 func TestAnAnnouncedKeepAliveIsUsedNearlyToItsEnd(t *testing.T) {
-	withRig(t, false, func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Keep-Alive", "max=9, timeout=5") }, func(t *testing.T, r *rig) {
+	withHTTP1(t, func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Keep-Alive", "max=9, timeout=5") }, func(t *testing.T, r *rig) {
 		for i, pause := range []time.Duration{0, 3900, 3900, 4100} {
 			time.Sleep(pause * time.Millisecond)
 			require.NoError(t, r.do("POST /", nil))
@@ -388,7 +402,7 @@ func TestTimeoutsOnAWorkingHTTP2ConnectionHarmNothing(t *testing.T) {
 }
 
 func TestConnectingHasALimitOfItsOwn(t *testing.T) {
-	withRig(t, false, serve, func(t *testing.T, r *rig) {
+	withHTTP1(t, serve, func(t *testing.T, r *rig) {
 		dial := r.transport.DialContext
 		r.transport.DialContext = func(ctx context.Context, kind, address string) (net.Conn, error) {
 			time.Sleep(3 * time.Second)
@@ -406,13 +420,17 @@ func TestConnectingHasALimitOfItsOwn(t *testing.T) {
 	})
 }
 
+type roundTripFunc func(*http.Request) (*http.Response, error)
+
+func (f roundTripFunc) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
 func TestABaseMayMakeSeveralRequestsOfItsOwn(t *testing.T) {
 	for _, h2 := range []bool{false, true} {
 		withRig(t, h2, serve, func(t *testing.T, r *rig) {
 			trip := new(outbound.Trip)
 			req, _ := http.NewRequest(http.MethodPost, "http://host/", nil)
 			trip.Prepare(t.Context(), req)
-			_, err := r.Send(trip, outbound.Direct(func(req *http.Request) (resp *http.Response, err error) {
+			_, err := r.Send(trip, roundTripFunc(func(req *http.Request) (resp *http.Response, err error) {
 				for i := 0; i < 12 && err == nil; i++ {
 					resp, err = r.transport.RoundTrip(req)
 				}

@@ -29,7 +29,8 @@ var (
 type progress struct {
 	*Trip
 	handover
-	trace httptrace.ClientTrace
+	trace     httptrace.ClientTrace
+	onlyHTTP1 bool
 
 	mu         sync.Mutex
 	asked      bool // the base has asked for a connection
@@ -62,12 +63,15 @@ func (t *progress) follow(theirs *httptrace.ClientTrace) {
 	t.trace.GetConn = then(t.getConn, t.trace.GetConn)
 	t.trace.GotConn = then(t.gotConn, t.trace.GotConn)
 	wroteField, firstByte := t.trace.WroteHeaderField, t.trace.GotFirstResponseByte
-	t.trace.WroteHeaderField = func(name string, values []string) {
-		if name == "Host" || name == ":authority" { // the first field of HTTP/1 and of HTTP/2
-			t.writing(name == "Host")
-		}
-		if wroteField != nil {
-			wroteField(name, values)
+	direct, _ := t.base.(Direct)
+	if t.onlyHTTP1 = direct.OnlyHTTP1; !t.onlyHTTP1 { // for this hook, net/http allocates for every field
+		t.trace.WroteHeaderField = func(name string, values []string) {
+			if name == "Host" || name == ":authority" { // the first field of HTTP/1 and of HTTP/2
+				t.writing(name == "Host")
+			}
+			if wroteField != nil {
+				wroteField(name, values)
+			}
 		}
 	}
 	t.trace.GotFirstResponseByte = func() {
@@ -145,9 +149,12 @@ func (t *progress) stop(why error) {
 
 func (t *progress) gotConn(info httptrace.GotConnInfo) {
 	t.mu.Lock()
-	defer t.mu.Unlock()
 	t.stopConnecting()
 	t.nextTry(try{conn: info.Conn, began: time.Now(), idle: info.IdleTime})
+	t.mu.Unlock()
+	if t.onlyHTTP1 {
+		t.writing(true)
+	}
 }
 
 // writing is the first moment at which the protocol is known. Over HTTP/1 it is also the last at which a

@@ -8,6 +8,7 @@ import (
 	"math"
 	"net"
 	"net/http"
+	"runtime"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -17,6 +18,8 @@ import (
 )
 
 const (
+	// BufferBytes is the size of net/http's buffers.
+	BufferBytes = 4 << 10
 	// writeBytes is the most that is written at once, so that a long answer's progress shows.
 	writeBytes = 64 << 10
 	// lingerTime is how long a closed connection is read from, if its client may still be sending.
@@ -113,7 +116,16 @@ type conn struct {
 	blocked       atomic.Bool // in Write
 }
 
+// Yield lets the goroutines that are ready go ahead of a small write. Writes then come in bursts, which wake their
+// reader less often, and HTTP/2 streams share them. A large write would only lose its place in the processor's cache.
+func Yield(p []byte) {
+	if len(p) < BufferBytes {
+		runtime.Gosched()
+	}
+}
+
 func (c *conn) Write(p []byte) (written int, err error) {
+	Yield(p)
 	c.blocked.Store(true)
 	defer c.blocked.Store(false)
 	for written < len(p) && err == nil {

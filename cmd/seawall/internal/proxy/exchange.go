@@ -109,7 +109,7 @@ func (x *exchange) roundTrip(out *http.Request) (*http.Response, error) {
 		x.body.Watch(x.proxy.options.Stalls, cmp.Or(r.command.Settings().Bulkhead, r.Name), 0)
 		defer x.body.Unwatch() // it then holds no slot
 	}
-	resp, err := r.transport(handling{x.protocol, x.fallsBack()}).RoundTrip(out)
+	resp, err := r.transport(handling{x.protocol, x.fallsBack(), out.Header["Upgrade"] != nil}).RoundTrip(out)
 	if err == nil && x.protocol != plain && !r.retryable(out) && r.command.Settings().Attempts > 1 && unavailable(resp) {
 		r.advice.Do(func() {
 			x.proxy.engine.Logger().Warn("a gRPC call failed, and attempts does not repeat it, since it may be a write",

@@ -108,6 +108,7 @@ func keepsHost(r config.Route) bool {
 type handling struct {
 	protocol  protocol
 	fallsBack bool
+	upgrades  bool
 }
 
 func (r *route) transport(h handling) http.RoundTripper {
@@ -120,7 +121,7 @@ func (r *route) transport(h handling) http.RoundTripper {
 
 func (r *route) newTransport(h handling) http.RoundTripper {
 	options := seawallhttp.TransportOptions{
-		Base:    r.upstreams.base(r.Upstream.Scheme == "h2c" || r.Upstream.Scheme == "http" && h.protocol == grpc),
+		Base:    r.upstreams.base(r.Upstream.Scheme, h),
 		Command: r.command, Failing: r.failing, Retryable: r.retryable, Internal: r.internal(),
 	}
 	if h.protocol != plain {

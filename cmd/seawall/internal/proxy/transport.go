@@ -35,7 +35,7 @@ const (
 // upstreams holds the connections to upstreams, by protocol.
 type upstreams struct {
 	negotiated *http.Transport // HTTP/2 where TLS agrees on it, and otherwise HTTP/1.1
-	http1      *http.Transport // for upgrades, which HTTP/2 does not have
+	http1      *http.Transport // for http upstreams, and for upgrades, which HTTP/2 does not have
 	h2c        *http.Transport // for gRPC and h2c upstreams
 	buffers    *sync.Pool      // of *buffer, for bodies in either direction
 }
@@ -54,14 +54,15 @@ func newUpstreams(stalls *inbound.Stalls, r config.Route, secure *tls.Config) *u
 				if err != nil {
 					return nil, err
 				}
-				return &upstreamConn{Conn: conn, buffers: buffers, ended: make(chan struct{})}, nil
+				return &upstreamConn{Conn: conn, buffers: buffers, yields: !http2 && !h2c, ended: make(chan struct{})}, nil
 			},
 			TLSClientConfig:       secure.Clone(),
 			TLSHandshakeTimeout:   10 * time.Second,
 			MaxIdleConnsPerHost:   seawall.Defaults().MaxConcurrent,
 			IdleConnTimeout:       max(cmp.Or(r.IdleTimeout, idleTime), 0),
 			ExpectContinueTimeout: time.Second,
-			DisableCompression:    true, // encodings are between the client and the upstream
+			DisableCompression:    true,                      // encodings are between the client and the upstream
+			ReadBufferSize:        listener.BufferBytes - 64, // so that an answer's start and our Date header fit in one write
 			Protocols:             new(http.Protocols),
 			// Only a ping can show that a quiet stream's connection is dead. gRPC's servers hang up on a client that
 			// pings more often than every five minutes.
@@ -93,17 +94,15 @@ func dial(ctx context.Context, stalls *inbound.Stalls, network, address string) 
 	}
 }
 
-// base returns the transport for requests that need HTTP/2 without TLS, or for the rest.
-func (u *upstreams) base(h2c bool) outbound.Direct {
-	usual := u.negotiated
-	if h2c {
-		usual = u.h2c
-	}
-	return func(req *http.Request) (*http.Response, error) {
-		if req.Header["Upgrade"] != nil {
-			return u.http1.RoundTrip(req)
-		}
-		return usual.RoundTrip(req)
+// base returns the transport for requests to an upstream with that scheme.
+func (u *upstreams) base(scheme string, h handling) outbound.Direct {
+	switch {
+	case h.upgrades, scheme == "http" && h.protocol != grpc:
+		return outbound.Direct{RoundTripper: u.http1, OnlyHTTP1: true}
+	case scheme == "https":
+		return outbound.Direct{RoundTripper: u.negotiated}
+	default:
+		return outbound.Direct{RoundTripper: u.h2c}
 	}
 }
 
@@ -140,6 +139,7 @@ func loadTLS(files config.UpstreamTLS, log *slog.Logger) (*tls.Config, error) {
 type upstreamConn struct {
 	net.Conn
 	buffers *sync.Pool
+	yields  bool // not over HTTP/2, whose writer holds a lock that every stream needs
 	ending  sync.Once
 	ended   chan struct{} // closed when there is no more to read
 }
@@ -155,6 +155,9 @@ func (c *upstreamConn) Read(p []byte) (int, error) {
 }
 
 func (c *upstreamConn) Write(p []byte) (int, error) {
+	if c.yields {
+		listener.Yield(p)
+	}
 	n, err := c.Conn.Write(p)
 	if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 		select {
