@@ -258,6 +258,17 @@ func TestTrailersThatHTTP2DidNotAnnounceReachAnHTTP1Client(t *testing.T) {
 	}
 }
 
+func TestAnHTTP1ClientSeesThatAnAnswerWasCutBeforeItsTrailers(t *testing.T) {
+	r := start(t, seawall.Config{}, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", "5")
+		fmt.Fprint(w, "whole")
+		w.(http.Flusher).Flush()
+		panic(http.ErrAbortHandler)
+	}, "name: all, upstream: h2c://UPSTREAM")
+	_, err := io.ReadAll(r.dial().begin("GET /", "").Body)
+	assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
+}
+
 func TestAStreamHoldsOneOfMaxStreamsAndCountsWhenItBreaks(t *testing.T) {
 	for ending, want := range map[string]stream.Kind{"data: a\n\n": stream.Success, "event: error\ndata: a\n\n": stream.Broken, "": stream.Broken} {
 		end := make(chan struct{})

@@ -124,14 +124,14 @@ func (x *exchange) copyBody(resp *http.Response) (upstreamErr, clientErr error) 
 	if p.over = true; p.timer != nil {
 		p.timer.Stop()
 	}
-	clientErr = cmp.Or(clientErr, x.release(resp))
 	if _, status := errors.AsType[*rpcStatus](upstreamErr); status || upstreamErr == io.EOF {
-		return nil, clientErr
-	}
-	if p.silent {
+		upstreamErr = nil
+	} else if p.silent {
 		upstreamErr = errSilent
+	} else if p.holding {
+		delete(resp.Header, "Content-Length") // trailers may have been lost, so the client must see the cut
 	}
-	return upstreamErr, clientErr
+	return upstreamErr, cmp.Or(clientErr, x.release(resp))
 }
 
 // begin writes or holds the headers of an answer that has a body.
