@@ -65,8 +65,16 @@ func TestHealthyClientsAreServedInACrowdOfStalledOnes(t *testing.T) {
 				require.NoError(t, err)
 				return conn
 			}
+			var readers []net.Conn
 			for range c.readers {
-				attach("GET /endless HTTP/1.1\r\nHost: a\r\n\r\n")
+				readers = append(readers, attach("GET /endless HTTP/1.1\r\nHost: a\r\n\r\n"))
+			}
+			if c.uploads > 0 {
+				for _, conn := range readers { // until its answer begins, a reader has a slot that an upload is to fill
+					require.NoError(t, conn.SetReadDeadline(time.Now().Add(patience)))
+					_, err := conn.Read(make([]byte, 1))
+					require.NoError(t, err)
+				}
 			}
 			for range c.uploads {
 				go func(conn net.Conn) {
