@@ -109,7 +109,7 @@ func (x *exchange) roundTrip(out *http.Request) (*http.Response, error) {
 		x.body.Watch(x.proxy.options.Stalls, cmp.Or(r.command.Settings().Bulkhead, r.Name), 0)
 		defer x.body.Unwatch() // it then holds no slot
 	}
-	resp, err := r.transport(handling{x.protocol, x.fallsBack()}).RoundTrip(out)
+	resp, err := r.transport(handling{x.protocol, x.fallsBack(), out.Header["Upgrade"] != nil}).RoundTrip(out)
 	if err == nil && x.protocol != plain && !r.retryable(out) && r.command.Settings().Attempts > 1 && unavailable(resp) {
 		r.advice.Do(func() {
 			x.proxy.engine.Logger().Warn("a gRPC call failed, and attempts does not repeat it, since it may be a write",
@@ -121,17 +121,6 @@ func (x *exchange) roundTrip(out *http.Request) (*http.Response, error) {
 
 func unavailable(resp *http.Response) bool {
 	return resp.Header.Get("Grpc-Status") == strconv.Itoa(int(codes.Unavailable))
-}
-
-// noteFailure tells an internal client what it should know of the cause, if the answer is a failure.
-func (x *exchange) noteFailure() {
-	shed, retried := x.request.Notes()
-	if shed {
-		x.w.Header().Set(hop.Shed, "1")
-	}
-	if retried {
-		x.w.Header().Set(hop.Retried, "1")
-	}
 }
 
 // late reports whether the client's own deadline has passed.
@@ -177,7 +166,7 @@ func (x *exchange) refuse(err error) {
 	if x.late() {
 		err = context.DeadlineExceeded // whatever the upstream made of the same deadline
 	}
-	x.noteFailure()
+	inbound.NoteFailure(x.w.Header(), x.request)
 	x.body.Abandon()
 	if x.protocol == grpc {
 		refuseGRPC(x.w, err)
