@@ -88,9 +88,8 @@ func (r *Route) Enter(request Request) (*Pass, error) {
 	if r.server {
 		runtime.Gosched()
 		p.Lag = time.Since(p.since)
-		p.Serving = &Serving{
-			Context: request.Context, limiter: l, cameAt: p.cameAt, admittedAt: p.since, usual: usual, patience: patience, lag: p.Lag,
-		}
+		l.noteLag(p.Lag)
+		p.Serving = &Serving{Context: request.Context, limiter: l, cameAt: p.cameAt, admittedAt: p.since, usual: usual, patience: patience}
 	}
 	return p, nil
 }

@@ -42,12 +42,25 @@ type nesting struct {
 	respondsUntil time.Time // until when calls give way, unless another request comes in time
 	delegatedAt   time.Time // when it last said that it sheds for itself
 
-	// These are a server's. Its dependencies' limiters set all but the first two, and their times are in Unix nanoseconds.
-	endGap           float64 // the mean time from one request's end to the next, in seconds
-	endedAt          time.Time
+	// These are a server's.
+	endGap  float64 // the mean time from one request's end to the next, in seconds
+	endedAt time.Time
+	peakLag atomic.Int64 // of recent requests: see Pass.Lag
+
+	// These are a server's too, but its dependencies' limiters set them. Times are in Unix nanoseconds.
 	delayed          atomic.Int64 // requests in a row
 	newestAdmitted   atomic.Int64 // of those that have been measured
 	slowDependencyAt atomic.Int64
+}
+
+func (l *Limiter) noteLag(lag time.Duration) {
+	peak := l.peakLag.Load()
+	l.peakLag.Store(max(int64(lag), peak-peak/recentCalls))
+}
+
+// starved reports whether p's server is so short of processors that its calls only seem slow.
+func (p *Pass) starved() bool {
+	return p.outer.limiter.peakLag.Load() > int64(seconds(p.route.usual)/2)
 }
 
 // measureQueue finds how long the request has queued in our own process. It runs once, at the first slow dependency.
@@ -74,7 +87,7 @@ func (s *Serving) measureQueue(now time.Time) {
 // requests that do not need the dependency are served.
 func (l *Limiter) givesWay(p *Pass, now time.Time) bool {
 	request, responds := p.outer, now.Before(l.respondsUntil)
-	if l.slowness < slowDependency && !responds || request.starved(p.route) {
+	if l.slowness < slowDependency && !responds || p.starved() {
 		return false
 	}
 	if seconds(p.route.usual) >= request.usual/2 { // a small part of a request is not what holds its worker
@@ -110,7 +123,7 @@ func (l *Limiter) noteNested(p *Pass, latency time.Duration, now time.Time) {
 		p.Serving.ended.Store(true)
 		l.endGap += (min(now.Sub(l.endedAt), now.Sub(p.since)).Seconds() - l.endGap) / endMemory
 		l.endedAt = now
-	case p.outer != nil && usual > 0 && !p.outer.starved(p.route):
+	case p.outer != nil && usual > 0 && !p.starved():
 		if p.outer.addExcess(p.cameAt.Add(usual), now); latency > 0 {
 			l.slowness += (float64(latency)/float64(usual) - l.slowness) / recentCalls
 		}

@@ -18,7 +18,6 @@ type Serving struct {
 	cameAt, admittedAt time.Time
 	usual              time.Duration // its route's latency
 	patience           time.Duration // half of the time that it has, or a guess at that
-	lag                time.Duration // see Pass.Lag
 	ended              atomic.Bool
 
 	mu           sync.Mutex
@@ -77,6 +76,3 @@ func (s *Serving) less(taken time.Duration) time.Duration {
 	defer s.mu.Unlock()
 	return taken - s.excess
 }
-
-// starved reports whether the request waits so long for a processor that its calls on that route only seem slow.
-func (s *Serving) starved(r *Route) bool { return s.lag > seconds(r.usual)/2 }
