@@ -69,6 +69,9 @@ func (x *exchange) writeHeader(resp *http.Response) {
 		delete(resp.Header, hop.Shed)
 		delete(resp.Header, hop.Retried)
 	}
+	if !x.route.internal() || !x.proxy.options.Internal {
+		delete(resp.Header, hop.Adaptive)
+	}
 	h["Content-Type"], h["Content-Length"] = nil, nil // or net/http would add them where the upstream gave none
 	maps.Copy(h, resp.Header)
 	if location := h["Location"]; len(location) > 0 {

@@ -125,3 +125,11 @@ type onlyRole struct{ seawall.Source }
 func (onlyRole) Command(string, seawall.Config, seawall.Config) seawall.Config {
 	return seawall.Config{Role: seawall.Client}
 }
+
+func TestOnlyInternalClientsHearThatTheUpstreamAdapts(t *testing.T) {
+	for _, internal := range []bool{false, true} {
+		r := startWith(t, proxy.Options{Internal: internal}, func(w http.ResponseWriter, _ *http.Request) { w.Header().Set(hop.Adaptive, "1") })
+		resp, _ := r.send("GET /", "")
+		assert.Equal(t, internal, resp.Header[hop.Adaptive] != nil)
+	}
+}
