@@ -46,7 +46,7 @@ type limiter struct {
 	newestAnswer int64
 	lastAnswer   float64
 
-	trend   trend // of the slow answers in a row
+	trend   *trend // of the slow answers in a row, or nil
 	round   round
 	stalled bool
 	silence float64 // how long the latest stall went without an answer
@@ -168,10 +168,15 @@ func (l *limiter) answered(c call, now, latency float64, held int, well bool) {
 // be limited for being near its timeout, which would save no call.
 func (l *limiter) followTrend(c call, now, latency float64, well bool) {
 	if latency <= l.slow() || l.shedding(now) || !well || c.injected || c.load == 0 {
-		l.trend = trend{}
-	} else if l.trend.add(c.load, latency); latency > l.target(now) && l.trend.flat() {
+		l.trend = nil
+		return
+	}
+	if l.trend == nil {
+		l.trend = new(trend)
+	}
+	if l.trend.add(c.load, latency); latency > l.target(now) && l.trend.flat() {
 		l.usualLatency = average{sum: latencyMemory * l.trend.typicalLatency(), weight: latencyMemory}
-		l.limit, l.trend = 0, trend{}
+		l.limit, l.trend = 0, nil
 	}
 }
 

@@ -45,7 +45,9 @@ func earliestFirst(a, b cause) int  { return cmp.Compare(a.first, b.first) }
 func latestFirst(a, b cause) int    { return cmp.Compare(b.last, a.last) }
 
 func (all causes) sorted(order func(a, b cause) int) causes {
-	return slices.SortedStableFunc(slices.Values(all), order)
+	all = slices.Clone(all)
+	slices.SortStableFunc(all, order)
+	return all
 }
 
 func (all causes) export(epoch time.Time) (list []health.Cause) {
