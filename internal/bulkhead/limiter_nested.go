@@ -30,8 +30,8 @@ const (
 	// for the dependency's latency, then the dependency is not its cause.
 	giveUpShare = 0.25
 	// A server waits for that until its backlog would take maxBacklog times its requests' patience to drain, at the
-	// rate of the last endMemory of them.
-	maxBacklog = 1.5
+	// rate of the last endMemory of them. That is all the time that they have.
+	maxBacklog = 2
 	endMemory  = 64
 )
 
