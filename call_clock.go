@@ -153,12 +153,15 @@ func (k *Call) setTimer() (due time.Duration) {
 		})
 		return watch.Never
 	}
-	switch due = k.due(); {
+	due = k.due()
+	switch wait := due - k.cmd.now(); {
 	case due == watch.Never:
+	case wait <= 0: // under synctest, setting timers that are already due can crash Go 1.26's race detector
+		go k.check()
 	case x.timer == nil:
-		x.timer = time.AfterFunc(due-k.cmd.now(), k.check)
+		x.timer = time.AfterFunc(wait, k.check)
 	default:
-		x.timer.Reset(due - k.cmd.now())
+		x.timer.Reset(wait)
 	}
 	return due
 }
