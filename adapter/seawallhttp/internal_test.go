@@ -285,7 +285,9 @@ func TestAnAdaptiveClientLeavesTheRefusingToItsOwnAdaptiveServer(t *testing.T) {
 		server            seawall.Config
 	}{{true, false, adaptive}, {false, true, adaptive}, {true, true, seawall.Config{}}} {
 		overBothInMemory(t, func(t *testing.T, start func(http.Handler) *httptest.Server) {
-			server := newTier(t, start).serve(true, c.server, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(500) })
+			server := newTier(t, start).serve(true, c.server, func(w http.ResponseWriter, _ *http.Request) {
+				w.WriteHeader(http.StatusInternalServerError)
+			})
 			top := newTier(t, start)
 			call := top.caller(server, c.internal, adaptive)
 			for range 100 {
