@@ -114,6 +114,7 @@ func TestAdaptiveOpensWithinThirtyErrorsButNotOnAFanOutWithSome(t *testing.T) {
 	withCommand(t, seawall.Config{Policy: seawall.Adaptive}, func(r rig) {
 		for range 20 {
 			together(100, func(i int) {
+				time.Sleep(time.Duration(i)) // or the scheduler could put the errors in a row, which is a burst
 				r.repeat(1, func(context.Context) error {
 					if i%10 == 0 {
 						time.Sleep(2 * ms)
