@@ -136,7 +136,7 @@ func (a *attempt) openBody() (body io.ReadCloser, err error) {
 		a.ctx.slow = true // it is written once, before the base transport can read it
 	}
 	a.upload = newUpload(a.exchange.req, body, a.ctx.call, a.exchange.stream)
-	if isRPCStream(a.exchange.req) {
+	if a.upload.outgoing = true; isRPCStream(a.exchange.req) {
 		a.upload.answerWhenQuiet()
 	}
 	return a.upload, nil

@@ -22,6 +22,8 @@ const slowUpload = 100 * time.Millisecond
 // An upload is a request's body. It stops the call's clock while it waits for the caller, and knows
 // afterwards whether a failure was the caller's doing. A nil upload is never at fault.
 type upload struct {
+	outgoing bool // it is a client's, and not one that a handler reads
+
 	body     io.ReadCloser
 	source   io.ReadCloser  // the request's own body, which body may wrap
 	stream   *outbound.Body // nil unless body is one of its readers
@@ -94,7 +96,10 @@ func (u *upload) Read(p []byte) (int, error) {
 
 	u.call.Pause()
 	n, err := u.body.Read(p)
-	u.call.Resume()
+	// A caller that has left in the middle of its upload was not waiting for an answer, so the call ends paused.
+	if left := u.outgoing && err != nil && !errors.Is(err, io.EOF) && errors.Is(u.call.Context().Err(), context.Canceled); !left {
+		u.call.Resume()
+	}
 
 	u.mu.Lock()
 	defer u.mu.Unlock()

@@ -195,3 +195,19 @@ func TestAQuietRPCStreamOutlastsItsTimeoutAndIsJudgedByItsEnd(t *testing.T) {
 		})
 	}
 }
+
+func TestACallerThatLeavesDuringItsUploadIsNoEvidenceHoweverLongConnectingTook(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		transport, cmd := guard(t, roundTripFunc(func(r *http.Request) (*http.Response, error) {
+			time.Sleep(2 * time.Second)
+			_, err := io.ReadAll(r.Body)
+			return nil, err
+		}), seawall.Config{Timeout: time.Minute})
+		ctx, cancel := context.WithCancel(t.Context())
+		body, sender := io.Pipe()
+		time.AfterFunc(3*time.Second, func() { cancel(); sender.CloseWithError(io.ErrUnexpectedEOF) })
+		_, err := transport.RoundTrip(request(t, "POST", "http://host.test", body).WithContext(ctx))
+		assert.Error(t, err)
+		assert.Equal(t, counts{stream.Canceled: 1}, outcomes(cmd))
+	})
+}
