@@ -22,6 +22,8 @@ type adaptive struct {
 	limiter limiter
 	held    heldCalls
 	burst   burst
+
+	fleetHoldUntil float64 // see holdForFleet
 }
 
 func newAdaptive(b *Breaker) *adaptive {
@@ -39,7 +41,7 @@ func (a *adaptive) nextTurn(now float64) float64 {
 	l, t := &a.limiter, a.trouble
 	switch full := l.full(now); {
 	case t == nil && !full:
-		return now
+		return max(now, a.fleetHoldUntil)
 	case t == nil: // the calls in flight may never end, so now and then one more goes
 		return l.last.sent + max(probeGap(l.last.sent-l.lastAnswer, l.rate()), l.roundTrip())
 	case full || t.inFlight >= l.restartLimit()+max(t.lead, 0):

@@ -13,17 +13,15 @@ type Ticket struct {
 	tried       []*score  // that wait for its outcome, if too little was known of calls like it
 	probe       *probe    // nil unless the call's outcome helps to decide the circuit's state
 	followed    *followed // nil unless the adaptive policy follows the call
-
-	heldForFleet time.Duration
 }
 
 // Held is how long Admit made the call wait. That time should come out of the call's timeout, and be
 // reported as Queued.
 func (t *Ticket) Held() time.Duration {
 	if t.followed == nil {
-		return t.heldForFleet
+		return 0
 	}
-	return t.heldForFleet + t.followed.held
+	return t.followed.held
 }
 
 // SetWaiting says whether the call is waiting for the dependency, as it is at first. It is not while it
@@ -66,9 +64,6 @@ func (g *gate) refuse(refusal *Refusal) (*Ticket, error) {
 func (b *Breaker) Admit(ctx context.Context) (*Ticket, error) {
 	if g := b.gate.Load(); g.ticket != nil || g.refusal != nil {
 		return g.ticket, g.refusal
-	}
-	if b.holdUntil.Load() != 0 {
-		return b.admitAfterFleetHold(ctx)
 	}
 	return b.admitSlowly(ctx)
 }

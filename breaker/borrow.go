@@ -150,7 +150,9 @@ func (b *Breaker) heedFleet(now time.Duration) {
 	f := b.fleet
 	recovered := f.update(now)
 	works := f.own.standing > 0 && f.succeededSince(f.since-freshSuccess, now)
-	b.holdUntil.Store(int64(b.fleetHold(now, works)))
+	if a, ok := b.policy.(*adaptive); ok { // a hold refuses nothing, so it needs no majority
+		a.holdForFleet(f.since, f.lead >= outageLead && !f.outage && !works)
+	}
 	if b.outage == nil {
 		if f.outage && f.shortAt == now && !works && !b.failsInPart(now) {
 			b.trip(f.reason)

@@ -27,8 +27,6 @@ type Breaker struct {
 	alarm  alarm
 	asked  atomic.Int64 // the wait that the latest error asked for
 
-	holdUntil atomic.Int64 // see fleetHold
-
 	// mu is taken under the bus's locks, so whoever holds it must not call the bus.
 	mu        sync.Mutex
 	restUntil time.Duration // ticks have nothing to do before this, unless the feed is watched

@@ -1,6 +1,7 @@
 package breaker
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"time"
@@ -66,11 +67,20 @@ func (a *adaptive) admit(ctx context.Context, g *gate) *Ticket {
 
 func (a *adaptive) throttling() bool { return a.breaker.gate.Load().throttle == throttle(a) }
 
+// holdForFleet holds calls through the start of a run of errors on other instances, since that may be a blip.
+func (a *adaptive) holdForFleet(since time.Duration, failing bool) {
+	if a.fleetHoldUntil = 0; failing {
+		a.fleetHoldUntil = since.Seconds() + maxHold*min(cmp.Or(a.limiter.timeout, 1), 1)
+		a.skip(0)
+	}
+	a.serveHeld()
+}
+
 // patience is how long a call may be held. Under overload a wait would only add to the latency, unless it is
 // at the expense of calls that matter less.
 func (a *adaptive) patience(p *bulkhead.Pass, now float64) float64 {
 	switch l := &a.limiter; {
-	case a.trouble != nil || l.stalled || a.held.Outranks(p):
+	case a.doubts() || now < a.fleetHoldUntil || a.held.Outranks(p):
 		return l.holdTime()
 	case l.shedding(now):
 		return 0
@@ -79,16 +89,21 @@ func (a *adaptive) patience(p *bulkhead.Pass, now float64) float64 {
 	}
 }
 
-// turnedAway notes that a call has waited in vain. If that was for the limit, the others would too, so they
-// are refused unless they can take the turns of less important calls.
-func (a *adaptive) turnedAway(now float64) {
-	if a.trouble != nil || a.limiter.stalled {
-		return
+// endWait decides on a call that can wait no longer. It goes ahead if only the fleet was holding it. If it has
+// waited its full time for the limit, the others would too, so they are refused unless they outrank recent calls.
+func (a *adaptive) endWait(w *waiter, fullTime bool) *Ticket {
+	at := a.breaker.group.bus.Now()
+	switch {
+	case a.doubts() || !a.throttling():
+	case !a.limiter.full(at.Seconds()):
+		return a.let(w, at)
+	case fullTime:
+		a.limiter.shed(at.Seconds())
+		for h := &a.held; h.Len() > 0 && !h.Outranks(h.Last().pass); {
+			h.answer(h.Last())
+		}
 	}
-	a.limiter.shed(now)
-	for h := &a.held; h.Len() > 0 && !h.Outranks(h.Last().pass); {
-		h.answer(h.Last())
-	}
+	return nil
 }
 
 // let issues the ticket of a call that has met the limit.
@@ -113,8 +128,7 @@ func (a *adaptive) hold(ctx context.Context, callerCanWait time.Duration, mustNo
 	case a.held.Len() == 0 && a.nextTurn(w.since.Seconds()) <= w.since.Seconds():
 		return a.let(w, w.since)
 	case patience <= 0 || a.held.Len() >= limit.Waiters:
-		a.turnedAway(w.since.Seconds())
-		return nil
+		return a.endWait(w, true)
 	case mustNotWait:
 		return a.let(w, w.since)
 	}
@@ -123,17 +137,18 @@ func (a *adaptive) hold(ctx context.Context, callerCanWait time.Duration, mustNo
 	a.serveHeld()
 
 	b.mu.Unlock()
-	expiry := time.NewTimer(min(patience, callerCanWait))
+	expiry, expired := time.NewTimer(min(patience, callerCanWait)), false
 	select {
 	case <-w.done:
 	case <-ctx.Done():
 	case <-expiry.C:
+		expired = true
 	}
 	expiry.Stop()
 	b.mu.Lock()
 
-	if a.held.Remove(w.pass); w.ticket == nil && b.group.bus.Now() >= w.since+patience {
-		a.turnedAway(a.now())
+	if a.held.Remove(w.pass); w.ticket == nil && expired {
+		return a.endWait(w, patience <= callerCanWait)
 	}
 	return w.ticket
 }
