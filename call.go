@@ -40,10 +40,9 @@ const (
 // extra holds what most calls never need, since the size of a Call shows in the cost of every one.
 type extra struct {
 	clock
-	relay       *Relay // nil unless the attempt is at a replica
-	elsewhere   bool   // a retry would go to another replica
-	injectError bool
-	err         error // what Answer or End returned
+	relay     *Relay // nil unless the attempt is at a replica
+	elsewhere bool   // a retry would go to another replica
+	err       error  // what Answer or End returned
 }
 
 // extras returns the call's extra, and makes it if need be. k.mu is held.
@@ -63,8 +62,8 @@ func (c *Command) Begin(ctx context.Context) (*Call, error) {
 		return nil, refused.err
 	}
 	k := a.begin(nil)
-	if k.kind.Has(stream.Injected) {
-		if err := k.drill(); err != nil {
+	if k.settings.drills() {
+		if err := k.drill(k.parent, &k.attempt); err != nil {
 			return nil, k.End(err)
 		}
 	}

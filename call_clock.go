@@ -39,9 +39,6 @@ func (a *attempt) begin(w *waker) *Call {
 	if !k.timed {
 		k.startClock(true)
 	}
-	if k.settings.drills() && k.ticket != nil {
-		k.drawDrill()
-	}
 	if w != nil {
 		k.extras().waker = w
 	}

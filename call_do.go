@@ -172,8 +172,8 @@ func (j *job[T]) tryUnwatched(a *attempt) (v T, _ ending) {
 }
 
 func (j *job[T]) invoke(k *Call) (v T, more bool, err error) {
-	if k.kind.Has(stream.Injected) {
-		if err = k.drill(); err != nil {
+	if k.settings.drills() {
+		if err = k.drill(k.parent, &k.attempt); err != nil {
 			return v, false, err
 		}
 	}

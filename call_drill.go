@@ -11,42 +11,43 @@ import (
 // drills reports whether the settings inject errors or delays.
 func (s *settings) drills() bool { return s.InjectErrors > 0 || s.InjectDelay > 0 }
 
-// drawDrill decides what a drill does to the call, before anything else can see it.
-func (k *Call) drawDrill() {
-	fails := rand.IntN(100) < k.settings.InjectErrors
-	if fails {
-		k.extras().injectError = true
-	}
-	if fails || k.settings.InjectDelay > 0 {
-		k.kind |= stream.Injected
-	}
-}
-
-// drill delays the call, and returns an error if the work is not to run.
-func (k *Call) drill() error {
-	if delay := k.settings.InjectDelay; delay > 0 {
-		due, bounded := k.Deadline()
-		cut := bounded && time.Until(due) <= delay
-		if cut {
-			delay = time.Until(due)
-		}
-		switch {
-		case !k.sleep(delay):
-			return k.parent.Err()
-		case cut:
-			return context.DeadlineExceeded
-		case k.ctx.is(finished):
-			return errSuperseded
-		}
+// drill applies the drill in a's settings, where a is k's attempt or its relay's. It returns an error if the work is
+// not to run.
+func (k *Call) drill(ctx context.Context, a *attempt) error {
+	fails, delay := rand.IntN(100) < a.settings.InjectErrors, a.settings.InjectDelay
+	if !fails && delay <= 0 {
+		return nil
 	}
 	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.extras().injectError {
-		return k.cmd.injectedError()
+	a.kind |= stream.Injected
+	k.mu.Unlock()
+	if delay > 0 {
+		if err := k.delay(ctx, delay); err != nil {
+			return err
+		}
+	}
+	if fails {
+		return &callError{command: a.cmd.name, what: "error injected by a drill", kind: ErrInjected}
 	}
 	return nil
 }
 
-func (c *Command) injectedError() error {
-	return &callError{command: c.name, what: "error injected by a drill", kind: ErrInjected}
+// delay waits as a slow dependency would. It leaves the call's own context alone, since an adapter has yet to
+// choose its kind.
+func (k *Call) delay(ctx context.Context, wait time.Duration) error {
+	due, bounded := k.Deadline()
+	cut := bounded && time.Until(due) <= wait
+	if cut {
+		wait = time.Until(due)
+	}
+	switch {
+	case !sleep(ctx, wait):
+		return ctx.Err()
+	case cut:
+		return context.DeadlineExceeded
+	case k.ctx.is(finished):
+		return errSuperseded
+	default:
+		return nil
+	}
 }

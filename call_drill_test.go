@@ -10,6 +10,7 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/breaker"
+	"github.com/seawall-go/seawall/replica"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -50,6 +51,31 @@ func TestAnInjectedDelayCountsTowardTheTimeout(t *testing.T) {
 			start, ran := time.Now(), false
 			require.ErrorIs(r.T, r.Run(r.Context(), func(context.Context) error { ran = true; return nil }), want)
 			assert.Equal(r.T, []any{min(delay, time.Second), want == nil, 1}, []any{time.Since(start), ran, r.total(stream.Injected)})
+		})
+	}
+}
+
+func TestADrillFurtherInIsADrillHereToo(t *testing.T) {
+	withCommand(t, seawall.Config{Classify: seawall.OnlyOutages}, func(r rig) {
+		inner := r.Engine().MustDefine("inner", seawall.Config{InjectErrors: 100})
+		require.ErrorIs(r.T, r.Run(r.Context(), func(ctx context.Context) error { return inner.Run(ctx, succeed) }), seawall.ErrInjected)
+		assert.Equal(r.T, []int{1, 1}, []int{r.total(stream.Failure), r.total(stream.Injected)})
+	})
+}
+
+func TestAReplicasDrillIsMarkedAsOne(t *testing.T) {
+	for _, drill := range []seawall.Config{{InjectErrors: 100}, {InjectDelay: 300 * ms}} {
+		withCommand(t, seawall.Config{}, func(r rig) {
+			set, err := replica.New(r.Command, "a")
+			require.NoError(r.T, err)
+			defer set.Close()
+			name := r.Name() + "@a"
+			require.NoError(r.T, r.Engine().SetOverride(seawall.Override{Command: name, Config: drill, Expires: time.Now().Add(time.Hour)}))
+
+			_, _ = replica.Do(r.Context(), set, func(context.Context, string) (int, error) { return 0, nil })
+			one := r.Engine().Command(name).Snapshot()
+			assert.EqualValues(r.T, 1, one.Total.Of(stream.Injected))
+			assert.Zero(r.T, one.UsualTail, "nothing is learned from a drill")
 		})
 	}
 }

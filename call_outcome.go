@@ -97,8 +97,9 @@ func (a *attempt) judge(r *stream.Record, err error, t *timing) ending {
 	}
 	facts := a.facts(how, err, t)
 	result := blame.Attempt(&facts)
-	injected := a.kind.Has(stream.Injected) && errors.Is(err, ErrInjected)
-	if result.FromError && !injected && a.cmd.applyRules(a.settings, err, &facts.Err) {
+	if facts.Err.Cause == ErrInjected.Error() { // perhaps by a command further in
+		result.Kind |= stream.Injected
+	} else if result.FromError && a.cmd.applyRules(a.settings, err, &facts.Err) {
 		result = blame.Attempt(&facts)
 	}
 

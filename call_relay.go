@@ -3,7 +3,6 @@ package seawall
 import (
 	"cmp"
 	"context"
-	"math/rand/v2"
 	"time"
 
 	"github.com/seawall-go/seawall/breaker"
@@ -54,14 +53,10 @@ func (r *Relay) Begin(k *Call, cmd *Command, force, more bool) error {
 
 // Drill applies the drill of the replica's command, if it has one. It returns an error if the work is not to run.
 func (r *Relay) Drill(ctx context.Context) error {
-	s := r.settings
-	if s.InjectDelay > 0 && !(&attempt{parent: ctx}).sleep(s.InjectDelay) {
-		return ctx.Err()
+	if !r.settings.drills() {
+		return nil
 	}
-	if s.InjectErrors > 0 && rand.IntN(100) < s.InjectErrors {
-		return r.cmd.injectedError()
-	}
-	return nil
+	return r.call.drill(ctx, &r.attempt)
 }
 
 // Fail ends the attempt's stay at the replica with err, while the attempt goes on. Begin can then be called again.
@@ -97,7 +92,7 @@ func (r *Relay) pass(from *stream.Record) {
 	k := r.call
 	const passed = stream.Outcomes | stream.Shed | stream.Local | stream.Began | stream.Broken | stream.Injected
 	record := stream.Record{
-		Kind: from.Kind & passed, At: from.At, Latency: max(from.Latency-from.Queued-r.skipped, 0), Attempt: 1,
+		Kind: from.Kind&passed | r.kind, At: from.At, Latency: max(from.Latency-from.Queued-r.skipped, 0), Attempt: 1,
 		Streamed: from.Streamed, Running: from.Running, Err: from.Err, Cause: from.Cause,
 	}
 	ticket := r.ticket
@@ -125,6 +120,7 @@ func (r *Relay) pass(from *stream.Record) {
 		r.release(callSlots | streamSlot)
 		k.extra.relay = nil
 	}
+	record.Kind &^= r.kind // the replica's own drill tests whether it is ejected, so to the set it must look real
 	r.Observer.Observe(record, record.Streamed && k.parent.Err() != nil)
 }
 

@@ -19,7 +19,7 @@ func (j *job[T]) retry(a *attempt, v T, e ending) (T, ending) {
 			break
 		}
 		next := a.next(stream.Retry)
-		if !a.sleep(wait) || next.admit().err != nil {
+		if !sleep(a.parent, wait) || next.admit().err != nil {
 			if !errors.Is(a.parent.Err(), context.Canceled) {
 				break // the last real answer says more than a refusal does
 			}
@@ -64,12 +64,12 @@ func (a *attempt) backoff(n int, e ending) (wait time.Duration, ok bool) {
 	return wait, !bounded || wait < time.Until(due)
 }
 
-// sleep reports false if the caller leaves first.
-func (a *attempt) sleep(wait time.Duration) bool {
+// sleep reports false if ctx ends first.
+func sleep(ctx context.Context, wait time.Duration) bool {
 	select {
 	case <-time.After(wait):
 		return true
-	case <-a.parent.Done():
+	case <-ctx.Done():
 		return false
 	}
 }
