@@ -258,7 +258,7 @@ const minOverrun = 100 * time.Millisecond
 // reportLate adds what was not known when the call was counted as a timeout. k.mu is held.
 func (k *Call) reportLate(r *stream.Record, t *timing) {
 	rest := stream.Record{Kind: r.Kind & (stream.ErrorReturned | stream.FallbackMissing), At: r.At}
-	if r.Cause != blame.Stalled {
+	if r.Cause != blame.CallerSilent {
 		rest.Latency, rest.Queued = r.Latency, r.Queued
 	}
 	switch timeout := k.timeout(); {

@@ -23,9 +23,9 @@ const stuckQueueStreak = 5
 
 // These stand in for the error of a function that did not return one.
 var (
-	errPanicked   = errors.New("the function panicked")
-	errSuperseded = errors.New("another attempt answered first")
-	errStalled    = errors.New("the caller stopped sending its request")
+	errPanicked     = errors.New("the function panicked")
+	errSuperseded   = errors.New("another attempt answered first")
+	errCallerSilent = errors.New("the caller stopped sending its request")
 )
 
 // An ending is what the end of an attempt means to its call.
@@ -208,7 +208,7 @@ func (a *attempt) explain(err error, result blame.Result, t *timing) error {
 	}
 	switch timeout := a.timeout(); {
 	case t.paused && t.expired:
-		return BadRequest(wrap(errStalled.Error(), errStalled))
+		return BadRequest(wrap(errCallerSilent.Error(), errCallerSilent))
 	case !result.TimedOut:
 		return err
 	case timeout != Off && t.latency >= timeout:

@@ -16,7 +16,7 @@ type runner[T any] struct {
 	job[T]
 	waker
 	call   *Call
-	held   attempt // a copy, for the slots that the goroutine frees if the caller has left
+	slots  attempt // a copy, for the slots that the goroutine frees if the caller has left
 	result flight.Result[T]
 	more   bool
 	done   atomic.Bool
@@ -87,7 +87,7 @@ func (j *job[T]) race(a *attempt) (T, ending) {
 }
 
 func (j *job[T]) launch(a *attempt, w waker) *runner[T] {
-	r := &runner[T]{job: *j, waker: w, held: *a}
+	r := &runner[T]{job: *j, waker: w, slots: *a}
 	r.call = a.begin(&r.waker)
 	go r.work()
 	return r
@@ -106,7 +106,7 @@ func (r *runner[T]) finish() {
 		return
 	}
 	r.cmd.parked.Add(-1)
-	r.held.release(callSlots | streamSlot)
+	r.slots.release(callSlots | streamSlot)
 	r.dispose()
 }
 

@@ -122,7 +122,7 @@ func (a *adaptive) admitsProbe(*trial) bool {
 	return a.nextTurn(now) <= now
 }
 
-func (a *adaptive) verdict(_ *trial, last stream.Kind) State {
+func (a *adaptive) stateAfter(_ *trial, last stream.Kind) State {
 	t, threshold := a.trouble, a.burst.threshold(a.limiter.rate())
 	falseStarts := t.calls - t.errors - t.lead // after which it takes up to twice the proof
 	switch {

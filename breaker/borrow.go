@@ -20,9 +20,10 @@ const (
 	freshSuccess = 100 * time.Millisecond
 	successLife  = 5 * time.Second
 
-	// Credit lasts as long as creditCalls take to come, within these bounds in seconds.
-	creditCalls                  = 10
-	minCreditLife, maxCreditLife = 0.1, 1
+	// Credit lasts as long as creditCalls take to come.
+	creditCalls   = 10
+	minCreditLife = 0.1 // seconds, for news to spread
+	maxCreditLife = 1
 
 	// The outage is over when every call could go for recoveryTime, on at least recoveryCredit, or else for idleTime.
 	recoveryTime   = time.Second
@@ -150,12 +151,12 @@ func (b *Breaker) heedFleet(now time.Duration) {
 	f := b.fleet
 	recovered := f.update(now)
 	works := f.own.standing > 0 && f.succeededSince(f.since-freshSuccess, now)
-	if a, ok := b.policy.(*adaptive); ok { // a hold refuses nothing, so it needs no majority
-		a.holdForFleet(f.since, f.lead >= outageLead && !f.outage && !works)
-	}
 	if b.outage == nil {
 		if f.outage && f.shortAt == now && !works && !b.failsInPart(now) {
 			b.trip(f.reason)
+		}
+		if a, ok := b.policy.(*adaptive); ok { // a hold refuses nothing, so it needs no majority
+			a.holdForFleet(f.since, f.lead >= outageLead && !f.outage && !works)
 		}
 		return
 	}

@@ -49,3 +49,18 @@ func TestAdaptiveHoldsCallsThroughErrorsElsewhereAndRefusesNone(t *testing.T) {
 		})
 	}
 }
+
+func TestCallsThatAreHeldForTheFleetAreNotSentIntoItsOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := breaker.New("pay", breaker.Rules{Policy: breaker.Adaptive}, nil)
+		defer b.Close()
+		b.Evidence()
+		hear := func(failing int) {
+			b.Borrow(breaker.Borrowed{Outcomes: breaker.Outcomes{Failed: 12}, Hosts: 10, Failing: failing, Rate: 1e9})
+		}
+		hear(2)
+		time.AfterFunc(100*time.Millisecond, func() { hear(9) })
+		_, err := b.Admit(t.Context())
+		assert.ErrorIs(t, err, breaker.ErrOpen)
+	})
+}

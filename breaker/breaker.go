@@ -28,19 +28,19 @@ type Breaker struct {
 	asked  atomic.Int64 // the wait that the latest error asked for
 
 	// mu is taken under the bus's locks, so whoever holds it must not call the bus.
-	mu        sync.Mutex
-	restUntil time.Duration // ticks have nothing to do before this, unless the feed is watched
-	active    time.Duration // the first tick after the latest record or change of rules, or 0 until then
-	rules     Rules
-	policy    policy
-	tracker   *tracker.Tracker
-	folded    int64        // errors and slow calls
-	judged    health.Tally // as it was when last judged
-	stale     bool         // records have been folded since then
-	nextTick  time.Duration
-	asking    bool // the Trip rule is running
-	stopped   bool
-	fleet     *fleetView // nil unless it shares evidence
+	mu          sync.Mutex
+	restUntil   time.Duration // ticks have nothing to do before this, unless the feed is watched
+	active      time.Duration // the first tick after the latest record or change of rules, or 0 until then
+	rules       Rules
+	policy      policy
+	tracker     *tracker.Tracker
+	folded      int64        // errors and slow calls
+	judged      health.Tally // as it was when last judged
+	stale       bool         // records have been folded since then
+	nextTick    time.Duration
+	tripRunning bool
+	stopped     bool
+	fleet       *fleetView // nil unless it shares evidence
 	circuit
 }
 
@@ -68,7 +68,7 @@ func (b *Breaker) Configure(rules Rules) {
 	b.tracker.Configure(rules.Windows)
 	if rules.Policy != old.Policy {
 		if b.policy = rules.Policy.start(b); b.trial != nil {
-			b.trial = new(trial) // one policy's results are no verdict under the other
+			b.trial = new(trial) // one policy's results decide nothing under the other
 		}
 	}
 	if rules.SnapshotInterval != old.SnapshotInterval {
@@ -143,6 +143,6 @@ func (b *Breaker) tick(now, slack time.Duration) {
 		b.judge()
 	}
 	if changed && custom {
-		b.askTrip()
+		b.runTrip()
 	}
 }

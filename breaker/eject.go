@@ -8,9 +8,3 @@ func (b *Breaker) Eject() {
 	defer b.mu.Unlock()
 	b.trip(Reason{Cause: Outlier})
 }
-
-// Admits reports whether a call with no labels would be admitted now, if only as a probe. It reserves nothing.
-func (b *Breaker) Admits() bool {
-	g := b.gate.Load()
-	return g.ticket != nil || g.refusal == nil && b.untilAdmitted() <= 0
-}

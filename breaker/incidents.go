@@ -50,7 +50,7 @@ func (b *Breaker) noteTransition(t Transition) {
 	if len(t.CutOff) > 0 {
 		text += " for " + t.CutOff.String()
 	}
-	if replicaRule := b.rules.ReplicaOf != "" && t.Reason.Cause == CustomRule; t.Reason.Cause != ModeChanged && !replicaRule {
+	if t.Reason.Cause != ModeChanged {
 		text += ": " + t.Reason.String()
 	}
 	if len(t.Causes) > 0 {

@@ -16,9 +16,10 @@ const (
 	stallFactor = 1.25
 	stallShare  = 0.25
 
-	bearableShare           = 0.6    // of the timeout
-	spareFactor, spareCalls = 1.5, 4 // a new limit is this many times the demand, and this many more
-	restartFactor           = 2.7    // times the usual load
+	bearableShare = 0.6 // of the timeout
+	spareFactor   = 1.5 // a new limit is this many times the demand
+	spareCalls    = 4   // and this many more, for a demand of only a few
+	restartFactor = 2.7 // times the usual load
 
 	maxHold    = 0.45 // of a second, and of the timeout
 	holdFactor = 4    // times the usual latency, if that is more than maxHold seconds

@@ -12,9 +12,11 @@ import (
 const (
 	// failingCalls is the lead of errors that cuts off one operation.
 	failingCalls = 3
-	// These leads cut off a group of operations, and an operation for every tenant. Each member adds at most
-	// one error in a row, so a few that fail cannot cut off the rest.
-	failingOperations, failingTenants = 12, 8
+	// failingOperations cuts off a group of operations. Each adds at most one error in a row, so a few that fail
+	// cannot cut off the rest.
+	failingOperations = 12
+	// failingTenants likewise cuts off an operation for every tenant.
+	failingTenants = 8
 	// maxCredit is how many errors a part's successes can make up for, so that noise does not cut it off.
 	maxCredit = 9
 )

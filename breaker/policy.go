@@ -62,8 +62,8 @@ type policy interface {
 	sleep(o *outage) time.Duration
 	// admitsProbe reports whether another probe may join those in flight.
 	admitsProbe(t *trial) bool
-	// verdict is the state that a trial's results so far call for.
-	verdict(t *trial, last stream.Kind) State
+	// stateAfter is the state that a trial's results so far call for.
+	stateAfter(t *trial, last stream.Kind) State
 }
 
 // A throttle sheds some of the calls to a closed circuit. It is safe for concurrent use.

@@ -115,7 +115,7 @@ func (b *Breaker) endProbe(ticket *Ticket, r *stream.Record) (generation uint32)
 	}
 
 	now, of := time.Now(), int64(t.passed+t.failed)
-	switch b.policy.verdict(t, r.Kind) {
+	switch b.policy.stateAfter(t, r.Kind) {
 	case Open:
 		b.outage.failures++
 		b.probeCause = r.Cause

@@ -75,7 +75,7 @@ func (b *Breaker) reportSlowly(ctx context.Context, t *Ticket, r *stream.Record,
 	b.group.bus.Publish(&b.sink, r, g.inOrder)
 	if t.probe != nil || alarming && (b.alarm.spent() || b.alarm.lapsed(r.At)) || r.Healthy() && b.alarm.spent() {
 		if custom := b.judge(); custom && alarming {
-			b.askTrip().wait()
+			b.runTrip().wait()
 		}
 	}
 }

@@ -89,7 +89,7 @@ func (s *standard) admitsProbe(t *trial) bool {
 	return len(t.probes) < s.rules.Probes
 }
 
-func (s *standard) verdict(t *trial, _ stream.Kind) State {
+func (s *standard) stateAfter(t *trial, _ stream.Kind) State {
 	switch {
 	case t.failed > 0:
 		return Open

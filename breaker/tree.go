@@ -18,10 +18,10 @@ const (
 	// then cut off one of the many parts that work.
 	maxWorking = 2
 
-	// A tree is dropped once successes have made up for its errors, at calmShare of their usual weight.
-	// It starts with minExcess, and counts up to maxExcess.
-	calmShare            = 0.25
-	minExcess, maxExcess = 2, 12
+	// A tree is dropped once successes have made up for its excess of errors, at calmShare of their usual weight.
+	calmShare = 0.25
+	minExcess = 2  // that it starts with, so that it outlasts one success
+	maxExcess = 12 // so that it does not long outlast an outage
 
 	// partMemory is how long a closed circuit remembers, at the least, a part that is not called.
 	partMemory = 30 * time.Second

@@ -7,10 +7,15 @@ import (
 )
 
 const (
-	// Certainty goes up by one for each error, and down by passWeight for each success. Each step short
-	// of certain halves the gap between probes.
-	minCertainty, certain, maxCertainty = -3, 3, 6
-	passWeight                          = 2
+	// Certainty is how sure the policy is of an outage. It goes up by one for each error, and down by passWeight
+	// for each success.
+	passWeight = 2
+	// certain is enough to open the circuit. Each step short of it halves the gap between probes.
+	certain = 3
+	// minCertainty is where trouble starts if errors are common, and limits how often probes can come.
+	minCertainty = -3
+	// maxCertainty lets two successes bring it under certain, however long the outage.
+	maxCertainty = 6
 
 	longOutage = 32.0 // what an outage is expected to last, once it is clearly no blip
 	maxGap     = 5.0  // between probes

@@ -28,6 +28,12 @@ func (b *Breaker) Refuses(ctx context.Context) bool {
 	return stop != nil
 }
 
+// Admits reports whether a call with no labels would be admitted now, if only as a probe. It reserves nothing.
+func (b *Breaker) Admits() bool {
+	g := b.gate.Load()
+	return g.ticket != nil || g.refusal == nil && b.untilAdmitted() <= 0
+}
+
 // Wait returns nil once a call with ctx's operation and tenant would be admitted, if only as a probe, or
 // ctx's error if that ends first. It reserves nothing, so another call may take the probe.
 func (b *Breaker) Wait(ctx context.Context) error {

@@ -16,7 +16,7 @@ import (
 const (
 	CallerLeft   = "caller left"
 	CallerGaveUp = "no answer before the caller gave up"
-	Stalled      = "caller stopped sending"
+	CallerSilent = "caller stopped sending"
 	queued       = "timed out in our own queue"
 	stopped      = "our own process was stopped or starved"
 	panicked     = "panic"
@@ -116,7 +116,7 @@ func outcome(f *Facts) Result {
 	left := f.Caller == OutOfTime || f.Caller != Waiting && f.Ending != Succeeded && f.Ending != Running
 	switch {
 	case f.Paused && (f.Expired || left && f.Ending == Failed):
-		return Result{Kind: stream.Canceled, Cause: Stalled}
+		return Result{Kind: stream.Canceled, Cause: CallerSilent}
 	case f.Paused && f.Ending == Running:
 		return Result{}
 	case f.Expired, f.Timeout >= 0 && f.Latency >= f.Timeout:

@@ -19,8 +19,8 @@ const (
 	Never time.Duration = math.MaxInt64
 	// heartbeat is the longest time between two firings of a list's timer, while it has calls.
 	heartbeat = 250 * time.Millisecond
-	// minStall is how late a timer must fire to show that the process stood still.
-	minStall = 500 * time.Millisecond
+	// minStop is how late a timer must fire to show that the process stood still.
+	minStop = 500 * time.Millisecond
 )
 
 // A Call is something that must be looked at by a due time, unless it has ended.
@@ -47,11 +47,11 @@ type list[T any, P Call[T]] struct {
 	wake    atomic.Int64 // when the timer fires, or Never; changed under mu
 	firings atomic.Uint32
 
-	mu                 sync.Mutex
-	calls              []P // may include some that have ended
-	timer              *time.Timer
-	beatUntil          time.Duration // the latest due time of the calls that have left the list
-	stallFrom, stallTo time.Duration // the last time that the timer was late
+	mu               sync.Mutex
+	calls            []P // may include some that have ended
+	timer            *time.Timer
+	beatUntil        time.Duration // the latest due time of the calls that have left the list
+	stopFrom, stopTo time.Duration // the last time that the timer was late
 
 	_ [64]byte // keeps lists on separate cache lines
 }
@@ -109,7 +109,7 @@ func (l *list[T, P]) wakeBy(due time.Duration) {
 func (l *list[T, P]) fire() {
 	l.mu.Lock()
 	now, calls := time.Since(l.epoch), l.calls
-	l.noteStall(now)
+	l.noteStop(now)
 	l.calls = nil
 	l.wake.Store(int64(Never))
 	l.firings.Add(1)
@@ -135,27 +135,27 @@ func (l *list[T, P]) fire() {
 	}
 }
 
-// noteStall keeps the time for which the timer has been late, if that is long. l.mu is held.
-func (l *list[T, P]) noteStall(now time.Duration) {
-	if wake := time.Duration(l.wake.Load()); now-wake >= minStall {
-		l.stallFrom, l.stallTo = wake, now
+// noteStop keeps the time for which the timer has been late, if that is long. l.mu is held.
+func (l *list[T, P]) noteStop(now time.Duration) {
+	if wake := time.Duration(l.wake.Load()); now-wake >= minStop {
+		l.stopFrom, l.stopTo = wake, now
 	}
 }
 
 // Stopped reports whether our own process stood still for a quarter or more of the time from start to now.
 func (w *Watch[T, P]) Stopped(start, now time.Duration) bool {
-	if now-start < minStall {
+	if now-start < minStop {
 		return false
 	}
 	var longest time.Duration
 	for i := range w.lists {
 		l := &w.lists[i]
 		l.mu.Lock()
-		l.noteStall(now)
-		longest = max(longest, l.stallTo-max(l.stallFrom, start))
+		l.noteStop(now)
+		longest = max(longest, l.stopTo-max(l.stopFrom, start))
 		l.mu.Unlock()
 	}
-	return longest >= max(minStall, (now-start)/4)
+	return longest >= max(minStop, (now-start)/4)
 }
 
 // Close stops the lists' timers. Calls that are running, and later ones, still time out.
