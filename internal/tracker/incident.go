@@ -24,6 +24,9 @@ const (
 	incidentQuiet = 10 * time.Second
 )
 
+// lossKinds are the outcomes of attempts that got no answer.
+const lossKinds = stream.Errors | stream.Canceled | stream.ShortCircuited
+
 // A period is what has happened since a lost call. It is either an incident, or may become part of one.
 type period struct {
 	start, last time.Duration // of the first and the last trouble
@@ -62,23 +65,25 @@ type incidents struct {
 	actions []health.Action
 }
 
-// noteLoss takes a record of an attempt that got no answer.
+// noteLoss takes a record of an attempt that the circuit let through, and that got no answer.
 func (t *Tracker) noteLoss(r *stream.Record) {
 	began := r.At
 	if !r.Streamed {
 		began -= r.Latency // a hang dates from its first call, and not from its first timeout
 	}
 	p := t.pendingFrom(began)
-	p.last = max(p.last, r.At)
-	switch {
-	case r.Kind.Has(stream.ShortCircuited):
-		p.symptom = r.Cause
-	case r.Cause != "":
+	if p.last = max(p.last, r.At); r.Cause != "" {
 		c := cause{text: r.Cause, count: 1, first: r.At, last: r.At}
 		p.causes.add(c)
 		c.blamed = r.Blamed()
 		t.causes.At(t.now).add(c)
 	}
+}
+
+// noteRefusals takes the first of a run of records that the circuit refused.
+func (t *Tracker) noteRefusals(r *stream.Record) {
+	p := t.pendingFrom(r.At)
+	p.last, p.symptom = max(p.last, r.At), r.Cause
 }
 
 func (t *Tracker) pendingFrom(start time.Duration) *period {

@@ -13,9 +13,6 @@ import (
 	"github.com/seawall-go/seawall/stream"
 )
 
-// lossKinds are the outcomes of attempts that got no answer.
-const lossKinds = stream.Errors | stream.Canceled | stream.ShortCircuited
-
 // A Tracker keeps one command's health. Its times are offsets from an epoch, as those of records are.
 //
 // The running sums always equal the sums over the buckets, so reading them costs the same for ten
@@ -161,7 +158,7 @@ func (t *Tracker) foldCurrent(records []stream.Record) (rest []stream.Record) {
 		switch {
 		case r.Kind.Has(stream.Success|stream.Began|stream.Late) && !r.Streamed && !r.Kind.Has(stream.Injected):
 			t.usual.add(r.Latency - r.Queued)
-		case r.Kind.Has(lossKinds):
+		case r.Kind.Has(stream.Errors | stream.Canceled):
 			t.noteLoss(r)
 		case r.Kind.Has(stream.Batch):
 			b.addBatch(r.BatchSize)
@@ -206,6 +203,9 @@ func (t *Tracker) count(b *slice, r *stream.Record, n int) {
 		t.openEnd = t.now
 	}
 	t.rolling.Add(kinds, uint64(n))
+	if kinds.Has(stream.ShortCircuited) {
+		t.noteRefusals(r)
+	}
 	if t.incidents.kinds |= kinds; t.incidents.pending != nil {
 		t.incidents.pending.counts.Add(kinds, uint64(n))
 	}
