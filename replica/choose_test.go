@@ -197,6 +197,20 @@ func TestTheLastGoodReplicaIsNotCrushed(t *testing.T) {
 	})
 }
 
+// Calls that were queued before the limit began time out, and the replica still works through them.
+func TestTheLimitOutlastsTheBacklogOfASuddenOverload(t *testing.T) {
+	for seed, rate := range []float64{700, 1000, 1500, 3000, 3000, 3000} {
+		simulate(t, uint64(seed), 8, seawall.Config{}, func(t *testing.T, c *cluster) {
+			c.set(workers(3), "0") // 200 calls a second
+			c.run(rate, time.Second)
+			c.set(refuses, addresses(8)[1:]...)
+			got := c.run(rate, 8*time.Second)
+			assert.Greater(t, got.calls-got.lost, 500, "of 1,600 that it can serve, at %v a second", rate)
+			assert.Zero(t, c.serviceOpened(), rate)
+		})
+	}
+}
+
 func TestTheLastGoodReplicaIsNotLimitedForBeingSlow(t *testing.T) {
 	for _, latency := range []time.Duration{60 * time.Millisecond, 150 * time.Millisecond, 700 * time.Millisecond} {
 		for _, after := range []time.Duration{0, 2 * time.Second} {

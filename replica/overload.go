@@ -14,7 +14,7 @@ const (
 	spareCalls = 16
 	// behindShare is how many more calls than answers, as a share of the answers, show a queue.
 	behindShare = 0.1
-	// The limit is lifted if the rate of answers over checkInterval is less than keptShare of what it was before.
+	// The limit is lifted if the rate of answers is less than keptShare of what it was before, in two periods of checkInterval.
 	checkInterval = 500 * time.Millisecond
 	keptShare     = 0.7
 )
@@ -34,6 +34,7 @@ type period struct {
 	answers  int
 	givenUp  int // timed out or canceled
 	length   time.Duration
+	afterFew bool // the period before it had too few answers
 }
 
 func (p *period) count(r *stream.Record) {
@@ -66,8 +67,10 @@ func (o *overload) review(all []*member, typical, elapsed time.Duration) int32 {
 		if p.length < max(checkInterval, slowest) {
 			break
 		}
-		// Answers are also few while a replica works through calls that were given up.
-		if p.rate() < keptShare*o.capacity && p.answers > p.givenUp {
+		// Answers are also few while a replica works through calls that were given up, and so in the one period
+		// in which it gets to the end of those.
+		next.afterFew = p.rate() < keptShare*o.capacity && p.answers > p.givenUp
+		if next.afterFew && p.afterFew {
 			o.capacity, o.usualLatency = 0, slowest.Seconds()
 		}
 		*p = next
