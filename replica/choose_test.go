@@ -248,6 +248,18 @@ func TestTheServiceStaysClosedWhenMostReplicasFailAtOnce(t *testing.T) {
 	}
 }
 
+func TestTheServiceSeldomOpensWhenMostReplicasFailFromTheStart(t *testing.T) {
+	var opened uint64
+	for seed := range uint64(20) {
+		simulate(t, seed, 10, seawall.Config{}, func(_ *testing.T, c *cluster) {
+			c.set(fails, addresses(7)...)
+			c.run(100, 2*time.Second)
+			opened += c.serviceOpened()
+		})
+	}
+	assert.Less(t, opened, uint64(10), "of 20, and nearly all do without the refuge")
+}
+
 func TestABadReplicaIsAvoidedWhenCallsAreRare(t *testing.T) {
 	for name, fault := range faults {
 		simulate(t, 1, 3, seawall.Config{}, func(t *testing.T, c *cluster) {

@@ -18,11 +18,11 @@ const (
 // A record is what is known of one replica.
 type record struct {
 	scores     [numSymptoms]float64
+	shares     [numSymptoms]float64 // moving averages of how often it has each
+	answers    int                  // in the average of odd ones, up to oddSamples
 	lastWasBad [numSymptoms]bool
 	latency    time.Duration // a moving average of its successes, or 0
 	samples    int           // in that average, up to latencySamples
-	oddShare   float64       // a moving average of its odd answers and failures
-	answers    int           // in that average, up to oddSamples
 
 	stuckFor time.Duration // how long reviews have found it busy, with no answer that ended well
 
@@ -58,7 +58,7 @@ func (s *Set) learn(a *attempt, r *stream.Record, callerLeft bool) {
 	case kind.Has(stream.Failure | stream.Timeout):
 		s.suspect(a, r)
 		s.noteOutcome(m, true)
-		s.oddShares.add(m, true) // or it would seem to answer better than the others
+		s.addToShare(m, odd, true) // or it would seem to answer better than the others
 	default:
 		s.learnAnswer(a, r, callerLeft)
 	}
@@ -90,7 +90,7 @@ func (s *Set) learnAnswer(a *attempt, r *stream.Record, callerLeft bool) {
 // noteOutcome takes in a success or failure of m.
 func (s *Set) noteOutcome(m *member, failed bool) {
 	s.observe(m, failing, failed)
-	s.refuge.note(m, failed, s.baseRates[failing].share)
+	s.refuge.note(m, failed, s.usualShare(m, failing))
 }
 
 // learnSpeed takes in how long a call waited for its answer.
@@ -108,6 +108,20 @@ func (s *Set) learnSpeed(a *attempt, r *stream.Record) {
 		// Its caller left or a hedge won, which is no error. But this may be all that a hung replica shows.
 		s.observe(m, slow, true)
 	}
+}
+
+// learnOddness takes in the end of an answer. An odd one, such as a 404, is no failure.
+func (s *Set) learnOddness(a *attempt, r *stream.Record, callerLeft bool) {
+	m, isOdd := a.member, r.Err != nil
+	switch {
+	case r.Streamed && (callerLeft || r.Kind.Has(stream.Canceled)):
+		isOdd = s.isSlow(r.At - a.beganAt)
+	case r.Kind.Has(stream.Shed) && s.overload.slowerThanUsual(r.Latency):
+		return // its queue shows in its calls in flight, and news this late would swing all calls from one replica to the next
+	case !r.Kind.Has(stream.Success | stream.BadRequest | stream.Shed):
+		return
+	}
+	s.observe(m, odd, isOdd)
 }
 
 func (s *Set) isSlow(d time.Duration) bool {

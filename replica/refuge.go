@@ -21,7 +21,7 @@ func (r *refuge) note(m *member, failed bool, usualErrors float64) {
 	case failed:
 		r.recentErrors += 1.0 / memory
 		r.forget(m)
-	case r.recentErrors < minBaseRate:
+	case r.recentErrors < minUsualShare:
 		r.recentErrors, r.lastGood = 0, m
 	default:
 		r.lastGood = m

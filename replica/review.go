@@ -42,19 +42,21 @@ func (s *Set) reviewSoon() {
 func (s *Set) review(all []*member) {
 	now := time.Now()
 	elapsed := now.Sub(s.reviewed)
-	s.reviewed, s.oddShares = now, oddShares{}
+	s.reviewed, s.shareSums = now, [numSymptoms]float64{}
 
 	next := &roster{all: all, connectLimit: blindConnectLimit}
 	latencies := make([]time.Duration, 0, len(all))
 	for _, m := range all {
 		if m.warmth = 1; m.inService() {
 			next.inService++
+			for of, share := range m.shares {
+				s.shareSums[of] += share
+			}
 			m.age(now, min(elapsed, reviewInterval)) // time with no calls teaches nothing
 		} else if m.joined.Before(now) {
 			m.joined = now // it warms up once it is back
 		}
 		m.setCost()
-		s.oddShares.include(m)
 		if m.samples > 0 {
 			latencies = append(latencies, m.latency)
 		}

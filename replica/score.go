@@ -18,8 +18,8 @@ const (
 // replica reaches x with a chance of about exp(-x). Where trouble is rare a bad call adds 3, and a good one
 // takes away 0.2. Where all replicas have it, a bad call adds nearly nothing.
 const (
-	minBaseRate = 0.01 // the others are never assumed to be better than this
-	excessRate  = 0.2  // of the calls that the others get right, the share that a bad replica gets wrong
+	minUsualShare = 0.01 // the others are never assumed to be better than this
+	excessRate    = 0.2  // of the calls that the others get right, the share that a bad replica gets wrong
 
 	freeScore          = 3  // up to here the cost does not rise, so one bad call is soon forgiven
 	probationScore     = 7  // of a replica that is due a probe, or has just passed one
@@ -28,43 +28,52 @@ const (
 	maxScore           = 14
 )
 
-// A baseRate is a moving average of how often a symptom follows a good call to the same replica.
-type baseRate struct {
-	share   float64
-	lastBad *member
-}
+// The replicas' moving averages of a symptom cover setSamples calls between them, and at least memberSamples each.
+// That is long enough that replicas going down together hardly move them.
+const (
+	setSamples    = 128
+	memberSamples = 16
+	oddSamples    = 64 // of each replica's odd answers, where a run of them counts in full
+)
 
-// add takes in a call to m, which is one of n replicas. A bad call counts only if the last was another
-// replica's, so that one bad replica cannot make its trouble look usual. It then counts for those left out.
-func (r *baseRate) add(m *member, n int, bad bool) {
-	if r.share == 0 && !bad {
+// addToShare takes one call into m's moving average of a symptom.
+func (s *Set) addToShare(m *member, of symptom, bad bool) {
+	if of == odd {
+		m.answers = min(m.answers+1, oddSamples)
+	}
+	if !bad && m.shares[of] == 0 {
 		return
 	}
-	memory := float64(max(128, 16*n)) // in calls; so long that replicas going down together hardly move it
-	r.share -= r.share / memory
-	switch {
-	case bad && m != r.lastBad:
-		r.share, r.lastBad = min(r.share+float64(n)/float64(max(n-1, 1))/memory, 1), m
-	case r.share < minBaseRate/8:
-		r.share = 0 // rather than ever smaller numbers, on which arithmetic is slow
+	weight := min(float64(len(s.roster.Load().all))/setSamples, 1.0/memberSamples)
+	if of == odd {
+		weight = 1 / float64(m.answers) // so that a service whose answers are mostly odd is known at once
 	}
+	share := m.shares[of] * (1 - weight)
+	if bad {
+		share += weight
+	} else if share < minUsualShare/8 {
+		share = 0 // rather than ever smaller numbers, on which arithmetic is slow
+	}
+	s.shareSums[of] += share - m.shares[of]
+	m.shares[of] = share
 }
 
-// observe moves m's score for one symptom by one call, against the base rate.
+// usualShare is the mean share of calls in which the other replicas in service have a symptom.
+func (s *Set) usualShare(m *member, of symptom) float64 {
+	others := max(s.roster.Load().inService-1, 1)
+	return min(max((s.shareSums[of]-m.shares[of])/float64(others), minUsualShare), 1)
+}
+
+// observe moves m's score for one symptom by one call.
 func (s *Set) observe(m *member, of symptom, bad bool) {
-	rate := &s.baseRates[of]
-	usual := rate.share
-	if !m.lastWasBad[of] { // or replicas that are down would set the standard
-		rate.add(m, len(s.roster.Load().all), bad)
+	// A run of failures or slow calls counts once, or replicas that are down would set the standard. Odd answers
+	// all count, since for some services they are the rule.
+	if of == odd || !m.lastWasBad[of] {
+		s.addToShare(m, of, bad)
 	}
 	if bad && of == slow {
 		m.slowdown.Add(1)
 	}
-	s.score(m, of, bad, usual)
-}
-
-// score moves m's score for one symptom by one call, where the other replicas have it in a usual share of theirs.
-func (s *Set) score(m *member, of symptom, bad bool, usual float64) {
 	recovered := m.lastWasBad[of]
 	if m.lastWasBad[of] = bad; !bad {
 		if m.scores[of] = max(m.scores[of]+logOfGoodCall, 0); recovered {
@@ -72,7 +81,7 @@ func (s *Set) score(m *member, of symptom, bad bool, usual float64) {
 		}
 		return
 	}
-	usual = max(usual, minBaseRate)
+	usual := s.usualShare(m, of)
 	m.scores[of] += math.Log(1 + excessRate*(1-usual)/usual)
 	rebase(s.roster.Load().all, of)
 	m.setCost()

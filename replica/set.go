@@ -23,10 +23,9 @@ type Set struct {
 	stopDNS func() // nil unless Resolve made the set
 
 	mu        sync.Mutex
-	baseRates [odd]baseRate // for the symptoms before odd, which has oddShares
-	oddShares oddShares
-	suspects  []*member     // those that wait for a witness
-	typical   time.Duration // the latency of the faster replicas, or 0 while unknown
+	shareSums [numSymptoms]float64 // of the members' shares
+	suspects  []*member            // those that wait for a witness
+	typical   time.Duration        // the latency of the faster replicas, or 0 while unknown
 	overload  overload
 	reviewed  time.Time
 	reviewer  *time.Timer
