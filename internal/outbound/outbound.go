@@ -1,6 +1,6 @@
 // Package outbound sends an HTTP request through net/http, and corrects how net/http uses connections.
 //
-//   - One request's cancellation does not fail the next on its connection: see handover.go.
+//   - One request's cancellation does not fail another on its connection: see handover.go.
 //   - A request whose connection drops is sent again once, and not on every idle connection: see progress.go.
 //   - A request that the server never processed is sent again, even if its body is a stream: see body.go.
 //   - A request that cannot be repeated avoids a connection that the server may be closing: see idle.go.
@@ -14,6 +14,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -28,6 +29,9 @@ type Sender struct {
 	hosts    sync.Map // of *host, by the URL's host; only those with something to remember
 	numHosts atomic.Int64
 	recorded atomic.Int64 // bytes of request bodies in memory
+
+	mu        sync.Mutex             // taken after a trip's
+	answering map[*progress]net.Conn // see handover
 }
 
 // A host is what a Sender knows of one host's connections.
@@ -65,18 +69,17 @@ func (s *Sender) host(name string) *host {
 // [http.Transport] might take GetBody for a way to copy the body, so a streamed body shows it none.
 type Direct struct {
 	http.RoundTripper
-	OnlyHTTP1 bool // so the protocol need not be learned from each request's headers
+	OnlyHTTP1 bool    // so the protocol need not be learned from each request's headers
+	Shared    *Sender // unless nil, it knows the base's connections for all the senders that use them
 }
 
 // Send sends the trip's request through base, as [http.RoundTripper] does. Afterwards the request's context must
 // end, or [Trip.End] must be called.
 func (s *Sender) Send(t *Trip, base http.RoundTripper) (*http.Response, error) {
-	t.sender, t.base = s, base
-	switch base.(type) {
-	case *http.Transport, Direct:
-		if t.Stream != nil {
-			t.req.GetBody = t.Reopen
-		}
+	direct, isDirect := base.(Direct)
+	t.sender, t.base, t.onlyHTTP1 = cmp.Or(direct.Shared, s), base, direct.OnlyHTTP1
+	if _, isTransport := base.(*http.Transport); t.Stream != nil && (isDirect || isTransport) {
+		t.req.GetBody = t.Reopen
 	}
 	resp, err := base.RoundTrip(&t.req)
 	p := t.ctx.progress.Load()
@@ -119,6 +122,7 @@ func (t *progress) finish(resp *http.Response, err error) (*http.Response, error
 	if t.silence != nil {
 		t.silence.Stop()
 	}
+	t.endAnswer()
 	last, stopped := t.last, t.stopped
 	t.mu.Unlock()
 	switch {

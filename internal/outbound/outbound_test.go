@@ -204,6 +204,25 @@ func TestCancelingARequestAsItsAnswerComesSparesTheNextOnItsConnection(t *testin
 	})
 }
 
+func TestCancelingARequestSparesTheAnswerBeforeItOnItsConnection(t *testing.T) {
+	for _, atOnce := range []bool{false, true} {
+		withHTTP1(t, func(http.ResponseWriter, *http.Request) { time.Sleep(5 * time.Millisecond) }, func(t *testing.T, r *rig) {
+			second, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			if atOnce {
+				second = httptrace.WithClientTrace(second, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { cancel() }})
+			}
+			_, err := r.send(httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{PutIdleConn: func(error) {
+				go func() { _, _ = r.send(second, new(outbound.Trip), "POST /", nil) }()
+				time.Sleep(time.Millisecond) // in which the second takes the connection
+				cancel()
+				time.Sleep(time.Millisecond)
+			}}), new(outbound.Trip), "POST /", nil)
+			assert.NoError(t, err)
+		})
+	}
+}
+
 func TestARequestThatDropsItsConnectionRunsTwiceAtMost(t *testing.T) {
 	for _, c := range []struct {
 		method, header string

@@ -29,8 +29,7 @@ var (
 type progress struct {
 	*Trip
 	handover
-	trace     httptrace.ClientTrace
-	onlyHTTP1 bool
+	trace httptrace.ClientTrace
 
 	mu         sync.Mutex
 	asked      bool // the base has asked for a connection
@@ -63,8 +62,7 @@ func (t *progress) follow(theirs *httptrace.ClientTrace) {
 	t.trace.GetConn = then(t.getConn, t.trace.GetConn)
 	t.trace.GotConn = then(t.gotConn, t.trace.GotConn)
 	wroteField, firstByte := t.trace.WroteHeaderField, t.trace.GotFirstResponseByte
-	direct, _ := t.base.(Direct)
-	if t.onlyHTTP1 = direct.OnlyHTTP1; !t.onlyHTTP1 { // for this hook, net/http allocates for every field
+	if !t.onlyHTTP1 { // for this hook, net/http allocates for every field
 		t.trace.WroteHeaderField = func(name string, values []string) {
 			if name == "Host" || name == ":authority" { // the first field of HTTP/1 and of HTTP/2
 				t.writing(name == "Host")
@@ -78,6 +76,9 @@ func (t *progress) follow(theirs *httptrace.ClientTrace) {
 		t.mu.Lock()
 		t.last.heard = true
 		http1 := t.last.http1
+		if http1 && !t.returned.Load() {
+			t.sender.setAnswering(t, t.last.conn)
+		}
 		t.mu.Unlock()
 		if http1 { // over HTTP/2, to wait would hold up the other streams
 			t.awaitTurn()
@@ -101,7 +102,7 @@ func then[T any](first, second func(T)) func(T) {
 // nextTry replaces the last try. net/http starts a further one after a dropped HTTP/1 connection, where the
 // server may have processed the request, and after an HTTP/2 server has said that it did not.
 func (t *progress) nextTry(next try) {
-	if t.last.heard {
+	if t.endAnswer(); t.last.heard {
 		t.several, t.sends, t.refusals = true, 0, 0
 		t.begun.Store(false)
 	} else if t.last.started && !t.last.http1 {
@@ -109,6 +110,13 @@ func (t *progress) nextTry(next try) {
 		t.refusals++
 	}
 	t.asked, t.last = true, next
+}
+
+// endAnswer says that the last try's answer, if it has one, is out of net/http's hands. t.mu is held.
+func (t *progress) endAnswer() {
+	if t.last.heard && t.last.http1 {
+		t.sender.setAnswering(t, nil)
+	}
 }
 
 func (t *progress) getConn(string) {
@@ -151,7 +159,11 @@ func (t *progress) gotConn(info httptrace.GotConnInfo) {
 	t.mu.Lock()
 	t.stopConnecting()
 	t.nextTry(try{conn: info.Conn, began: time.Now(), idle: info.IdleTime})
+	stopped := t.stopped != nil
 	t.mu.Unlock()
+	if stopped || t.ctx.Context.Err() != nil { // so the connection is about to be closed
+		t.awaitPrevious()
+	}
 	if t.onlyHTTP1 {
 		t.writing(true)
 	}
@@ -201,6 +213,7 @@ func (t *progress) mayRepeat(err error) bool {
 	if t.last.started && !t.last.skipped {
 		t.sends--
 	}
+	t.endAnswer()
 	t.last = try{}
 	t.refusals++
 	return true

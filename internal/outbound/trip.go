@@ -18,10 +18,11 @@ type Trip struct {
 	Stream *Body
 	Reopen func() (io.ReadCloser, error)
 
-	sender *Sender
-	base   http.RoundTripper
-	ctx    tripContext
-	req    http.Request
+	sender    *Sender
+	base      http.RoundTripper
+	ctx       tripContext
+	req       http.Request
+	onlyHTTP1 bool
 }
 
 // Prepare returns the trip's own copy of req, under ctx. The caller may change it until [Sender.Send].

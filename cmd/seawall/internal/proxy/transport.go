@@ -38,6 +38,7 @@ type upstreams struct {
 	http1      *http.Transport // for http upstreams, and for upgrades, which HTTP/2 does not have
 	h2c        *http.Transport // for gRPC and h2c upstreams
 	buffers    *sync.Pool      // of *buffer, for bodies in either direction
+	sender     outbound.Sender
 }
 
 // newUpstreams follows r's Socket and IdleTimeout. It verifies https upstreams against the system's roots if
@@ -96,14 +97,14 @@ func dial(ctx context.Context, stalls *inbound.Stalls, network, address string) 
 
 // base returns the transport for requests to an upstream with that scheme.
 func (u *upstreams) base(scheme string, h handling) outbound.Direct {
+	base := outbound.Direct{RoundTripper: u.h2c, Shared: &u.sender}
 	switch {
 	case h.upgrades, scheme == "http" && h.protocol != grpc:
-		return outbound.Direct{RoundTripper: u.http1, OnlyHTTP1: true}
+		base.RoundTripper, base.OnlyHTTP1 = u.http1, true
 	case scheme == "https":
-		return outbound.Direct{RoundTripper: u.negotiated}
-	default:
-		return outbound.Direct{RoundTripper: u.h2c}
+		base.RoundTripper = u.negotiated
 	}
+	return base
 }
 
 func (u *upstreams) closeIdle() {
