@@ -20,20 +20,32 @@ func httpStatus(err error) int {
 		return e.HTTPStatusCode()
 	case interface{ StatusCode() int }:
 		return e.StatusCode()
-	default: // Anthropic, OpenAI, Azure and others
+	default: // as in the SDKs of Anthropic, OpenAI and Azure
 		return max(number(field(err, "StatusCode")), number(field(err, "HTTPStatusCode")))
 	}
 }
 
-// readHTTP reads the status that err carries. Every 4xx is about one request, but for a timeout and throttling.
+// readHTTP reads the status that err carries. Every 3xx and 4xx is about one request, but for a timeout and throttling.
 func readHTTP(err error, status int) (_ meaning, cause string) {
-	if status < 400 || status > 599 {
+	switch {
+	case status < 300 || status > 599:
 		return unknown, ""
+	case status == 304: // there is no newer version, which is what a conditional read hopes to hear
+		return miss, "HTTP 304"
 	}
 	if coded, ok := errors.AsType[codedError](err); ok && IsAWSOutage(coded.ErrorCode()) {
 		return outage, "AWS " + coded.ErrorCode()
 	}
 	return outageIf(status >= 500 || status == 408 || status == 429), "HTTP " + strconv.Itoa(status)
+}
+
+// readModel reads an error from Anthropic's or OpenAI's SDK. One with status 200 came within a stream.
+func readModel(err error) (_ meaning, cause string) {
+	status := httpStatus(err)
+	if status == 200 {
+		return outage, causeErrorEvent
+	}
+	return readHTTP(err, status)
 }
 
 type codedError interface {

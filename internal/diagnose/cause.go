@@ -15,6 +15,7 @@ const Timeout = "timed out"
 const (
 	causeMiss       = "not found"
 	causeConversion = "value does not fit its type"
+	causeErrorEvent = "error event" // in a stream
 )
 
 // Refused is the outcome and the cause of an attempt that a breaker has refused.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"net"
+	"net/url"
 	"os"
 	"syscall"
 	"testing"
@@ -36,14 +37,15 @@ func (*withStatus) Error() string { return "secret" }
 
 func TestMeanings(t *testing.T) {
 	errMine := errors.New("user not found")
+	_, errURL := url.Parse("http://users/%zz")
 	for want, errs := range map[meaning][]error{
 		unknown: {
 			errMine, context.Canceled, &fs.PathError{Err: syscall.ENOENT}, &withStatus{200}, (*withStatus)(nil), embedsNil{},
 			errors.New("cannot dial that number"),
 		},
-		miss: {sql.ErrNoRows, errors.Join(errMine, sql.ErrNoRows), fmt.Errorf("%w: %w", sql.ErrNoRows, errMine)},
+		miss: {sql.ErrNoRows, &withStatus{304}, errors.Join(errMine, sql.ErrNoRows), fmt.Errorf("%w: %w", sql.ErrNoRows, errMine)},
 		badRequest: {
-			&withStatus{404}, status.Error(codes.Aborted, ""),
+			&withStatus{404}, &withStatus{301}, status.Error(codes.Aborted, ""), errURL,
 			fmt.Errorf("sql: Scan error on column index 0, name %q: %w", "json", io.ErrUnexpectedEOF),
 		},
 		local: {

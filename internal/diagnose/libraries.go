@@ -43,6 +43,12 @@ func readTyped(err error, typeName string) (_ meaning, cause string) {
 		return readHTTP(err, number(field(err, "Code")))
 	case "errors.StatusError": // Kubernetes
 		return readHTTP(err, number(field(err, "ErrStatus", "Code")))
+	case "apierror.Error":
+		return readModel(err)
+	case "ssestream.StreamError": // OpenAI
+		return outage, causeErrorEvent
+	case "smithy.InvalidParamsError", "smithy.SerializationError": // AWS could not make a request from its input
+		return badRequest, ""
 	case "pgx.ScanArgError":
 		return badRequest, causeConversion
 	case "pgconn.ConnectError", "topology.ServerSelectionError", "topology.ConnectionError", "memcache.ConnectTimeoutError",
@@ -64,7 +70,7 @@ func readTyped(err error, typeName string) (_ meaning, cause string) {
 
 // isEnt reports whether ent generated err's type. Its package can have any name, which starts its messages.
 func isEnt(err error, pkg string) bool {
-	return pkg == "ent" || strings.HasPrefix(err.Error(), pkg+": ") && field(err, "label").IsValid()
+	return pkg == "ent" || strings.HasPrefix(err.Error(), pkg+": ")
 }
 
 // readText knows the errors that are nothing but a text.

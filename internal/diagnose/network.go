@@ -27,6 +27,9 @@ func readNetwork(err error) (_ meaning, cause string) {
 		}
 		return unreachable, ""
 	case *url.Error:
+		if e.Op == "parse" {
+			return badRequest, "malformed URL"
+		}
 		return unreachable, ""
 	case syscall.Errno:
 		return readErrno(e)
