@@ -3,6 +3,7 @@ package seawallpgx
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -65,11 +66,16 @@ func (a *acquire) current() context.Context {
 	}
 }
 
-func (a *acquire) cut(err error) {
+// cutAcquire gives ErrTimeout, and not pgx's own error, to the caller that waits for the connect whose context is ctx.
+func (t *tracer) cutAcquire(ctx context.Context) {
+	a, ok := ctx.Value(acquireKey{t}).(*acquire)
+	if !ok {
+		return
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.wait != nil {
-		a.wait.Cut(err)
+		a.wait.Cut(fmt.Errorf("seawall: %s: connecting: %w", t.cmd.Name(), seawall.ErrTimeout))
 	}
 }
 

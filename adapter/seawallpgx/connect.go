@@ -16,6 +16,7 @@ import (
 type connect struct {
 	guard.Call
 	link *link
+	done func(error)
 }
 
 func (t *tracer) TraceConnectStart(ctx context.Context, data pgx.TraceConnectStartData) context.Context {
@@ -26,7 +27,15 @@ func (t *tracer) TraceConnectStart(ctx context.Context, data pgx.TraceConnectSta
 		return t.buildFrontend(l, l)
 	}
 	c.Continue(ctx, t.cmd, guard.Operation{})
-	return context.WithValue(c.Context(), connectKey{t}, c)
+	work, trial, done := t.connects.Start(ctx, &c.Call, t.cmd.Settings().Timeout)
+	if c.done = done; trial {
+		context.AfterFunc(c.Context(), func() {
+			if c.TimedOut(c.Context()) {
+				t.cutAcquire(ctx)
+			}
+		})
+	}
+	return context.WithValue(work, connectKey{t}, c)
 }
 
 func (t *tracer) TraceConnectEnd(ctx context.Context, data pgx.TraceConnectEndData) {
@@ -34,11 +43,11 @@ func (t *tracer) TraceConnectEnd(ctx context.Context, data pgx.TraceConnectEndDa
 	if !ok {
 		return
 	}
-	err := c.EndConnect(c.Context(), data.Err)
-	if err == nil {
+	c.done(data.Err)
+	if err := c.EndConnect(c.Context(), data.Err); err == nil {
 		c.link.conn = data.Conn.PgConn().Conn()
 		data.Conn.PgConn().CustomData()[t.linkKey] = c.link
-	} else if a, ok := ctx.Value(acquireKey{t}).(*acquire); ok && errors.Is(err, seawall.ErrTimeout) {
-		a.cut(err) // so that the caller gets ErrTimeout, and not pgx's own error
+	} else if errors.Is(err, seawall.ErrTimeout) {
+		t.cutAcquire(ctx)
 	}
 }

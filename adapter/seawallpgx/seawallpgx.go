@@ -19,6 +19,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/adapter/internal/guard"
 )
 
 // Guard has cmd guard the pools that are made from config. Call it after setting config's Tracer, ShouldPing and
@@ -45,6 +46,7 @@ type tracer struct {
 	linkKey       string // in each connection's CustomData
 	buildFrontend pgconn.BuildFrontendFunc
 	shouldPing    func(context.Context, pgxpool.ShouldPingParams) bool
+	connects      guard.Connects
 }
 
 // The keys under which the end of each traced step finds what its start made.

@@ -62,6 +62,29 @@ func (c *conn) proceed(ctx context.Context, op guard.Operation) *call {
 	return k
 }
 
+// run runs the driver's part of a call. A panic in that, as from an argument's Value method, must not keep the slot.
+func run[T any](k *call, step func(context.Context) (T, error)) (T, error) {
+	returned := false
+	defer func() {
+		if !returned {
+			k.Discard()
+		}
+	}()
+	result, err := step(k.ctx)
+	returned = true
+	return result, err
+}
+
+// exec guards a statement that has no rows.
+func (c *conn) exec(ctx context.Context, query string, step func(context.Context) (driver.Result, error)) (driver.Result, error) {
+	k, err := c.begin(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	result, err := run(k, step)
+	return result, c.end(k, err)
+}
+
 // end counts a call whose driver returned err, and returns the error for database/sql.
 func (c *conn) end(k *call, err error) error {
 	switch {

@@ -63,19 +63,9 @@ func wrapConn(c *conn) driver.Conn {
 type runner struct{ *conn }
 
 func (c runner) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
-	k, err := c.begin(ctx, query)
-	if err != nil {
-		return nil, err
-	}
-	result, err := execConn(k.ctx, c.inner, query, args)
-	return result, c.end(k, err)
+	return c.exec(ctx, query, func(ctx context.Context) (driver.Result, error) { return execConn(ctx, c.inner, query, args) })
 }
 
 func (c runner) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
-	k, err := c.begin(ctx, query)
-	if err != nil {
-		return nil, err
-	}
-	inner, err := queryConn(k.ctx, c.inner, query, args)
-	return c.open(k, inner, err)
+	return c.query(ctx, query, func(ctx context.Context) (driver.Rows, error) { return queryConn(ctx, c.inner, query, args) })
 }

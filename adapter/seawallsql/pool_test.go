@@ -23,6 +23,9 @@ import (
 type server struct {
 	hung  atomic.Bool
 	hangs atomic.Int32 // so many steps hang, though the server is well
+
+	connectTime atomic.Int64 // which a connect takes beside its step
+	connecting  atomic.Int32
 }
 
 func (s *server) step(ctx context.Context) error {
@@ -37,6 +40,11 @@ func (s *server) step(ctx context.Context) error {
 func (*server) Driver() driver.Driver { return nil }
 
 func (s *server) Connect(ctx context.Context) (driver.Conn, error) {
+	s.connecting.Add(1)
+	defer s.connecting.Add(-1)
+	if d := time.Duration(s.connectTime.Load()); d > 0 && sleep(ctx, d) != nil {
+		return nil, ctx.Err()
+	}
 	return &serverConn{server: s}, s.step(ctx)
 }
 

@@ -1,13 +1,19 @@
 package seawallsql
 
 import (
+	"context"
 	"database/sql/driver"
 	"io"
 	"reflect"
 )
 
-// open returns the rows of a query. Their arrival lifts the call's timeout, and their end is its end.
-func (c *conn) open(k *call, inner driver.Rows, err error) (driver.Rows, error) {
+// query guards a statement that has rows. Their arrival lifts the call's timeout, and their end is its end.
+func (c *conn) query(ctx context.Context, query string, step func(context.Context) (driver.Rows, error)) (driver.Rows, error) {
+	k, err := c.begin(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	inner, err := run(k, step)
 	if err != nil {
 		return nil, c.end(k, err)
 	}

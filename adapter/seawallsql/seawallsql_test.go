@@ -205,6 +205,20 @@ func TestClassifyOverrulesTheGuard(t *testing.T) {
 	})
 }
 
+// pgx's driver calls the Value method of each argument itself, and so passes on the user's panics.
+func TestAPanicInTheDriverHoldsNoSlot(t *testing.T) {
+	for _, modern := range []bool{false, true} {
+		withDB(t, modern, seawall.Config{MaxConcurrent: 1}, func(r rig) {
+			r.on["exec"] = func(context.Context) error { panic("a nil argument") }
+			require.Panics(r.T, func() { _ = r.exec() })
+			clear(r.on)
+			require.NoError(r.T, r.exec())
+			time.Sleep(time.Minute)
+			assert.Zero(r.T, r.total(stream.Timeout))
+		})
+	}
+}
+
 func TestRowsThatBreakAreAFailure(t *testing.T) {
 	withDB(t, false, seawall.Config{}, func(r rig) {
 		rows, err := r.db.QueryContext(r.Context(), "select n")

@@ -45,21 +45,11 @@ func (s convertingStmt) ColumnConverter(index int) driver.ValueConverter {
 }
 
 func (s *stmt) ExecContext(ctx context.Context, args []driver.NamedValue) (driver.Result, error) {
-	k, err := s.conn.begin(ctx, s.query)
-	if err != nil {
-		return nil, err
-	}
-	result, err := execStmt(k.ctx, s.Stmt, args)
-	return result, s.conn.end(k, err)
+	return s.conn.exec(ctx, s.query, func(ctx context.Context) (driver.Result, error) { return execStmt(ctx, s.Stmt, args) })
 }
 
 func (s *stmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
-	k, err := s.conn.begin(ctx, s.query)
-	if err != nil {
-		return nil, err
-	}
-	inner, err := queryStmt(k.ctx, s.Stmt, args)
-	return s.conn.open(k, inner, err)
+	return s.conn.query(ctx, s.query, func(ctx context.Context) (driver.Rows, error) { return queryStmt(ctx, s.Stmt, args) })
 }
 
 func (s *stmt) CheckNamedValue(value *driver.NamedValue) error {

@@ -86,17 +86,6 @@ func (c *Call) EndStep(ctx context.Context, err error) error {
 	return c.End(ctx, err)
 }
 
-// EndConnect is EndStep for connecting, where any error is an outage unless it is our own.
-func (c *Call) EndConnect(ctx context.Context, err error) error {
-	if err == nil || diagnose.Read(err).Local {
-		return c.EndStep(ctx, err)
-	}
-	if explained := c.End(ctx, &known{err, diagnose.Facts{Outage: true}}); errors.Is(explained, seawall.ErrTimeout) {
-		return explained
-	}
-	return err
-}
-
 // known is an error whose meaning the guard knows from where it happened. A command's Classify can overrule it.
 type known struct {
 	error
