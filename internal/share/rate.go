@@ -8,9 +8,9 @@ const (
 	// newcomerShare is the most that an instance takes before it can know how many there are.
 	newcomerShare = 0.1
 	// Instances that are cut off together are missed one by one, over about cautionTime. Meanwhile their demand may
-	// be gone while their parts still count, so a share grows by no more than cautiousGrowth in a step.
-	cautionTime    = round + step
-	cautiousGrowth = 1.03
+	// be gone while their parts still count, so the others' demand is taken to keep keptDemand of itself in each step.
+	cautionTime = round + step
+	keptDemand  = 0.97
 	// newTime is how long an instance is new. By then one that died as it started is known to be late.
 	newTime = 2*round + round/2
 	// meterMemory is the weight of the earlier rounds in a rate. It is small, so that shares follow a shift in 3 s.
@@ -40,10 +40,9 @@ type splitter struct {
 	size, peak int
 
 	began   time.Time
-	settled bool // it has listened for long enough to know of the others
-	lost    int
-	missed  time.Time // when lost last grew
-	share   float64
+	settled bool      // it has listened for long enough to know of the others
+	others  figures   // at the last step
+	missed  time.Time // when others.Lost last grew
 }
 
 // report measures the demand. More than the whole rate counts as that, or one busy loop would take it all.
@@ -62,19 +61,18 @@ func (s *splitter) isNew(now time.Time) int {
 
 // update sets the share. Online is how long the instance has been able to hear the others.
 func (s *splitter) update(others figures, now time.Time, online time.Duration, alone bool) {
-	share, age := s.fairShare(others, now), now.Sub(s.began)
-	if others.Lost > s.lost && s.settled {
+	if others.Lost > s.others.Lost && s.settled {
 		s.missed = now
 	}
-	s.settled = s.settled || min(age, online) >= settleTime
-	switch {
-	case !s.settled && !alone: // it starts low, since the first share also sets the first burst
+	if now.Sub(s.missed) < cautionTime {
+		others.Demand = max(others.Demand, keptDemand*s.others.Demand)
+	}
+	share, age := s.fairShare(others, now), now.Sub(s.began)
+	s.others, s.settled = others, s.settled || min(age, online) >= settleTime
+	if !s.settled && !alone { // it starts low, since the first share also sets the first burst
 		heard := min(float64(age+step/10)/float64(round), 1) // about this part of the groups
 		share = heard * min(share, newcomerShare)
-	case now.Sub(s.missed) < cautionTime:
-		share = min(share, s.share*cautiousGrowth)
 	}
-	s.share, s.lost = share, others.Lost
 	s.limit.SetShare(share)
 }
 

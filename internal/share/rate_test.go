@@ -3,6 +3,7 @@ package share_test
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -214,4 +215,29 @@ func TestALongOutageKeepsTheSharesAndANewcomerTakesATenth(t *testing.T) {
 		f.taps = append(f.taps, f.start(sharetest.Offline, fleetRate))
 		f.expect(1.09, 1.11)
 	}, 3)
+}
+
+// A share that could fall freely but grow only slowly would shrink under a demand that varies.
+func TestUnsteadyDemandKeepsItsRateWhileInstancesKeepCrashing(t *testing.T) {
+	withTaps(t, func(f *tapFleet) {
+		random, usual := rand.New(rand.NewPCG(1, 0)), f.taps[0].demand
+		var used float64
+		const seconds = 6
+		for i := range 2 * seconds {
+			f.taps[i].Move(sharetest.Offline)
+			f.taps[i].Leave()
+			f.taps[i] = f.start(0, usual)
+			for _, p := range f.taps {
+				p.ask(usual * (0.4 + 1.2*random.Float64()))
+			}
+			time.Sleep(500 * time.Millisecond)
+			if i >= seconds {
+				for _, p := range f.taps {
+					used += p.admitted() / fleetRate / seconds
+				}
+			}
+		}
+		f.Log(used)
+		assert.InDelta(f, 1, used, 0.06)
+	}, 100)
 }

@@ -162,9 +162,9 @@ func TestRollingRestart(t *testing.T) {
 	atEachSize(t, func(s *simulation) { s.check("rolling restart", 0.85, s.restartAll(false)) })
 }
 
-// The dead keep their shares until they are missed, so the fleet may be further under its rate.
+// The dead keep their shares until they are missed.
 func TestCrashes(t *testing.T) {
-	atEachSize(t, func(s *simulation) { s.check("rolling restart, half by crashes", 0.8, s.restartAll(true)) })
+	atEachSize(t, func(s *simulation) { s.check("rolling restart, half by crashes", 0.85, s.restartAll(true)) })
 }
 
 func TestNATSDown(t *testing.T) {
