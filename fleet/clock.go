@@ -15,8 +15,9 @@ const clockTolerance = 2 * time.Second
 // records point to, because reports that were handed out share it.
 type clockShift int64
 
-// syncClock compares the time of a tick with now. If the difference has changed, it corrects what is stored.
-func (h *host) syncClock(tick int64, now time.Time) {
+// syncClock compares the time of u's tick with now. If the difference has changed, it corrects what is stored.
+func (tb *table) syncClock(h *host, u *update, now time.Time) {
+	tick := u.report.Time
 	change := clockShift(now.UnixMilli()-tick) - h.shift
 	if tick <= 0 || max(change, -change) <= clockShift(clockTolerance.Milliseconds()) {
 		return
@@ -28,8 +29,12 @@ func (h *host) syncClock(tick int64, now time.Time) {
 			change.detail(e.detail)
 		}
 	}
-	for _, t := range h.lower {
-		change.times(&t.Since)
+	if h.tick.Time == 0 { // a feed's first tick follows its incidents; a later change must not move their IDs
+		for _, in := range tb.incidents {
+			if in.instance == u.instance {
+				change.incident(&in.Incident)
+			}
+		}
 	}
 }
 
@@ -70,6 +75,12 @@ func (s clockShift) detail(d *feed.Detail) {
 func (s clockShift) transition(t *feed.Transition) {
 	s.times(&t.Time)
 	t.Causes = changed(t.Causes, s.cause)
+}
+
+func (s clockShift) incident(in *feed.Incident) {
+	s.times(&in.Start, &in.End)
+	in.Causes = changed(in.Causes, s.cause)
+	in.Actions = changed(in.Actions, func(a *feed.Action) { s.times(&a.Time) })
 }
 
 func (s clockShift) cause(c *feed.Cause) { s.times(&c.First, &c.Last) }

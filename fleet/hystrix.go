@@ -101,7 +101,7 @@ func (h *hystrixRecord) update() (*update, error) {
 	case h.hosts() < 0:
 		return nil, errors.New("reportingHosts is negative")
 	case h.hosts() == 0: // Turbine has lost the last host that had it
-		u.deserted = true
+		u.emptied = true
 		u.removed = []feed.Removed{{Name: h.Name, Type: map[string]string{
 			"HystrixCommand": "command", "HystrixThreadPool": "bulkhead", "HystrixCollapser": "collapser",
 		}[h.Type]}}

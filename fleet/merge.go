@@ -69,14 +69,14 @@ func (m *merger) addHost(h *host) {
 			sum.members = append(sum.members, member{h.target.Name, e})
 		}
 	}
-	for _, b := range h.bulkheads {
-		if m.table.live(&b.lease, m.now) {
-			m.addBulkhead(&b.record)
-		}
-	}
-	for _, c := range h.collapsers {
-		if m.table.live(&c.lease, m.now) {
-			m.addCollapser(&c.record)
+	for _, o := range h.others {
+		if m.table.live(&o.lease, m.now) {
+			switch record := o.record.(type) {
+			case *feed.Bulkhead:
+				m.addBulkhead(record)
+			case *feed.Collapser:
+				m.addCollapser(record)
+			}
 		}
 	}
 }

@@ -37,9 +37,8 @@ func (all hostIncidents) store(u *update, h *host, in feed.Incident, now time.Ti
 	if all[key] == nil && len(all) >= 2*limit.FleetIncidents {
 		all.sweep(now)
 	}
-	h.shift.times(&in.Start, &in.End)
-	in.Causes = changed(in.Causes, h.shift.cause)
-	in.Actions = changed(in.Actions, func(a *feed.Action) { h.shift.times(&a.Time); a.Host = cmp.Or(a.Host, h.target.Name) })
+	h.shift.incident(&in)
+	in.Actions = changed(in.Actions, func(a *feed.Action) { a.Host = cmp.Or(a.Host, h.target.Name) })
 	if in.HostCount == 0 { // or else a lower aggregator has named them
 		in.Hosts, in.HostCount = []string{h.target.Name}, 1
 	}

@@ -96,3 +96,20 @@ func TestTheHostThatIsNamedIsTheOneWhoseCauseIsGiven(t *testing.T) {
 		assert.Equal(t, []string{"a", "HTTP 503"}, []string{pay.Culprit()[:1], pay.Condition.Cause})
 	})
 }
+
+func TestAFeedsIncidentsAreCorrectedWhenItsFirstTickComes(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		send, _ := w.script("fast")
+		w.read("fast")
+		clock, text := time.Now().Add(10*time.Minute).UnixMilli(), "event: hello\ndata: {\"version\":1,\"instance\":\"i\"}\n\n"
+		for i := range 40 {
+			text += fmt.Sprintf("event: incident\ndata: {\"id\":\"%d\",\"command\":\"%[1]d\",\"start\":%d,\"actions\":[{\"time\":%[2]d}]}\n\n", i, clock-2000)
+		}
+		send(text + fmt.Sprintf("event: tick\ndata: {\"time\":%d}\n\n", clock))
+		require.Len(t, w.Report("").Incidents, 40)
+		for _, in := range w.Report("").Incidents {
+			want := time.Now().UnixMilli() - 2000
+			require.Equal(t, []int64{want, want}, []int64{in.Start, in.Actions[0].Time})
+		}
+	})
+}

@@ -88,13 +88,16 @@ func (f *Fleet) listTargets(now time.Time) []feed.Target {
 
 // lostBehind lists what has been lost behind a host that is itself an aggregator.
 func (h *host) lostBehind(now time.Time) (lost []feed.Target) {
-	for _, t := range h.lower {
-		lost = append(lost, *t)
+	for _, o := range h.others {
+		if t, ok := o.record.(*feed.Target); ok && !o.ended {
+			lost = append(lost, *t)
+			h.shift.times(&lost[len(lost)-1].Since)
+		}
 	}
-	if h.target.Kind == kindTurbine && now.Sub(h.deserted) < lostListing {
+	if h.target.Kind == kindTurbine && now.Sub(h.emptied) < lostListing {
 		if failing := h.failing(func(e *entry) bool { return e.ended && now.Sub(e.seen) < lostListing }); failing != nil {
 			lost = append(lost, feed.Target{
-				Name: "hosts of " + failing[0], Kind: kindHystrix, State: stateSilent, Since: h.deserted.UnixMilli(),
+				Name: "hosts of " + failing[0], Kind: kindHystrix, State: stateSilent, Since: h.emptied.UnixMilli(),
 				Error: "Turbine has lost every host of the command", Failing: failing,
 			})
 		}

@@ -82,14 +82,14 @@ func (f *Fleet) replaceRestarted(now time.Time) {
 	}
 }
 
+// dropSilentPublishers forgets those that have been listed as silent for a time, or have gone. f.mu is held.
 func (f *Fleet) dropSilentPublishers(now time.Time, after time.Duration) (dropped bool) {
 	maps.DeleteFunc(f.publishers, func(_ string, p *publisher) bool {
-		old := now.Sub(p.seen) >= f.options.Expiry+after
-		if old && !p.target.removed {
-			f.remove(p.target)
+		if t := p.target; t.State == stateSilent && !t.removed && now.Sub(time.UnixMilli(t.Since)) >= after {
+			f.remove(t)
 			dropped = true
 		}
-		return old
+		return p.target.removed && now.Sub(p.seen) >= f.options.Expiry+after
 	})
 	return dropped
 }

@@ -73,3 +73,18 @@ func TestAClusterWithNoTargetsIsNoLongerListed(t *testing.T) {
 		assert.Equal(t, []feed.Cluster{{Name: "east", Hosts: 1}}, w.Report("").Clusters)
 	})
 }
+
+func TestAHostThatDiesDuringALongOutageOfItsInboxIsListedAsLost(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		inbox := w.inbox()
+		inbox.SetError(nil)
+		w.reportAsWeb(inbox, 2, "a", "b")
+		inbox.SetError(errors.New("no servers"))
+		w.wait(10 * time.Minute)
+		inbox.SetError(nil)
+		w.reportAsWeb(inbox, 4*60, "a")
+		assert.Equal(t, []string{"web up", "web#2 silent"}, w.states())
+		w.reportAsWeb(inbox, 2*60, "a")
+		assert.Equal(t, []string{"web up"}, w.states())
+	})
+}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/internal/limit"
 )
 
@@ -14,24 +13,23 @@ const silentRetention = time.Hour
 
 // sweep lets go of what has been silent for too long, or longest if there is too much of it.
 func (tb *table) sweep(now time.Time) {
-	type orphan struct {
+	type silentEntry struct {
 		instance string
 		*entry
 	}
-	var silent []orphan
+	var silent []silentEntry
 	tb.incidents.sweep(now)
 	tb.records = 0
 	clear(tb.names)
 	for instance, h := range tb.hosts {
-		maps.DeleteFunc(h.bulkheads, func(_ string, b *held[feed.Bulkhead]) bool { return !b.standing && !tb.live(&b.lease, now) })
-		maps.DeleteFunc(h.collapsers, func(_ string, c *held[feed.Collapser]) bool { return !c.standing && !tb.live(&c.lease, now) })
-		h.records = len(h.bulkheads) + len(h.collapsers) + len(h.lower)
+		maps.DeleteFunc(h.others, func(_ recordKey, o *otherRecord) bool { return !o.standing && !tb.live(&o.lease, now) })
+		h.records = len(h.others)
 		for name, e := range h.commands {
 			if tb.live(&e.lease, now) {
 				tb.names[name] = true
 				h.records++
 			} else {
-				silent = append(silent, orphan{instance, e})
+				silent = append(silent, silentEntry{instance, e})
 			}
 		}
 		if len(h.commands) == 0 && now.Sub(h.seen) >= tb.expiry {
@@ -42,7 +40,7 @@ func (tb *table) sweep(now time.Time) {
 
 	excess, dropped := len(silent)-limit.FleetSilentRecords, false
 	if excess > 0 {
-		slices.SortFunc(silent, func(a, b orphan) int { return a.seen.Compare(b.seen) })
+		slices.SortFunc(silent, func(a, b silentEntry) int { return a.seen.Compare(b.seen) })
 	}
 	for i, o := range silent {
 		if i < excess || now.Sub(o.seen) >= silentRetention {

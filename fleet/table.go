@@ -23,7 +23,7 @@ type update struct {
 	standing  bool // its records hold for as long as the connection does, without being sent again
 	renews    bool // the connection is alive, so standing records still hold
 	ticked    bool // it ends a native tick, which also renews, and ends every record that is not standing
-	deserted  bool // what it removes was not evicted, but has lost its last host
+	emptied   bool // what it removes was not evicted, but has lost its last host behind Turbine
 	merged    bool // it comes from another fleet
 	restarted bool // its target last spoke for another instance
 	malformed uint64
@@ -58,14 +58,16 @@ type host struct {
 	// backlogCounted is set for a fleet that has restarted, whose backlog was counted through its previous run.
 	backlogCounted bool
 
-	// For a host that is itself an aggregator.
-	lower    map[string]*feed.Target // its lost targets, by name
-	deserted time.Time               // when a command last lost all its hosts
+	// emptied is when Turbine last reported that a command had lost all its hosts.
+	emptied time.Time
 
-	commands   map[string]*entry
-	bulkheads  map[string]*held[feed.Bulkhead]
-	collapsers map[string]*held[feed.Collapser]
+	commands map[string]*entry
+	// others are its bulkheads, its collapsers and, if it is itself an aggregator, its lost targets.
+	others map[recordKey]*otherRecord
 }
+
+// A recordKey is a record's type of event, and its name.
+type recordKey feed.Removed
 
 // A lease says whether a record is still current.
 type lease struct {
@@ -74,14 +76,16 @@ type lease struct {
 	ended    bool // its host has restarted or left, or has removed it
 }
 
-type held[T any] struct {
+// An otherRecord has no totals, so nothing of it is kept once its lease is over.
+type otherRecord struct {
 	lease
-	record T
+	record any // a *feed.Bulkhead, *feed.Collapser or *feed.Target
 }
 
 // An entry is one command of one host.
 type entry struct {
-	held[feed.Command]
+	lease
+	record     feed.Command
 	detail     *feed.Detail
 	evicted    bool
 	unassessed bool        // its host sends no condition, and no counts of recent calls
@@ -104,11 +108,8 @@ func (h *host) leases(yield func(*lease)) {
 	for _, e := range h.commands {
 		yield(&e.lease)
 	}
-	for _, b := range h.bulkheads {
-		yield(&b.lease)
-	}
-	for _, c := range h.collapsers {
-		yield(&c.lease)
+	for _, o := range h.others {
+		yield(&o.lease)
 	}
 }
 
@@ -121,44 +122,50 @@ func (h *host) silence() {
 func (tb *table) apply(t *target, u *update, now time.Time) (refused uint64) {
 	h := tb.hostFor(t, u)
 	if h.seen = now; u.ticked || u.message != nil {
+		tb.syncClock(h, u, now)
 		h.tick = u.report.Tick
-		h.syncClock(h.tick.Time, now)
 	}
 	if u.connected {
 		h.leases(func(l *lease) { l.standing = false })
-		clear(h.lower)
 	}
 	for _, gone := range u.removed {
-		h.remove(gone, !u.deserted)
-		if gone.Type == "incident" {
-			delete(tb.incidents, incidentKey{u.reporter(), gone.Name})
-		}
+		tb.remove(h, u, gone)
 	}
-	if u.deserted {
-		h.deserted = now
+	if u.emptied {
+		h.emptied = now
 	}
+	refused = tb.storeCommands(h, u, now) + tb.storeOthers(h, u, now)
+	for _, in := range u.report.Incidents {
+		tb.incidents.store(u, h, in, now)
+	}
+	if u.ticked || u.renews {
+		h.renew(now, u.ticked)
+	}
+	return refused
+}
 
-	current := lease{seen: now, standing: u.standing}
-	room := func() bool {
-		if tb.records >= limit.FleetRecords || h.records >= limit.FleetHostRecords {
-			refused++
-			return false
-		}
-		tb.records++
-		h.records++
-		return true
+// reserve counts one more record of h, if there is room for it.
+func (tb *table) reserve(h *host) bool {
+	if tb.records >= limit.FleetRecords || h.records >= limit.FleetHostRecords {
+		return false
 	}
+	tb.records++
+	h.records++
+	return true
+}
+
+func (tb *table) storeCommands(h *host, u *update, now time.Time) (refused uint64) {
 	for i := range u.report.Commands {
 		c := &u.report.Commands[i]
-		switch e := h.commands[c.Name]; {
-		case e != nil && tb.live(&e.lease, now):
-			tb.store(h, u, e, c, now).lease = current
-		case !tb.names[c.Name] && len(tb.names) >= limit.FleetCommands:
-			refused++
-		case room():
+		e := h.commands[c.Name]
+		if e == nil || !tb.live(&e.lease, now) {
+			if !tb.names[c.Name] && len(tb.names) >= limit.FleetCommands || !tb.reserve(h) {
+				refused++
+				continue
+			}
 			tb.names[c.Name] = true
-			tb.store(h, u, e, c, now).lease = current
 		}
+		tb.store(h, u, e, c, now)
 	}
 	for _, d := range u.report.Details {
 		if e := h.commands[d.Name]; e != nil {
@@ -169,27 +176,29 @@ func (tb *table) apply(t *target, u *update, now time.Time) (refused uint64) {
 			e.detail = &d
 		}
 	}
-	for _, b := range u.report.Bulkheads {
-		if h.bulkheads[b.Name] != nil || room() {
-			h.bulkheads[b.Name] = &held[feed.Bulkhead]{current, b}
+	return refused
+}
+
+func (tb *table) storeOthers(h *host, u *update, now time.Time) (refused uint64) {
+	store := func(key recordKey, record any) {
+		if h.others[key] != nil || tb.reserve(h) {
+			h.others[key] = &otherRecord{lease{seen: now, standing: u.standing}, record}
+		} else {
+			refused++
 		}
+	}
+	for _, b := range u.report.Bulkheads {
+		store(recordKey{"bulkhead", b.Name}, &b)
 	}
 	for _, c := range u.report.Collapsers {
-		if h.collapsers[c.Name] != nil || room() {
-			h.collapsers[c.Name] = &held[feed.Collapser]{current, c}
+		store(recordKey{"collapser", c.Name}, &c)
+	}
+	for _, t := range u.report.Targets {
+		if key := (recordKey{"target", t.Name}); u.merged && isLost(&t) {
+			store(key, &t)
+		} else {
+			delete(h.others, key)
 		}
-	}
-	for _, in := range u.report.Incidents {
-		tb.incidents.store(u, h, in, now)
-	}
-	for _, lower := range u.report.Targets {
-		if delete(h.lower, lower.Name); u.merged && isLost(&lower) && room() {
-			h.shift.times(&lower.Since)
-			h.lower[lower.Name] = &lower
-		}
-	}
-	if u.ticked || u.renews {
-		h.renew(now, u.ticked)
 	}
 	return refused
 }
@@ -213,10 +222,7 @@ func (h *host) renew(now time.Time, endOthers bool) {
 func (tb *table) hostFor(t *target, u *update) *host {
 	h := tb.hosts[u.instance]
 	if h == nil {
-		h = &host{
-			cluster: t.Cluster, backlogCounted: u.merged && u.restarted, commands: map[string]*entry{}, lower: map[string]*feed.Target{},
-			bulkheads: map[string]*held[feed.Bulkhead]{}, collapsers: map[string]*held[feed.Collapser]{},
-		}
+		h = &host{cluster: t.Cluster, backlogCounted: u.merged && u.restarted, commands: map[string]*entry{}, others: map[recordKey]*otherRecord{}}
 		tb.hosts[u.instance] = h
 	}
 	if h.cluster != t.Cluster {
@@ -228,23 +234,21 @@ func (tb *table) hostFor(t *target, u *update) *host {
 	return h
 }
 
-func (h *host) remove(gone feed.Removed, evicted bool) {
-	if gone.Type == "target" {
-		delete(h.lower, gone.Name)
-	}
-	if e := h.commands[gone.Name]; e != nil && gone.Type == "command" {
-		e.ended, e.standing, e.evicted = true, false, evicted
-	}
-	if b := h.bulkheads[gone.Name]; b != nil && gone.Type == "bulkhead" {
-		b.lease = lease{}
-	}
-	if c := h.collapsers[gone.Name]; c != nil && gone.Type == "collapser" {
-		c.lease = lease{}
+func (tb *table) remove(h *host, u *update, gone feed.Removed) {
+	switch gone.Type {
+	case "command":
+		if e := h.commands[gone.Name]; e != nil {
+			e.ended, e.standing, e.evicted = true, false, !u.emptied
+		}
+	case "incident":
+		delete(tb.incidents, incidentKey{u.reporter(), gone.Name})
+	default:
+		delete(h.others, recordKey(gone))
 	}
 }
 
 // store puts c in its entry, which is nil if it is new.
-func (tb *table) store(h *host, u *update, e *entry, c *feed.Command, now time.Time) *entry {
+func (tb *table) store(h *host, u *update, e *entry, c *feed.Command, now time.Time) {
 	isNew := e == nil
 	if isNew {
 		e = new(entry)
@@ -266,8 +270,7 @@ func (tb *table) store(h *host, u *update, e *entry, c *feed.Command, now time.T
 		tb.noteBacklog(h, e, c)
 	}
 	e.assess(c, isNew, now)
-	e.record, e.evicted = *c, false
-	return e
+	e.record, e.lease, e.evicted = *c, lease{seen: now, standing: u.standing}, false
 }
 
 // assess gives c, the next record for e, its condition. Hystrix and older releases do not say when trouble
