@@ -62,13 +62,14 @@ type contents struct {
 	entries map[string]entry
 }
 
+func jetStream(conn *nats.Conn) jetstream.JetStream {
+	js, _ := jetstream.New(conn) // only an option can make it fail
+	return js
+}
+
 // openBucket returns [jetstream.ErrStreamNotFound] if there is none.
 func openBucket(ctx context.Context, conn *nats.Conn) (*bucket, error) {
-	js, err := jetstream.New(conn)
-	if err != nil {
-		return nil, err
-	}
-	stream, err := request(ctx, conn, func(ctx context.Context) (jetstream.Stream, error) { return js.Stream(ctx, streamName) })
+	stream, err := request(ctx, conn, func(ctx context.Context) (jetstream.Stream, error) { return jetStream(conn).Stream(ctx, streamName) })
 	if err != nil {
 		return nil, err
 	}
@@ -89,10 +90,7 @@ func checkLeader(info *jetstream.StreamInfo) error {
 
 // createBucket makes a bucket that outlasts one server, or else one with a single copy.
 func createBucket(ctx context.Context, conn *nats.Conn) error {
-	js, err := jetstream.New(conn)
-	if err != nil {
-		return err
-	}
+	js := jetStream(conn)
 	cfg := jetstream.KeyValueConfig{Bucket: Bucket, Description: description, History: keptRevisions, Replicas: replicas}
 	for {
 		_, err := request(ctx, conn, func(ctx context.Context) (jetstream.KeyValue, error) { return js.CreateKeyValue(ctx, cfg) })
@@ -112,11 +110,8 @@ func createBucket(ctx context.Context, conn *nats.Conn) error {
 // bucketIsListed finds out whether the bucket exists, without the error that JetStream counts if it is asked
 // about a missing stream.
 func bucketIsListed(ctx context.Context, conn *nats.Conn) (bool, error) {
-	js, err := jetstream.New(conn)
-	if err != nil {
-		return false, err
-	}
-	_, err = request(ctx, conn, func(ctx context.Context) (string, error) { return js.StreamNameBySubject(ctx, keyPrefix+">") })
+	js := jetStream(conn)
+	_, err := request(ctx, conn, func(ctx context.Context) (string, error) { return js.StreamNameBySubject(ctx, keyPrefix+">") })
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return false, nil
 	}
@@ -129,11 +124,9 @@ func (b *bucket) replicate(ctx context.Context) {
 	if cfg.Replicas != 1 || cfg.Description != description || b.info.Cluster == nil || b.info.Cluster.Name == "" {
 		return
 	}
-	if js, err := jetstream.New(b.conn); err == nil {
-		cfg.Replicas = replicas
-		// If this fails, the bucket works as before, and the next write tries again.
-		_, _ = request(ctx, b.conn, func(ctx context.Context) (jetstream.Stream, error) { return js.UpdateStream(ctx, cfg) })
-	}
+	cfg.Replicas = replicas
+	// If this fails, the bucket works as before, and the next write tries again.
+	_, _ = request(ctx, b.conn, func(ctx context.Context) (jetstream.Stream, error) { return jetStream(b.conn).UpdateStream(ctx, cfg) })
 }
 
 // last is the zero entry for a key that has no message.
@@ -169,12 +162,8 @@ func (b *bucket) get(ctx context.Context, ask func(nats.JetStreamContext, nats.J
 
 // put deletes the key if value is empty. It fails if the key's last revision is no longer the one given.
 func (b *bucket) put(ctx context.Context, key, value string, revision uint64) error {
-	js, err := jetstream.New(b.conn)
-	if err != nil {
-		return err
-	}
-	_, err = request(ctx, b.conn, func(ctx context.Context) (uint64, error) {
-		kv, err := js.KeyValue(ctx, Bucket)
+	_, err := request(ctx, b.conn, func(ctx context.Context) (uint64, error) {
+		kv, err := jetStream(b.conn).KeyValue(ctx, Bucket)
 		switch {
 		case err != nil:
 			return 0, err

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -26,31 +25,17 @@ type follower struct {
 	problems   *problemLog
 	applied    contents
 	misses     int
-	mayNotList bool          // NATS has denied it the list of streams
-	tried      chan struct{} // closed once the bucket has been read, or found to be out of reach
+	mayNotList bool // NATS has denied it the list of streams
 }
 
 func newFollower(link *link, eng *seawall.Engine) *follower {
-	return &follower{
-		link: link, eng: eng, tried: make(chan struct{}),
-		problems: &problemLog{log: eng.Logger(), message: "cannot read the fleet's settings"},
-	}
+	return &follower{link: link, eng: eng, problems: &problemLog{log: eng.Logger(), message: "cannot read the fleet's settings"}}
 }
 
-func (f *follower) run(ctx context.Context) {
-	noteTry := sync.OnceFunc(func() { close(f.tried) })
-	ticker := time.NewTicker(retryInterval)
-	defer ticker.Stop()
-	for {
-		if err := f.poll(ctx); ctx.Err() == nil {
-			f.problems.note(err)
-		}
-		noteTry()
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
-		}
+// refresh reads the bucket once, and logs why it could not.
+func (f *follower) refresh(ctx context.Context) {
+	if err := f.poll(ctx); ctx.Err() == nil {
+		f.problems.note(err)
 	}
 }
 

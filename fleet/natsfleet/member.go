@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"sync"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -17,7 +16,6 @@ import (
 	"github.com/seawall-go/seawall/fleet"
 	"github.com/seawall-go/seawall/internal/limit"
 	"github.com/seawall-go/seawall/internal/share"
-	"github.com/seawall-go/seawall/stream/rx"
 )
 
 // Options configure a [Member]. The zero value is fine.
@@ -31,7 +29,10 @@ type Options struct {
 }
 
 // A Member is an engine's part in a fleet.
-type Member struct{ close func() }
+type Member struct {
+	cancel context.CancelFunc
+	closed chan struct{}
+}
 
 // Join publishes the engine's reports, obeys the bucket, and shares what FleetRate and ShareEvidence ask for,
 // until Close or until the engine closes. The options may be nil. If NATS is up, Join first waits briefly for
@@ -47,42 +48,43 @@ func Join(conn *nats.Conn, eng *seawall.Engine, options *Options) (*Member, erro
 		return nil, fmt.Errorf("the host name %.40q must be at most %d bytes of UTF-8, with no control characters", o.Host, limit.NameBytes)
 	}
 
-	ctx, cancel := context.WithCancel(context.Background())
-	var workers sync.WaitGroup
 	link := &link{conn: conn}
 	settings := newFollower(link, eng)
-	workers.Go(func() { settings.run(ctx) })
-	select {
-	case <-settings.tried:
-	case <-time.After(requestTimeout):
-	}
+	brief, endBrief := context.WithTimeout(context.Background(), requestTimeout)
+	settings.refresh(brief)
+	endBrief()
 
+	ctx, cancel := context.WithCancel(context.Background())
+	followed := every(ctx, retryInterval, func() { settings.refresh(ctx) })
 	peer := share.NewPeer(newNetwork(link, eng.Logger()), eng.Stats().Instance, eng.Shared, eng.Logger())
 	left := peer.Start(ctx)
 	p := newPublisher(eng, o)
 	p.skipped = peer.Skipped
-	published := rx.Tick(ctx, cmp.Or(max(o.Interval, 0), time.Second), time.Now).DoOnNext(func(any) { p.publish(link.current(), false) })
-	workers.Go(func() {
+	published := every(ctx, cmp.Or(max(o.Interval, 0), time.Second), func() { p.publish(link.current(), false) })
+
+	m := &Member{cancel: cancel, closed: make(chan struct{})}
+	go func() {
+		defer close(m.closed)
+		defer link.close()
 		select {
 		case <-eng.Done():
 			cancel()
 		case <-ctx.Done():
 		}
+		<-followed
 		<-published
 		<-left
 		conn := link.current()
-		defer link.close()
-		p.publish(conn, true)
-		if conn.IsConnected() {
+		if p.publish(conn, true); conn.IsConnected() {
 			_ = conn.FlushTimeout(time.Second) // failing that, the host expires
 		}
-	})
-	return &Member{close: func() {
-		cancel()
-		workers.Wait()
-	}}, nil
+	}()
+	return m, nil
 }
 
 // Close sends a last report and leaves the fleet. Settings from the bucket stay, and so do the shares of
 // rates and the connection.
-func (m *Member) Close() { m.close() }
+func (m *Member) Close() {
+	m.cancel()
+	<-m.closed
+}

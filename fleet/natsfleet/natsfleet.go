@@ -7,6 +7,7 @@ package natsfleet
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"log/slog"
 	"net/url"
@@ -16,6 +17,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/seawall-go/seawall/stream/rx"
 )
 
 const (
@@ -75,6 +78,11 @@ func checkServers(servers string) error {
 		}
 	}
 	return nil
+}
+
+// every runs work now and at each interval, until ctx ends. Then it closes done.
+func every(ctx context.Context, interval time.Duration, work func()) (done <-chan struct{}) {
+	return rx.Tick(ctx, interval, time.Now).DoOnNext(func(any) { work() })
 }
 
 // A problemLog tells of a problem once, however often it recurs, until it has cleared.

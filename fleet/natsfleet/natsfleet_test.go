@@ -2,6 +2,7 @@ package natsfleet
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"testing"
@@ -101,6 +102,28 @@ func TestANewFleetGetsCountsAtOnceAndEveryDetailSoon(t *testing.T) {
 		}
 		assert.Len(t, report().Details, 25)
 	})
+}
+
+// A recordingConn keeps the last message.
+type recordingConn struct {
+	directConn
+	last fleet.Message
+}
+
+func (c *recordingConn) Publish(_ string, data []byte) error {
+	c.last = fleet.Message{}
+	return json.Unmarshal(data, &c.last)
+}
+
+func TestSettingsThatHoldAFunctionAreNotSentInEveryReport(t *testing.T) {
+	eng := quietEngine(t)
+	for i := range detailRounds {
+		eng.MustDefine(fmt.Sprint(i), seawall.Config{Describe: func(error) string { return "" }})
+	}
+	conn, p := &recordingConn{directConn: directConn{maxPayload: 1 << 20}}, newPublisher(eng, Options{Host: "a"})
+	p.publish(conn, false)
+	p.publish(conn, false)
+	assert.Equal(t, 1, len(conn.last.Details))
 }
 
 func holding(key, value string) contents {

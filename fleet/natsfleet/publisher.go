@@ -79,11 +79,21 @@ func (p *publisher) publish(conn connection, leaving bool) {
 func due[T any](records, last []T, round, rounds int, nameOf func(T) string) (picked []T) {
 	for i, record := range records {
 		at, known := slices.BinarySearchFunc(last, nameOf(record), func(old T, name string) int { return cmp.Compare(nameOf(old), name) })
-		if (i+round)%rounds == 0 || !known || !reflect.DeepEqual(&records[i], &last[at]) {
+		if (i+round)%rounds == 0 || !known || !same(&records[i], &last[at]) {
 			picked = append(picked, record)
 		}
 	}
 	return picked
+}
+
+// same reports whether two records are sent alike. DeepEqual is quicker, but never holds for settings with a function.
+func same(a, b any) bool {
+	if reflect.DeepEqual(a, b) {
+		return true
+	}
+	textA, errA := json.Marshal(a)
+	textB, errB := json.Marshal(b)
+	return errA == nil && errB == nil && bytes.Equal(textA, textB)
 }
 
 // send splits a message that is too large.
