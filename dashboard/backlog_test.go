@@ -134,6 +134,8 @@ func TestAClientThatTricklesIsDroppedInTheEnd(t *testing.T) {
 	})
 }
 
+const churn = 5000
+
 // A churningSource has other bulkheads in each report.
 type churningSource struct {
 	*seawall.Engine
@@ -142,18 +144,23 @@ type churningSource struct {
 
 func (s *churningSource) Report(string) *feed.Report {
 	r, n := new(feed.Report), s.reports.Add(1)
-	for i := range limit.FeedRemovals / 2 {
+	for i := range churn {
 		r.Bulkheads = append(r.Bulkheads, feed.Bulkhead{Name: fmt.Sprintf("%03d-%05d", n, i)})
 	}
 	return r
 }
 
-func TestAClientThatMissedTooManyRemovalsMustStartAgain(t *testing.T) {
+func TestAClientIsToldOfJustTheRecordsThatItHadHoweverManyItMissed(t *testing.T) {
 	withEngine(t, nil, func(t *testing.T, eng *seawall.Engine) {
 		handler := dashboard.Stream(&churningSource{Engine: eng})
 		rare, often := listenTo(t, handler, "?delay=6000"), listenTo(t, handler, "")
-		<-rare.ended
-		assert.Equal(t, 1, strings.Count(rare.text(), "event: tick"))
+		var had []feed.Removed
+		for _, b := range decoded[feed.Bulkhead](t, rare.events(), "bulkhead") {
+			had = append(had, feed.Removed{Type: "bulkhead", Name: b.Name})
+		}
+		require.Len(t, had, churn)
+		time.Sleep(6 * time.Second)
+		assert.Equal(t, had, decoded[feed.Removed](t, rare.events(), "removed"))
 		assert.Equal(t, 7, strings.Count(often.text(), "event: tick"))
 	})
 }

@@ -15,15 +15,16 @@ import (
 
 // A streamFrame is one tick of a feed, encoded for all its clients.
 type streamFrame interface {
-	// after gives what brings a client up to date, and moves its position. It fails if the client is too far behind.
-	after(*position) (_ update, ok bool)
+	// after gives what brings a client up to date, and moves its position.
+	after(*position) update
 }
 
 // A position is what a client has been sent.
 type position struct {
-	interval time.Duration // between its ticks
-	sequence uint64        // of its last frame, or 0
-	step     int64         // the time of its newest points of history
+	interval time.Duration      // between its ticks
+	sequence uint64             // of its last frame, or 0
+	step     int64              // the time of its newest points of history
+	names    [numLists][]string // of the records in its last frame
 }
 
 // A broadcast serves a source as server-sent events.
@@ -69,8 +70,7 @@ func (b *broadcast[F]) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		// The timer starts before the send, so a client that misses ticks catches up at once.
 		nextTick := time.After(interval - time.Since(b.epoch)%interval)
 		if frame, number := b.frame(cache, maxAge); number > sent {
-			u, ok := frame.after(at)
-			if sent = number; !ok || b.send(c, number, u) != nil {
+			if sent = number; b.send(c, number, frame.after(at)) != nil {
 				return
 			}
 		}

@@ -22,9 +22,7 @@ func HystrixStream(source feed.Source) http.Handler {
 // A hystrixFrame is every record, whatever the client has had.
 type hystrixFrame []byte
 
-func (f hystrixFrame) after(*position) (update, bool) {
-	return update{slices.Values([][]byte{f}), len(f)}, true
-}
+func (f hystrixFrame) after(*position) update { return update{slices.Values([][]byte{f}), len(f)} }
 
 func encodeHystrix(_ string, r *feed.Report, old hystrixFrame) hystrixFrame {
 	w := &hystrixWriter{out: append(make([]byte, 0, len(old)+len(old)/64), "ping: \n\n"...), time: r.Time}

@@ -2,7 +2,6 @@ package dashboard
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"iter"
 	"net/http"
@@ -12,7 +11,6 @@ import (
 	"time"
 
 	"github.com/seawall-go/seawall/feed"
-	"github.com/seawall-go/seawall/internal/limit"
 )
 
 // Stream serves the native feed, /seawall.stream. Until the source closes it keeps two minutes of history
@@ -40,12 +38,12 @@ type nativeFrame struct {
 	*nativeEvents
 }
 
-// nativeEvents are the events of every record, each marked with the frame in which it last changed. That
-// is enough to bring a client up to date from any earlier frame.
+// nativeEvents are the events of every record, each marked with the frame in which it last changed. With the names
+// that a client has had, that is enough to bring it up to date from any earlier frame.
 type nativeEvents struct {
 	sequence uint64
 	hello    feed.Hello
-	lists    [6]eventList // commands come first
+	lists    [numLists]eventList // commands come first
 	tick     []byte
 
 	history *history
@@ -55,17 +53,19 @@ type nativeEvents struct {
 	allPoints, newPoints func() [][]byte
 }
 
-// An eventList is the events of one of a report's lists.
+// numLists is how many lists a report has.
+const numLists = 6
+
+// An eventList is the events of one of a report's lists, in order of name.
 type eventList struct {
-	records []event // in the report's order
-	removed []event // oldest first
-	// forgotten is the last frame whose removals are no longer all listed.
-	forgotten uint64
-	bytes     int
+	kind string
+	// names is the last frame's slice unless one has come or gone, since each client keeps the last that it had.
+	names  []string
+	events []event
+	bytes  int
 }
 
 type event struct {
-	name    string
 	text    []byte
 	changed uint64
 }
@@ -93,74 +93,67 @@ func (f nativeFrame) next(r *feed.Report) *nativeEvents {
 
 // nextList keeps the old event of each record that has not changed.
 func nextList[T any](old eventList, sequence uint64, kind string, was, now []T, nameOf func(*T) string) eventList {
-	list, at := eventList{records: make([]event, len(now)), forgotten: old.forgotten}, 0
-	var gone []event
+	list, at := eventList{kind: kind, names: make([]string, len(now)), events: make([]event, len(now))}, 0
 	for i := range now {
-		name := nameOf(&now[i])
-		for ; at < len(was) && old.records[at].name < name; at++ {
-			gone = append(gone, old.records[at])
-		}
-		e := event{name: name}
-		known := at < len(was) && old.records[at].name == name
-		if known {
-			e = old.records[at]
+		name, e := nameOf(&now[i]), &list.events[i]
+		for at < len(was) && old.names[at] < name {
 			at++
 		}
-		if !known || !reflect.DeepEqual(&now[i], &was[at-1]) {
+		known := at < len(was) && old.names[at] == name
+		if known {
+			*e = old.events[at]
+		}
+		if !known || !reflect.DeepEqual(&now[i], &was[at]) {
 			if text := appendEvent(nil, kind, &now[i]); !bytes.Equal(text, e.text) {
-				e.text, e.changed = text, sequence
+				*e = event{text, sequence}
 			}
 		}
-		list.records[i] = e
+		list.names[i] = name
 		list.bytes += len(e.text)
 	}
-
-	excess := max(len(old.removed)-limit.FeedRemovals, 0)
-	if excess > 0 {
-		list.forgotten = old.removed[excess-1].changed
-	}
-	list.removed = slices.DeleteFunc(slices.Clone(old.removed[excess:]), func(removed event) bool {
-		_, back := slices.BinarySearchFunc(list.records, removed.name, func(e event, name string) int { return cmp.Compare(e.name, name) })
-		return back
-	})
-	for _, e := range append(gone, old.records[at:]...) {
-		list.removed = append(list.removed, event{e.name, appendEvent(nil, "removed", feed.Removed{Type: kind, Name: e.name}), sequence})
+	if slices.Equal(list.names, old.names) {
+		list.names = old.names
 	}
 	return list
 }
 
-func (e *nativeEvents) after(p *position) (update, bool) {
+func (e *nativeEvents) after(p *position) update {
 	from, size := *p, 0
 	p.sequence, p.step = e.sequence, e.step
-	for _, list := range e.lists {
-		if size += list.bytes; from.sequence > 0 && from.sequence < list.forgotten {
-			return update{}, false
-		}
+	for i, list := range e.lists {
+		p.names[i] = list.names
+		size += list.bytes
 	}
 	if from.sequence == 0 {
 		size += e.history.encodedSize()
 	}
 	return update{size: size, parts: func(yield func([]byte) bool) {
-		_ = e.yieldRecords(from, yield) && e.yieldPoints(from.step, yield) && yield(e.tick)
-	}}, true
+		_ = e.yieldRecords(&from, yield) && e.yieldPoints(from.step, yield) && yield(e.tick)
+	}}
 }
 
-func (e *nativeEvents) yieldRecords(from position, yield func([]byte) bool) bool {
+func (e *nativeEvents) yieldRecords(from *position, yield func([]byte) bool) bool {
 	if from.sequence == 0 {
 		hello := e.hello
 		if hello.Interval = from.interval.Seconds(); !yield(appendEvent([]byte(": ping\nretry: 1000\n\n"), "hello", hello)) {
 			return false
 		}
 	}
-	for _, list := range e.lists {
-		if from.sequence == 0 {
-			list.removed = nil
+	for i, list := range e.lists {
+		for _, event := range list.events {
+			if event.changed > from.sequence && !yield(event.text) {
+				return false
+			}
 		}
-		for _, events := range [...][]event{list.records, list.removed} {
-			for i := range events {
-				if events[i].changed > from.sequence && !yield(events[i].text) {
-					return false
-				}
+		rest := list.names
+		for _, name := range from.names[i] {
+			for len(rest) > 0 && rest[0] < name {
+				rest = rest[1:]
+			}
+			if len(rest) > 0 && rest[0] == name {
+				rest = rest[1:]
+			} else if !yield(appendEvent(nil, "removed", feed.Removed{Type: list.kind, Name: name})) {
+				return false
 			}
 		}
 	}
@@ -188,12 +181,12 @@ func (e *nativeEvents) yieldPoints(from int64, yield func([]byte) bool) bool {
 // pointsAfter yields a history event for each command that has points later than from.
 func (e *nativeEvents) pointsAfter(from int64) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		for _, command := range e.lists[0].records {
-			points := e.history.between(seriesKey{e.hello.Cluster, command.name}, from, e.step)
+		for _, command := range e.lists[0].names {
+			points := e.history.between(seriesKey{e.hello.Cluster, command}, from, e.step)
 			if len(points) == 0 {
 				continue
 			}
-			name, _ := json.Marshal(command.name) // any string will do
+			name, _ := json.Marshal(command) // any string will do
 			text := append(append([]byte("event: history\ndata: {\"name\":"), name...), `,"points":`...)
 			if !yield(append(appendPoints(text, points, false), "}\n\n"...)) {
 				return
