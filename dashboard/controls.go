@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
-	"path"
 	"slices"
 	"strings"
 
@@ -39,7 +38,7 @@ type Controls struct {
 //
 // It refuses such requests from a page of another origin. docs/dashboard.md describes them.
 func HandlerWithControls(source feed.Source, controls Controls) http.Handler {
-	page, api := Handler(source), &overridesAPI{source: source, store: controls.Store, fleet: controls.Store != nil, log: controls.Logger}
+	api := &overridesAPI{source: source, store: controls.Store, fleet: controls.Store != nil, log: controls.Logger}
 	if eng, ok := source.(*seawall.Engine); ok {
 		api.log = cmp.Or(api.log, eng.Logger())
 		if api.store == nil {
@@ -47,23 +46,21 @@ func HandlerWithControls(source feed.Source, controls Controls) http.Handler {
 		}
 	}
 	api.log = cmp.Or(api.log, slog.Default())
-	enabled := api.store != nil && (controls.Token != "" || controls.Authorize != nil)
+	var shown *pageControls
+	if api.store != nil && (controls.Token != "" || controls.Authorize != nil) {
+		shown = &pageControls{Token: controls.Token != "", Fleet: api.fleet}
+	}
+	page := pageHandler(source, shown)
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		name, isAPI := overrideName(r.URL)
-		switch {
-		case isAPI && !enabled:
-			reply(w, nil, refuse(http.StatusForbidden, "the controls are off: they need a token (--admin-token-file) and, for a fleet, NATS"))
-		case isAPI:
-			if err := controls.admit(r); err != nil {
-				reply(w, nil, err)
-				return
-			}
-			api.serve(w, r, name)
-		case enabled && path.Base(r.URL.Path) == "controls.json":
-			reply(w, map[string]bool{"enabled": true, "token": controls.Token != "", "fleet": api.fleet}, nil)
-		default:
+		if name, isAPI := overrideName(r.URL); !isAPI {
 			page.ServeHTTP(w, r)
+		} else if shown == nil {
+			reply(w, nil, refuse(http.StatusForbidden, "the controls are off: they need a token (--admin-token-file) and, for a fleet, NATS"))
+		} else if err := controls.admit(r); err != nil {
+			reply(w, nil, err)
+		} else {
+			api.serve(w, r, name)
 		}
 	})
 }

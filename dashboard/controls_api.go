@@ -98,7 +98,7 @@ func (a *overridesAPI) put(ctx context.Context, w http.ResponseWriter, r *http.R
 	}
 	names := a.names()
 	if !anyway {
-		if err := a.doubt(ctx, name, names); err != nil {
+		if err := a.checkObeyed(ctx, name, names); err != nil {
 			return nil, err
 		}
 	}
@@ -113,14 +113,14 @@ func (a *overridesAPI) put(ctx context.Context, w http.ResponseWriter, r *http.R
 	return record, err
 }
 
-// doubt refuses an override that nothing would obey.
-func (a *overridesAPI) doubt(ctx context.Context, name string, names []string) error {
+// checkObeyed refuses an override that nothing would obey.
+func (a *overridesAPI) checkObeyed(ctx context.Context, name string, names []string) error {
 	const advice = " To set it for one that may come later, add anyway=true."
 	if !hasName(names, name) {
 		if _, err := a.store.Overrides(ctx); err != nil { // a fleet that cannot reach NATS knows no names
 			return fmt.Errorf("the overrides of %.60q have not changed: %w", name, err)
 		}
-		return question("no command is named", name, names, advice)
+		return unknownName("no command is named", name, names, advice)
 	}
 	lister, ok := a.source.(feed.HostLister)
 	if !ok {
@@ -173,7 +173,7 @@ func (a *overridesAPI) whyNothingLifted(ctx context.Context, name string, keys [
 		known = append(known, o.Command)
 	}
 	if !slices.Contains(known, name) {
-		return question("no command or override is named", name, known, "")
+		return unknownName("no command or override is named", name, known, "")
 	}
 	return nil
 }
@@ -198,8 +198,8 @@ func hasName(sorted []string, name string) bool {
 	return found
 }
 
-// question refuses a name that matches nothing, or an operator would believe that a circuit is open.
-func question(what, name string, known []string, advice string) *refusal {
+// unknownName refuses a name that matches nothing, or an operator would believe that a circuit is open.
+func unknownName(what, name string, known []string, advice string) *refusal {
 	meant := suggest.Nearest(name, known)
 	if meant != "" {
 		advice = " Did you mean " + strconv.Quote(meant) + "?" + advice

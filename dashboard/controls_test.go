@@ -62,7 +62,7 @@ func (c console) list(t *testing.T) (overrides []feed.Override) {
 
 func TestAnOverrideSetOverHTTPShowsAndExpires(t *testing.T) {
 	withConsole(t, dashboard.Controls{Token: controlsToken}, func(t *testing.T, c console) {
-		assert.JSONEq(t, `{"enabled":true,"token":true,"fleet":false}`, c.send("GET", "controls.json", "", "Authorization", "").Body.String())
+		assert.Contains(t, c.send("GET", "page.json", "", "Authorization", "").Body.String(), `"controls":{"token":true,"fleet":false}`)
 		w := c.send("PUT", "overrides/payments?for=10m&note=bad+deploy", "mode: forced_open\r\ntimeout: 2s", "Origin", "http://admin")
 		require.Equal(t, http.StatusOK, w.Code, w.Body)
 		now := time.Now().UnixMilli()
@@ -180,7 +180,7 @@ func TestABadRequestToTheControlsSaysWhyAndChangesNothing(t *testing.T) {
 
 func TestAnyNameCanBeOverridden(t *testing.T) {
 	withConsole(t, dashboard.Controls{Token: controlsToken}, func(t *testing.T, c console) {
-		for _, name := range []string{"GET /a/{id}", "db/overrides/x", "overrides", "controls.json", "a?b#c%2F+", "支付", "/"} {
+		for _, name := range []string{"GET /a/{id}", "db/overrides/x", "overrides", "page.json", "a?b#c%2F+", "支付", "/"} {
 			cmd := c.eng.MustDefine(name, seawall.Config{})
 			path := "overrides/" + url.PathEscape(name)
 			require.Equal(t, http.StatusOK, c.send("PUT", path, `{"mode": "forced_open"}`).Code, name)

@@ -3,7 +3,6 @@ package dashboard
 import (
 	"bytes"
 	"embed"
-	"io"
 	"io/fs"
 	"net/http"
 	"path"
@@ -26,14 +25,16 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 //	mux.Handle("/debug/seawall/", dashboard.Handler(eng))
 //
 // It changes nothing, but it shows names and settings to whoever can reach it.
-func Handler(source feed.Source) http.Handler {
+func Handler(source feed.Source) http.Handler { return pageHandler(source, nil) }
+
+// pageHandler takes nil if the controls are off.
+func pageHandler(source feed.Source, controls *pageControls) http.Handler {
 	history := keepHistory(source)
 	data := map[string]http.Handler{
 		"seawall.stream": nativeStream(source, history),
 		"snapshots":      Snapshots(source),
 		"incidents":      Incidents(source),
-		"page.json":      pageData(source, history),
-		"controls.json":  http.HandlerFunc(serveNoControls),
+		"page.json":      pageData(source, history, controls),
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodGet && r.Method != http.MethodHead {
@@ -56,12 +57,6 @@ func Handler(source feed.Source) http.Handler {
 			http.NotFound(w, r)
 		}
 	})
-}
-
-func serveNoControls(w http.ResponseWriter, _ *http.Request) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Cache-Control", "no-store")
-	_, _ = io.WriteString(w, `{"enabled":false}`) // fails only if the client has left
 }
 
 // servePage first sends the browser to a path that ends in a slash, which the page's links rely on.

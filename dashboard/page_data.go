@@ -26,9 +26,9 @@ const (
 //	page.json?show=ID.ID&open=NAME&incident=ID&incidents=all
 //
 // The page asks once a second. It holds no connection open, since a browser allows only six for each server.
-func pageData(source feed.Source, h *history) http.Handler {
+func pageData(source feed.Source, h *history, controls *pageControls) http.Handler {
 	e := newEndpoint(source, func(cluster string, r *feed.Report, _ *pageFrame) *pageFrame {
-		return newPageFrame(source, h, cluster, r)
+		return newPageFrame(source, h, controls, cluster, r)
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		select {
@@ -69,14 +69,14 @@ type pageFrame struct {
 	hosts   map[int][]byte
 }
 
-func newPageFrame(source feed.Source, h *history, cluster string, r *feed.Report) *pageFrame {
+func newPageFrame(source feed.Source, h *history, controls *pageControls, cluster string, r *feed.Report) *pageFrame {
 	f := &pageFrame{
 		source: source, history: h, cluster: cluster, report: r, step: h.newest(),
 		byID: make(map[string][]int, len(r.Commands)), records: map[int][]byte{}, hosts: map[int][]byte{},
 	}
 	o := overviewOf(r)
 	_, o.Fleet = source.(feed.Fleet)
-	o.History = historySpan{historyStep.Milliseconds(), historyLength.Milliseconds(), h.began, f.step}
+	o.Controls, o.History = controls, historySpan{historyStep.Milliseconds(), historyLength.Milliseconds(), h.began, f.step}
 	for i, row := range o.Rows {
 		f.byID[row.ID] = append(f.byID[row.ID], i)
 		if len(o.Rows) <= fewCommands || slices.Contains(o.Worst, row.Name) {

@@ -16,8 +16,9 @@ const bannerCommands = 4
 // An overview is what the page needs to know of all commands, to search, sort and sum them.
 type overview struct {
 	feed.Tick
-	Fleet   bool        `json:"fleet,omitempty"`
-	History historySpan `json:"history"`
+	Fleet    bool          `json:"fleet,omitempty"`
+	Controls *pageControls `json:"controls,omitempty"`
+	History  historySpan   `json:"history"`
 	// Rate, Offered and Lost leave out replicas, whose calls their services count too.
 	Rate    float64 `json:"rate"`
 	Offered uint64  `json:"offered"`
@@ -29,6 +30,12 @@ type overview struct {
 	Bulkheads  []feed.Bulkhead  `json:"bulkheads,omitempty"`
 	Collapsers []feed.Collapser `json:"collapsers,omitempty"`
 	Targets    []feed.Target    `json:"targets,omitempty"`
+}
+
+// pageControls tell the page that the controls are on, whether they need a token, and whether they change a fleet's store.
+type pageControls struct {
+	Token bool `json:"token"`
+	Fleet bool `json:"fleet"`
 }
 
 // A historySpan is in milliseconds.

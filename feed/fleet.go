@@ -35,17 +35,6 @@ type Host struct {
 	Approximate bool `json:"approximate,omitempty"`
 }
 
-// HostOf describes the record that the named host sent. It assesses the record again, since the host
-// may run an older release, or Hystrix.
-func HostOf(name string, record *Command) Host {
-	c := *record
-	c.Assess()
-	return Host{
-		Host: name, State: c.State, Condition: c.Condition, Rate: c.Rate, RateShare: c.RateShare, LostPercent: c.LostPercent,
-		Calls: c.Calls, ErrorPercent: c.ErrorPercent, P50: c.Latency.P50, P99: c.Latency.P99, Approximate: c.Latency.Approximate,
-	}
-}
-
 // A Cluster is a named group of a fleet's hosts.
 type Cluster struct {
 	Name  string `json:"name"`

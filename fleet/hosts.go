@@ -131,9 +131,11 @@ func listHosts(members []member) (rows []feed.Host) {
 }
 
 func (m member) row(why string) feed.Host {
-	row := feed.HostOf(m.host, &m.record)
-	row.Why = why
-	return row
+	c := &m.record
+	return feed.Host{
+		Host: m.host, Why: why, State: c.State, Condition: c.Condition, Rate: c.Rate, RateShare: c.RateShare, LostPercent: c.LostPercent,
+		Calls: c.Calls, ErrorPercent: c.ErrorPercent, P50: c.Latency.P50, P99: c.Latency.P99, Approximate: c.Latency.Approximate,
+	}
 }
 
 func worstFirst(a, b feed.Host) int {

@@ -46,11 +46,9 @@ export class Controls {
     });
   }
 
-  /** Finds out whether the controls are on. */
-  async discover() {
-    const info = await fetch("controls.json").then((response) => response.json()).catch(() => ({}));
-    [this.#enabled, this.#fleet, this.#api.needsToken] = [!!info.enabled, !!info.fleet, !!info.token];
-    this.#redraw();
+  /** Takes what the server says of its controls, which a restart may change. @param {import("./records.js").Overview} overview */
+  configure({ controls }) {
+    [this.#enabled, this.#fleet, this.#api.needsToken] = [!!controls, !!controls?.fleet, !!controls?.token];
   }
 
   /** An instance cannot lift the fleet's override, nor a fleet one host's own. @param {Override} o */

@@ -23,7 +23,7 @@ const poller = new Poller(
   }),
   (data, query) => {
     if (query.cluster !== view.cluster) return;
-    if (status !== 200) controls.discover(); // the server may have restarted with other flags
+    controls.configure(data.overview);
     report = new Report(data, query, report);
     status = 200;
     draw();

@@ -16,12 +16,10 @@ const FEW = 8;
 /** @param {Hosts} hosts @param {Host[]} all @param {Report} report */
 export function hostsSection({ reporting, states, odd = [] }, all, report) {
   const present = /** @type {[State, number][]} */ (Object.entries(states));
-  const oddByName = new Map(odd.map((host) => [host.host, host]));
   const shared = all.some((host) => host.rate_share);
   const rows = (all.length > 0 ? all : odd).map((host) => {
-    const why = oddByName.get(host.host)?.why;
-    const level = why && !isTrouble(host.condition?.level ?? "good") ? "warning" : host.condition?.level ?? "good";
-    const remark = oddity({ ...host, why }) + (host.condition?.cause ? `: ${host.condition.cause}` : "");
+    const level = host.why && !isTrouble(host.condition?.level ?? "good") ? "warning" : host.condition?.level ?? "good";
+    const remark = oddity(host) + (host.condition?.cause ? `: ${host.condition.cause}` : "");
     const label = h("bdi", { title: host.host }, breakable(report.briefly(host.host)));
     return [member(level, label, remark), ...figures(host), ...(shared ? [`${format.amount(host.rate_share)}/s`] : [])];
   });

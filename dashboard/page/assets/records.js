@@ -47,7 +47,7 @@
  *   A command in brief.
  * @typedef {{ time: number, dropped?: number, reloads?: { error?: string }, targets_error?: string,
  *   fleet?: boolean, hosts?: number, clusters?: { name: string, hosts: number }[],
- *   history: { step: number, length: number, began: number, newest: number },
+ *   controls?: { token: boolean, fleet: boolean }, history: { step: number, length: number, began: number, newest: number },
  *   rate: number, offered: number, lost: number, worst?: string[], rows: Row[],
  *   overrides?: Override[], bulkheads?: Bulkhead[], collapsers?: Collapser[], targets?: Target[] }} Overview
  * @typedef {{ command: Command, detail?: Detail, points: Point[] }} Whole All that is known of a command.
