@@ -90,7 +90,7 @@ func isPlain(word string) bool {
 }
 
 // Hash returns a name such as "#3fa2b19c" for a tenant that is known by a credential. Every process gives
-// the same name, and it is too short to give the credential away.
+// the same name. It is too short to give a random credential away, but it can confirm a guess.
 func Hash(credential string) string {
 	sum := sha256.Sum256([]byte(credential))
 	return "#" + hex.EncodeToString(sum[:4])

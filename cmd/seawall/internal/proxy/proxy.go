@@ -41,7 +41,7 @@ type Proxy struct {
 	engine    *seawall.Engine
 	hidden    *seawall.Engine // has the commands of unguarded routes, which refuse nothing and show nowhere
 	options   Options
-	id        string              // tells this proxy from others in a Via header
+	secret    string              // random, and shown only in hashes, as in the Via header
 	upstreams *upstreams          // of the routes that have no settings for their connections
 	replays   *semaphore.Weighted // bytes of request bodies in memory
 	table     atomic.Pointer[table]
@@ -50,7 +50,7 @@ type Proxy struct {
 // New returns a proxy with no routes. Their commands will be defined in eng.
 func New(eng *seawall.Engine, options Options) *Proxy {
 	p := &Proxy{
-		engine: eng, options: options, id: rand.Text(), upstreams: newUpstreams(options.Stalls, config.Route{}, nil),
+		engine: eng, options: options, secret: rand.Text(), upstreams: newUpstreams(options.Stalls, config.Route{}, nil),
 		hidden:  seawall.New(&seawall.Options{Logger: slog.New(slog.DiscardHandler)}),
 		replays: semaphore.NewWeighted(limit.TotalReplayBytes),
 	}

@@ -58,7 +58,7 @@ func (p *Proxy) newRoute(from config.Route, old *route) (_ *route, err error) {
 		prefix = from.Prefix // its percent sign means itself
 	}
 	// One request may rightly pass through two routes, so each has a name of its own.
-	via := sha256.Sum256([]byte(p.id + from.Name))
+	via := sha256.Sum256([]byte(p.secret + from.Name))
 	r := &route{
 		Route: from, place: place{from.Host, strings.TrimSuffix(prefix, "/")}, proxy: p,
 		base: strings.TrimSuffix(from.Upstream.EscapedPath(), "/"), keepHost: keepsHost(from),

@@ -41,7 +41,7 @@ var secretHeader = regexp.MustCompile(`(?i)auth|cookie|credential|jwt|key|pass|s
 func (r *route) tenantOf(req *http.Request) string {
 	h := req.Header
 	if named := h.Get(r.TenantHeader); named != "" && r.secretTenant {
-		return label.Hash(named)
+		return r.hash(named)
 	} else if named != "" {
 		return named
 	}
@@ -56,5 +56,14 @@ func (r *route) tenantOf(req *http.Request) string {
 	if credential == "" {
 		return addresses
 	}
-	return label.Hash(addresses + "\n" + credential)
+	return r.hash(addresses + "\n" + credential)
+}
+
+// hash names a credential, in the same way on every proxy unless it has a password. Guesses at one could be
+// checked against its hash, so that also takes a secret of this process.
+func (r *route) hash(credential string) string {
+	if strings.Contains(strings.ToLower(credential), "basic ") {
+		credential += r.proxy.secret
+	}
+	return label.Hash(credential)
 }

@@ -51,6 +51,27 @@ func TestAnOpenCircuitRefusesOnlyThePathOrClientThatFails(t *testing.T) {
 	}
 }
 
+// Whoever can see the page could otherwise try passwords against the hash, offline.
+func TestTheHashOfAPasswordCannotBeWorkedOutElsewhere(t *testing.T) {
+	for _, keys := range []string{"", ", tenant_header: authorization"} {
+		tenant := func() func(credential string) string {
+			r := start(t, seawall.Config{}, func(w http.ResponseWriter, req *http.Request) { fmt.Fprint(w, req.Header.Get(hop.Tenant)) },
+				"name: all, upstream: http://UPSTREAM, internal: on"+keys)
+			return func(credential string) string {
+				_, body := r.send("GET /", "", "Authorization: "+credential)
+				return body
+			}
+		}
+		one, other := tenant(), tenant()
+		const basic, bearer = "basic YW5uOnNlY3JldA==", "Bearer 9f86d081884c7d659a2f"
+		first := one(basic)
+		assert.NotEqual(t, first, other(basic), keys)
+		assert.Equal(t, first, one(basic), keys)
+		assert.NotEqual(t, first, one("basic YW5uOm90aGVy"), keys)
+		assert.Equal(t, one(bearer), other(bearer), keys)
+	}
+}
+
 func TestAHealthCheckThatPassesDoesNotHideAnOutage(t *testing.T) {
 	r := start(t, seawall.Config{}, failIfBad)
 	reached := 0
