@@ -17,14 +17,15 @@ func TestImportsPointDownAndTheCoreHasOneDependency(t *testing.T) {
 	const module = "github.com/seawall-go/seawall"
 	layers := []string{
 		"stream", "bucket", "health", "breaker", ".",
-		"stream/rx", "collapse", "lastgood", "replica", "feed", "config", "dashboard", "fleet", "fleet/natsfleet", "adapter", "cmd", "examples",
+		"stream/rx", "collapse", "lastgood", "replica", "feed", "config", "dashboard", "fleet", "fleet/natsfleet",
+		"internal/inbound", "internal/grpccode", "adapter", "cmd", "examples",
 	}
 	root := slices.Index(layers, ".")
 	level := func(dir string) int {
 		for !slices.Contains(layers, dir) && filepath.Dir(dir) != "." {
 			dir = filepath.ToSlash(filepath.Dir(dir))
 		}
-		return slices.Index(layers, dir) // -1 for internal, which is under the engine
+		return slices.Index(layers, dir) // -1 for the rest of internal, which is under the engine
 	}
 	imports := map[string][]string{}
 	require.NoError(t, filepath.WalkDir(".", func(dir string, entry fs.DirEntry, err error) error {

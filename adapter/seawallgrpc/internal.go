@@ -2,7 +2,6 @@ package seawallgrpc
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"google.golang.org/grpc"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/internal/hop"
+	"github.com/seawall-go/seawall/internal/inbound"
 )
 
 // These are package hop's headers, as metadata. The timeout is gRPC's own.
@@ -48,13 +48,9 @@ func withHopMetadata(ctx context.Context, internal bool) context.Context {
 }
 
 func incoming(ctx context.Context, internal bool) (h hop.Headers) {
-	if values := metadata.ValueFromIncomingContext(ctx, priorityKey); len(values) > 0 {
-		h.Priority = values[0]
-	}
+	h.Priority = hop.First(metadata.ValueFromIncomingContext(ctx, priorityKey))
 	if internal {
-		if values := metadata.ValueFromIncomingContext(ctx, tenantKey); len(values) > 0 {
-			h.Tenant = values[0]
-		}
+		h.Tenant = hop.First(metadata.ValueFromIncomingContext(ctx, tenantKey))
 	}
 	return h
 }
@@ -80,7 +76,7 @@ func writeNotes(ctx context.Context, cmd *seawall.Command, request *hop.Request,
 		return err
 	}
 	switch shed, retried := request.Notes(); {
-	case shed || isShed(err):
+	case shed || inbound.IsShed(err):
 		_ = grpc.SetTrailer(ctx, metadata.Pairs(shedKey, "1")) // it fails only if the caller has gone
 		return hop.AsShed(cmd.Name(), err)
 	case retried:
@@ -91,12 +87,8 @@ func writeNotes(ctx context.Context, cmd *seawall.Command, request *hop.Request,
 
 // refuse answers a call that a server's command has not admitted.
 func refuse(ctx context.Context, err error) error {
-	if isShed(err) {
+	if inbound.IsShed(err) {
 		_ = grpc.SetTrailer(ctx, metadata.Pairs(shedKey, "1"))
 	}
 	return asStatus(err)
-}
-
-func isShed(err error) bool {
-	return errors.Is(err, seawall.ErrShed) || errors.Is(err, seawall.ErrRejected) || errors.Is(err, seawall.ErrLimited)
 }

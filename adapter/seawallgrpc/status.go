@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
@@ -12,8 +11,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/seawall-go/seawall"
-	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/internal/grpccode"
+	"github.com/seawall-go/seawall/internal/inbound"
 )
 
 var errPanicked = errors.New("the call panicked")
@@ -106,18 +105,10 @@ func settle(own, err error) error {
 
 // asStatus gives Seawall's errors and a context's their codes, and leaves others alone.
 func asStatus(err error) error {
-	switch {
-	case errors.Is(err, seawall.ErrOpen), errors.Is(err, seawall.ErrInjected):
-		return &statusError{err, codes.Unavailable}
-	case errors.Is(err, seawall.ErrRejected), errors.Is(err, seawall.ErrLimited):
-		return &statusError{err, codes.ResourceExhausted}
-	case errors.Is(err, context.DeadlineExceeded):
-		return &statusError{err, codes.DeadlineExceeded}
-	case errors.Is(err, context.Canceled):
-		return &statusError{err, codes.Canceled}
-	default:
-		return err
+	if code, known := grpccode.Of(err); known {
+		return &statusError{err, code}
 	}
+	return err
 }
 
 // A statusError is an error that gRPC sees as a status.
@@ -131,21 +122,10 @@ func (e *statusError) Unwrap() error { return e.error }
 // GRPCStatus adds the time until a call may get through, if that is known, as the standard RetryInfo detail.
 func (e *statusError) GRPCStatus() *status.Status {
 	s := status.New(e.code, e.Error())
-	if wait, known := e.retryDelay(); known {
-		if detailed, err := s.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(max(wait, 0))}); err == nil {
+	if wait, known := inbound.RetryDelay(e.error); known {
+		if detailed, err := s.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(wait)}); err == nil {
 			return detailed
 		}
 	}
 	return s
-}
-
-func (e *statusError) retryDelay() (wait time.Duration, known bool) {
-	if refusal, ok := errors.AsType[*breaker.Refusal](e.error); ok {
-		return time.Until(refusal.NextProbe), !refusal.NextProbe.IsZero()
-	}
-	var limited interface{ RetryAfter() time.Duration }
-	if errors.As(e.error, &limited) {
-		return limited.RetryAfter(), true
-	}
-	return 0, false
 }

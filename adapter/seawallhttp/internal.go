@@ -14,7 +14,7 @@ func setHopHeaders(out *http.Request, internal bool) {
 		due, _ := out.Context().Deadline()
 		want = hop.Outgoing(out.Context(), due)
 	}
-	if want == hopHeaders(out.Header) {
+	if want == hop.Read(out.Header) {
 		return
 	}
 	if out.Header = out.Header.Clone(); out.Header == nil {
@@ -25,18 +25,4 @@ func setHopHeaders(out *http.Request, internal bool) {
 			out.Header[h[0]] = []string{h[1]}
 		}
 	}
-}
-
-func hopHeaders(h http.Header) hop.Headers {
-	if len(h) == 0 {
-		return hop.Headers{}
-	}
-	return hop.Headers{Priority: first(h[hop.Priority]), Tenant: first(h[hop.Tenant]), Timeout: first(h[hop.Timeout])}
-}
-
-func first(values []string) string {
-	if len(values) == 0 {
-		return ""
-	}
-	return values[0]
 }

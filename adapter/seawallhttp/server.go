@@ -79,7 +79,7 @@ func (m *Middleware) serve(key string, next http.Handler, w http.ResponseWriter,
 	response := &responseWriter{ResponseWriter: w, command: cmd, head: r.Method == http.MethodHead}
 	response.evicting = bulkhead.Evicting{Context: r.Context(), Evictor: m.stalls}
 	ctx := seawall.WithRequestScope(&response.evicting)
-	if response.request = hop.Receive(ctx, hopHeaders(r.Header), m.internal); response.request != nil {
+	if response.request = hop.Receive(ctx, hop.Read(r.Header), m.internal); response.request != nil {
 		ctx = response.request
 	}
 	var body *inbound.Body

@@ -59,7 +59,7 @@ func (w *responseWriter) answer(code int) {
 		w.head = true
 	}
 	if err == nil && !w.head {
-		if length := first(w.Header()["Content-Length"]); length != "" {
+		if length := hop.First(w.Header()["Content-Length"]); length != "" {
 			w.owed, _ = strconv.ParseInt(length, 10, 64) // net/http drops one that is not a number
 		}
 		w.events = newEvents(w.Header())

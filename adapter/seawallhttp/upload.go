@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/seawall-go/seawall"
+	"github.com/seawall-go/seawall/internal/hop"
 	"github.com/seawall-go/seawall/internal/inbound"
 	"github.com/seawall-go/seawall/internal/outbound"
 )
@@ -66,7 +67,7 @@ const quietStream = time.Second
 
 // isRPCStream reports whether req may be one side of a gRPC or Connect stream.
 func isRPCStream(req *http.Request) bool {
-	kind := first(req.Header["Content-Type"])
+	kind := hop.First(req.Header["Content-Type"])
 	return req.ContentLength <= 0 && (strings.HasPrefix(kind, "application/grpc") || strings.HasPrefix(kind, "application/connect+"))
 }
 

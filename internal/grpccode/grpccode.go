@@ -1,11 +1,32 @@
-// Package grpccode says which party a gRPC status blames, for the gRPC adapter and the proxy alike.
+// Package grpccode says which party a gRPC status blames, and which code an error has, for
+// the gRPC adapter and the proxy alike.
 package grpccode
 
 import (
+	"context"
+	"errors"
 	"strings"
 
 	"google.golang.org/grpc/codes"
+
+	"github.com/seawall-go/seawall"
 )
+
+// Of returns the code for one of Seawall's errors, or a context's.
+func Of(err error) (_ codes.Code, known bool) {
+	switch {
+	case errors.Is(err, seawall.ErrOpen), errors.Is(err, seawall.ErrInjected):
+		return codes.Unavailable, true
+	case errors.Is(err, seawall.ErrRejected), errors.Is(err, seawall.ErrLimited):
+		return codes.ResourceExhausted, true
+	case errors.Is(err, context.DeadlineExceeded):
+		return codes.DeadlineExceeded, true
+	case errors.Is(err, context.Canceled):
+		return codes.Canceled, true
+	default:
+		return codes.Unknown, false
+	}
+}
 
 // RequestsFault reports whether a status other than OK says nothing against the server's health. server
 // is true if the status is judged by the server that sends it.

@@ -32,6 +32,22 @@ const (
 // Headers are the values of a request's headers. Each is empty if it is not sent.
 type Headers struct{ Priority, Tenant, Timeout string }
 
+// Read finds the headers among those of an HTTP request.
+func Read(h map[string][]string) Headers {
+	if len(h) == 0 {
+		return Headers{}
+	}
+	return Headers{Priority: First(h[Priority]), Tenant: First(h[Tenant]), Timeout: First(h[Timeout])}
+}
+
+// First is the first of a header's values, or "". Unlike Header.Get, it spends no time on the name's case.
+func First(values []string) string {
+	if len(values) == 0 {
+		return ""
+	}
+	return values[0]
+}
+
 // Outgoing returns the headers for a call under ctx that ends at due, which may be zero.
 func Outgoing(ctx context.Context, due time.Time) (h Headers) {
 	if priority := label.PriorityOf(ctx); priority != stream.PriorityNormal {

@@ -1,5 +1,5 @@
-// Package inbound keeps slow and broken clients from harming a server's other clients. The HTTP
-// middleware and the proxy share it.
+// Package inbound is what our servers share: how to keep slow and broken clients from harming the others, and what
+// to tell a client whose call was refused.
 package inbound
 
 import (

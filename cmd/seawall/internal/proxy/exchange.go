@@ -92,8 +92,7 @@ func (x *exchange) forward() {
 // asked returns Seawall's own headers of the request. A caller's deadline replaces the default timeout, so a
 // stranger's is dropped if it is longer.
 func (x *exchange) asked() hop.Headers {
-	h := x.in.Header
-	asked := hop.Headers{Priority: first(h[hop.Priority]), Tenant: first(h[hop.Tenant]), Timeout: first(h[hop.Timeout])}
+	asked := hop.Read(x.in.Header)
 	if asked.Timeout != "" && !x.proxy.options.Internal {
 		ms, _ := strconv.ParseInt(asked.Timeout, 10, 64)
 		if timeout := x.route.settings().Timeout; timeout != seawall.Off && ms > timeout.Milliseconds() {

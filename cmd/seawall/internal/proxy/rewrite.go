@@ -132,11 +132,3 @@ func skipDecoded(raw string, n int) string {
 	}
 	return raw
 }
-
-// first is [http.Header.Get] for the values of a name that is known to be canonical.
-func first(values []string) string {
-	if len(values) == 0 {
-		return ""
-	}
-	return values[0]
-}

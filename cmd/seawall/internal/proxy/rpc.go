@@ -13,6 +13,7 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/internal/grpccode"
+	"github.com/seawall-go/seawall/internal/hop"
 	"github.com/seawall-go/seawall/internal/limit"
 	"github.com/seawall-go/seawall/stream"
 )
@@ -31,7 +32,7 @@ const (
 const grpcType = "application/grpc"
 
 func protocolOf(r *http.Request) protocol {
-	kind := first(r.Header["Content-Type"])
+	kind := hop.First(r.Header["Content-Type"])
 	switch rest, ok := strings.CutPrefix(kind, grpcType); {
 	case strings.HasPrefix(kind, "application/connect+"):
 		return connect
@@ -50,8 +51,8 @@ func protocolOf(r *http.Request) protocol {
 
 // rpcTimeout is how long the caller of an RPC has said that it will wait.
 func rpcTimeout(h http.Header) (_ time.Duration, ok bool) {
-	text, unit := first(h["Connect-Timeout-Ms"]), time.Millisecond
-	if value := first(h["Grpc-Timeout"]); value != "" {
+	text, unit := hop.First(h["Connect-Timeout-Ms"]), time.Millisecond
+	if value := hop.First(h["Grpc-Timeout"]); value != "" {
 		units := [...]time.Duration{0, time.Nanosecond, time.Microsecond, time.Millisecond, time.Second, time.Minute, time.Hour}
 		text, unit = value[:len(value)-1], units[1+strings.IndexByte("numSMH", value[len(value)-1])]
 	}
@@ -70,7 +71,7 @@ func (s *rpcStatus) SafeCause() string { return s.Error() }
 
 // judgeRPC is what the status in h means to the command, or nil if it is OK or missing.
 func judgeRPC(h http.Header) error {
-	value := first(h["Grpc-Status"])
+	value := hop.First(h["Grpc-Status"])
 	if value == "" {
 		return nil
 	}

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"strconv"
@@ -10,7 +9,9 @@ import (
 
 	"github.com/seawall-go/seawall"
 	"github.com/seawall-go/seawall/adapter/seawallhttp"
+	"github.com/seawall-go/seawall/internal/grpccode"
 	"github.com/seawall-go/seawall/internal/hop"
+	"github.com/seawall-go/seawall/internal/inbound"
 )
 
 const pushbackHeader = "Grpc-Retry-Pushback-Ms"
@@ -25,25 +26,17 @@ func rejectGRPC(w http.ResponseWriter, status int, why string) {
 
 // refuseGRPC answers with the code that the gRPC adapter gives err.
 func refuseGRPC(w http.ResponseWriter, err error) {
-	code, why := codes.Unavailable, "no answer from the upstream"
-	switch {
-	case errors.Is(err, seawall.ErrLimited):
-		code, why = codes.ResourceExhausted, "rate limit reached"
-	case errors.Is(err, seawall.ErrRejected):
-		code, why = codes.ResourceExhausted, "too many requests in flight"
-	case errors.Is(err, seawall.ErrShed):
-		why = "too many requests in flight"
-	case errors.Is(err, seawall.ErrOpen):
-		why = "circuit open"
-	case errors.Is(err, context.DeadlineExceeded):
-		code, why = codes.DeadlineExceeded, "no answer in time"
+	code, known := grpccode.Of(err)
+	if !known || code == codes.Canceled { // a client that sees this did not cancel, and can try elsewhere
+		code = codes.Unavailable
 	}
-	if code == codes.ResourceExhausted || errors.Is(err, seawall.ErrShed) {
+	if inbound.IsShed(err) {
 		w.Header().Set(hop.Shed, "1")
 	}
 	if errors.Is(err, seawall.ErrLimited) || errors.Is(err, seawall.ErrOpen) {
 		w.Header().Set(pushbackHeader, seawallhttp.RetryAfter(err)+"000")
 	}
+	_, why := inbound.Explain(err)
 	writeGRPC(w, code, why)
 }
 
