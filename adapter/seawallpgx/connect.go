@@ -27,8 +27,8 @@ func (t *tracer) TraceConnectStart(ctx context.Context, data pgx.TraceConnectSta
 		return t.buildFrontend(l, l)
 	}
 	c.Continue(ctx, t.cmd, guard.Operation{})
-	work, trial, done := t.connects.Start(ctx, &c.Call, t.cmd.Settings().Timeout)
-	if c.done = done; trial {
+	work, background, done := t.connects.Start(ctx, &c.Call, t.cmd.Settings().Timeout)
+	if c.done = done; background {
 		context.AfterFunc(c.Context(), func() {
 			if c.TimedOut(c.Context()) {
 				t.cutAcquire(ctx)

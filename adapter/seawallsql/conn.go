@@ -146,7 +146,8 @@ func (c *conn) Ping(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.end(k, pinger.Ping(k.ctx))
+	_, err = run(k, func(ctx context.Context) (any, error) { return nil, pinger.Ping(ctx) })
+	return c.end(k, err)
 }
 
 func (c *conn) CheckNamedValue(value *driver.NamedValue) error {

@@ -46,10 +46,10 @@ func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
 	return wrapConn(&conn{inner: inner, cmd: c.cmd}), nil
 }
 
-// open has the driver connect. A trial goes on after open has returned, and closes a connection that comes too late.
+// open has the driver connect. A connection that comes from the background after open has returned is closed.
 func (c *connector) open(call *guard.Call) (driver.Conn, error) {
-	ctx, trial, done := c.connects.Start(c.life, call, c.cmd.Settings().Timeout)
-	if !trial {
+	ctx, background, done := c.connects.Start(c.life, call, c.cmd.Settings().Timeout)
+	if !background {
 		inner, err := c.Connector.Connect(ctx)
 		done(err)
 		return inner, err

@@ -207,10 +207,14 @@ func TestClassifyOverrulesTheGuard(t *testing.T) {
 
 // pgx's driver calls the Value method of each argument itself, and so passes on the user's panics.
 func TestAPanicInTheDriverHoldsNoSlot(t *testing.T) {
-	for _, modern := range []bool{false, true} {
+	for step, modern := range map[string]bool{"prepare": false, "exec": true, "begin": true, "commit": true} {
 		withDB(t, modern, seawall.Config{MaxConcurrent: 1}, func(r rig) {
-			r.on["exec"] = func(context.Context) error { panic("a nil argument") }
-			require.Panics(r.T, func() { _ = r.exec() })
+			r.on[step] = func(context.Context) error { panic("a nil argument") }
+			require.Panics(r.T, func() {
+				_ = r.exec()
+				tx, _ := r.db.BeginTx(r.Context(), nil)
+				_ = tx.Commit()
+			}, step)
 			clear(r.on)
 			require.NoError(r.T, r.exec())
 			time.Sleep(time.Minute)

@@ -15,7 +15,7 @@ func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, e
 	if err != nil {
 		return nil, err
 	}
-	inner, err := prepare(k.ctx, c.inner, query)
+	inner, err := run(k, func(ctx context.Context) (driver.Stmt, error) { return prepare(ctx, c.inner, query) })
 	if err == nil && k == skipped {
 		c.keepSkipped(k)
 	} else if err = c.endStep(k, err); err != nil {

@@ -39,7 +39,8 @@ type tx struct {
 // under runs a step of the transaction under k's timeout.
 func (t *tx) under(k *call, step func() error) error {
 	defer context.AfterFunc(k.ctx, t.cancel)()
-	return step()
+	_, err := run(k, func(context.Context) (any, error) { return nil, step() })
+	return err
 }
 
 func (t *tx) Commit() error {
