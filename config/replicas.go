@@ -18,14 +18,14 @@ const (
 
 var errSocketAlone = errors.New("a Unix socket must be the only upstream")
 
-// AddUpstream reads a URL as the route's upstream or, if it has one, as another replica. Like those of
-// [ParseUpstream], its errors never quote text.
-func (route *Route) AddUpstream(text string) error {
+// addUpstream reads a URL as the route's upstream or, if it has one, as another replica. Like those of
+// parseUpstream, its errors never quote text.
+func (route *Route) addUpstream(text string) error {
 	text, dns := strings.CutPrefix(strings.TrimSpace(text), dnsPrefix)
 	if path, ok := strings.CutPrefix(text, unixPrefix); ok && !dns {
 		return route.setSocket(strings.TrimPrefix(path, "//"))
 	}
-	u, err := ParseUpstream(text)
+	u, err := parseUpstream(text)
 	switch {
 	case err != nil && strings.Count(text, "://") > 1, err == nil && strings.Contains(u.Host, ","):
 		return errors.New(severalURLs)

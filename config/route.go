@@ -195,9 +195,9 @@ func (route *Route) set(key, text string) (err error) {
 			err = errors.New("write one host name, such as api.example.com, with no scheme, path or wildcard")
 		}
 	case "upstream":
-		err = route.AddUpstream(text)
+		err = route.addUpstream(text)
 	case "prefix":
-		route.Prefix, err = text, CheckPrefix(text)
+		route.Prefix, err = text, checkPrefix(text)
 	case "strip_prefix":
 		route.StripPrefix, err = parseBool(text)
 	case "idempotent":
@@ -208,12 +208,12 @@ func (route *Route) set(key, text string) (err error) {
 		err = route.Priority.UnmarshalText([]byte(strings.ToLower(strings.TrimSpace(text))))
 	case "failures":
 		var codes []int
-		codes, err = ParseStatuses(text)
+		codes, err = parseStatuses(text)
 		route.Failures = append(route.Failures, codes...)
 	case "guard":
 		route.Guard, err = parseSwitch(text)
 	case "host_header":
-		route.HostHeader, err = ParseHostHeader(text)
+		route.HostHeader, err = parseHostHeader(text)
 	case "silence":
 		route.Silence, err = ParseWait(text)
 	case "idle_timeout":
@@ -235,16 +235,16 @@ func (route *Route) set(key, text string) (err error) {
 	return err
 }
 
-// CheckPrefix says why text cannot be a [Route]'s Prefix.
-func CheckPrefix(text string) error {
+// checkPrefix says why text cannot be a [Route]'s Prefix.
+func checkPrefix(text string) error {
 	if !strings.HasPrefix(text, "/") || strings.ContainsAny(text, "*?#{}") {
 		return fmt.Errorf("%.60q is not the start of a path, such as /api, with no wildcard or query", text)
 	}
 	return nil
 }
 
-// ParseStatuses reads an item of a [Route]'s Failures: a status such as 503, or 4xx or 5xx for a hundred.
-func ParseStatuses(text string) (codes []int, err error) {
+// parseStatuses reads an item of a [Route]'s Failures: a status such as 503, or 4xx or 5xx for a hundred.
+func parseStatuses(text string) (codes []int, err error) {
 	for code := 400; code < 600; code++ {
 		if digits := strconv.Itoa(code); text == digits || strings.EqualFold(text, digits[:1]+"xx") {
 			codes = append(codes, code)
@@ -256,8 +256,8 @@ func ParseStatuses(text string) (codes []int, err error) {
 	return codes, nil
 }
 
-// ParseHostHeader reads a [Route]'s HostHeader.
-func ParseHostHeader(text string) (string, error) {
+// parseHostHeader reads a [Route]'s HostHeader.
+func parseHostHeader(text string) (string, error) {
 	if whose := strings.ToLower(text); whose == "client" || whose == "upstream" {
 		return whose, nil
 	}
@@ -276,9 +276,9 @@ func ParseWait(text string) (time.Duration, error) {
 	return wait, nil
 }
 
-// ParseUpstream reads the URL of a [Route]'s upstream: http, https, or h2c for HTTP/2 without TLS.
+// parseUpstream reads the URL of a [Route]'s upstream: http, https, or h2c for HTTP/2 without TLS.
 // Its errors never quote text, which may hold a password.
-func ParseUpstream(text string) (*url.URL, error) {
+func parseUpstream(text string) (*url.URL, error) {
 	u, err := url.Parse(strings.TrimSpace(text))
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" && u.Scheme != "h2c" || u.Hostname() == "" {
 		return nil, errors.New("want an http or https URL, such as http://127.0.0.1:3000")

@@ -56,7 +56,7 @@ func describeStatuses(codes []int) string {
 	}
 	text := fmt.Sprint(source.Unique(slices.Clone(codes)))
 	for _, class := range []string{"4xx", "5xx"} {
-		all, _ := ParseStatuses(class)
+		all, _ := parseStatuses(class)
 		text = strings.Replace(text, strings.Trim(fmt.Sprint(all), "[]"), class, 1)
 	}
 	return strings.ReplaceAll(text, " ", ", ")

@@ -266,14 +266,10 @@ func (c *Command) lossText() string {
 
 // cause is Cause, unless errors explain few of the lost calls.
 func (c *Command) cause() string {
-	switch {
-	case !c.State.Refusing() && percent(c.Rolling.Of(stream.Failure|stream.Timeout), c.Lost) < health.WarningPercent:
+	if !c.State.Refusing() && percent(c.Rolling.Of(stream.Failure|stream.Timeout), c.Lost) < health.WarningPercent {
 		return ""
-	case c.Cause == "" && len(c.Causes) > 0: // the host runs an earlier release
-		return c.Causes[0].Text
-	default:
-		return c.Cause
 	}
+	return c.Cause
 }
 
 // Culprit names the host whose trouble a merged command's condition tells of, or is empty.

@@ -113,6 +113,14 @@ func validCollapser(c *feed.Collapser) bool {
 		inRange(c.Calls, c.Batches, c.CacheHits) && validDistribution(&c.Sizes)
 }
 
+func validIncident(in *feed.Incident) bool {
+	clipAll(&in.ID, &in.Cause)
+	in.Causes, in.Operations, in.Replicas, in.Hosts = clipCauses(in.Causes), clipNames(in.Operations), clipNames(in.Replicas), clipNames(in.Hosts)
+	in.Actions = changed(firstOf(in.Actions, limit.IncidentActions), func(a *feed.Action) { clipAll(&a.Text, &a.Host) })
+	return isName(in.Command) && isLabel(in.ReplicaOf) && in.Start > 0 && inRange(in.Start, in.End) && (in.End == 0 || in.End >= in.Start) &&
+		inRange(in.Lost, in.Offered, in.Fallbacks) && inRange(in.Trips, in.HostCount)
+}
+
 func validDistribution(d *feed.Distribution) bool {
 	return inRange(d.Mean, d.Min, d.P25, d.P50, d.P75, d.P90, d.P95, d.P99, d.P995, d.Max) && inRange(d.Histogram.Count())
 }
@@ -139,6 +147,10 @@ func clipHost(h *feed.Host) {
 func clipTarget(t *feed.Target) {
 	clipAll(&t.Name, &t.Cluster, &t.Kind, &t.Error, &t.ReloadError, &t.Via)
 	t.Failing = changed(firstOf(t.Failing, maxFailing), func(name *string) { clipAll(name) })
+}
+
+func clipNames(names []string) []string {
+	return changed(firstOf(names, limit.IncidentNames), func(name *string) { clipAll(name) })
 }
 
 func clipAll(texts ...*string) {

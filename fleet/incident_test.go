@@ -40,6 +40,7 @@ func TestCausesAndLossesAddUpAcrossHosts(t *testing.T) {
 		a, b, steady := payRecord(90), payRecord(80), payRecord(1)
 		a.Causes = []feed.Cause{{Text: "HTTP 503", Count: 50, First: 30, Last: 40}, {Text: "connection refused", Count: 40, First: 35, Last: 50}}
 		b.Causes = []feed.Cause{{Text: "connection refused", Count: 80, First: 20, Last: 45}}
+		a.Cause, b.Cause = a.Causes[0].Text, b.Causes[0].Text
 		a.TroubleSince, b.TroubleSince, steady.TroubleSince = 30, 20, 1
 		for host, c := range map[string]feed.Command{"a": a, "b": b, "steady": steady} {
 			c.RateLimit, c.ReplicaOf = 5, "shop"
@@ -49,7 +50,7 @@ func TestCausesAndLossesAddUpAcrossHosts(t *testing.T) {
 		pay := w.command("pay")
 		assert.Equal(t, []feed.Cause{{Text: "connection refused", Count: 120, First: 20, Last: 50}, a.Causes[0]}, pay.Causes)
 		assert.Equal(t, []uint64{300, 171, 300, 171}, []uint64{pay.Offered, pay.Lost, pay.RecentOffered, pay.RecentLost})
-		assert.Equal(t, []any{"shop", 15.0, "connection refused", int64(20)}, []any{pay.ReplicaOf, pay.RateLimit, pay.Condition.Cause, pay.Condition.Since})
+		assert.Equal(t, []any{"shop", 15.0, a.Cause, int64(20)}, []any{pay.ReplicaOf, pay.RateLimit, pay.Condition.Cause, pay.Condition.Since})
 	})
 }
 

@@ -140,15 +140,3 @@ func addActions(actions, more []feed.Action) []feed.Action {
 	}
 	return actions
 }
-
-func validIncident(in *feed.Incident) bool {
-	clipAll(&in.ID, &in.Cause)
-	in.Causes, in.Operations, in.Replicas, in.Hosts = clipCauses(in.Causes), clipNames(in.Operations), clipNames(in.Replicas), clipNames(in.Hosts)
-	in.Actions = changed(firstOf(in.Actions, limit.IncidentActions), func(a *feed.Action) { clipAll(&a.Text, &a.Host) })
-	return isName(in.Command) && isLabel(in.ReplicaOf) && in.Start > 0 && inRange(in.Start, in.End) && (in.End == 0 || in.End >= in.Start) &&
-		inRange(in.Lost, in.Offered, in.Fallbacks) && inRange(in.Trips, in.HostCount)
-}
-
-func clipNames(names []string) []string {
-	return changed(firstOf(names, limit.IncidentNames), func(name *string) { clipAll(name) })
-}

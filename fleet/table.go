@@ -273,7 +273,7 @@ func (tb *table) store(h *host, u *update, e *entry, c *feed.Command, now time.T
 	e.record, e.lease, e.evicted = *c, lease{seen: now, standing: u.standing}, false
 }
 
-// assess gives c, the next record for e, its condition. Hystrix and older releases do not say when trouble
+// assess gives c, the next record for e, its condition. Hystrix does not say when trouble
 // began, so that is worked out by watching.
 func (e *entry) assess(c *feed.Command, isNew bool, now time.Time) {
 	e.unassessed = c.Condition.Level == ""

@@ -23,7 +23,7 @@ type chiContext[C any] interface {
 func Chi[C any, P chiContext[C]](m *Middleware, routeContext func(context.Context) P) func(http.Handler) http.Handler {
 	routesField, _ := reflect.TypeFor[C]().FieldByName("Routes")
 	pathField, _ := reflect.TypeFor[C]().FieldByName("RoutePath")
-	trials := sync.Pool{New: func() any { return P(new(C)) }}
+	scratches := sync.Pool{New: func() any { return P(new(C)) }}
 
 	// chi runs a router's middleware before it routes, so this asks which route it is going to choose.
 	pattern := func(r *http.Request) string {
@@ -38,17 +38,17 @@ func Chi[C any, P chiContext[C]](m *Middleware, routeContext func(context.Contex
 		if soFar == "" {
 			target = cmp.Or(fields.FieldByIndex(pathField.Index).String(), target) // which a middleware may have changed
 		}
-		trial := trials.Get().(P)
-		defer trials.Put(trial)
+		scratch := scratches.Get().(P)
+		defer scratches.Put(scratch)
 		matches := func(method string) bool {
-			if trial.Reset(); router.Match(trial, method, target) {
+			if scratch.Reset(); router.Match(scratch, method, target) {
 				return true
 			}
-			trial.Reset()
-			return router.Match(trial, method, path.Clean(target)) // as after StripSlashes or CleanPath
+			scratch.Reset()
+			return router.Match(scratch, method, path.Clean(target)) // as after StripSlashes or CleanPath
 		}
 		if matches(r.Method) || r.Method == http.MethodHead && matches(http.MethodGet) { // as after GetHead
-			return trial.RoutePattern()
+			return scratch.RoutePattern()
 		}
 		return ""
 	}

@@ -34,7 +34,6 @@ const (
 
 // listen binds the address given with a flag, such as "--listen". An address with no host is on loopback.
 func listen(flag, addr string) (net.Listener, error) {
-	flag = "--" + strings.TrimLeft(flag, "-")
 	hostPort := strings.TrimSpace(addr)
 	if !strings.Contains(hostPort, ":") {
 		hostPort = ":" + hostPort

@@ -76,9 +76,7 @@ func (f *statusFlags) show(ctx context.Context, client *adminClient, out io.Writ
 		if err := json.Unmarshal(record, s); err != nil || s.Name == "" {
 			return fmt.Errorf("%s did not answer as an admin address does", client.base.Host)
 		}
-		if snapshots[i] = s; s.Condition.Level == "" { // from an older release
-			s.Assess()
-		}
+		snapshots[i] = s
 	}
 	slices.SortFunc(snapshots, func(a, b *snapshot) int { return feed.Compare(&a.Command, &b.Command) })
 
