@@ -30,6 +30,17 @@ func comparePlain() {
 				measure.Time(them), fmt.Sprintf("%.0f", r[2].Allocs-r[0].Allocs), fmt.Sprintf("**%.2fx**", them/us), "1x")
 		}
 	}
+
+	// Only net/http itself makes the transport follow connections.
+	site := newSite()
+	defer site.Close()
+	peer.base = site.Client().Transport
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	measure.Header("adapter", "a bare call", "Seawall adds", "allocations", "gobreaker and `WithTimeout` add", "allocations", "share", "target")
+	a := httpOverSocket(eng, site, peer, "GET", "")
+	a.target = "100%"
+	a.compareFinely(ctx)
 }
 
 func getting(transport http.RoundTripper, parent string) measure.Contender {

@@ -31,10 +31,7 @@ import (
 func compareSockets() {
 	eng := seawall.New(nil)
 	defer eng.Close()
-	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		measure.Must(io.Copy(io.Discard, r.Body))
-		measure.Must(io.WriteString(w, "ok"))
-	}))
+	site := newSite()
 	defer site.Close()
 	server, listener := grpc.NewServer(), measure.Must(net.Listen("tcp", "127.0.0.1:0"))
 	healthpb.RegisterHealthServer(server, health.NewServer())
@@ -44,8 +41,9 @@ func compareSockets() {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	measure.Header("adapter", "a bare call", "Seawall adds", "allocations", "failsafe-go adds", "allocations", "share", "target")
+	peer := failsafehttp.NewRoundTripper(site.Client().Transport, policies[*http.Response]()...) //nolint:bodyclose // it is a type
 	for _, a := range []adapter{
-		httpOverSocket(eng, site, "GET", ""), httpOverSocket(eng, site, "1 kB POST", strings.Repeat("x", 1000)),
+		httpOverSocket(eng, site, peer, "GET", ""), httpOverSocket(eng, site, peer, "1 kB POST", strings.Repeat("x", 1000)),
 		grpcOverSocket(eng, listener.Addr().String()),
 	} {
 		a.compareFinely(ctx)
@@ -83,7 +81,14 @@ func (a adapter) compareFinely(ctx context.Context) {
 		measure.Time(peer), fmt.Sprint(allocs[2]-allocs[0]), fmt.Sprintf("**%.0f%%**", 100*ours/peer), a.target)
 }
 
-func httpOverSocket(eng *seawall.Engine, site *httptest.Server, name, body string) adapter {
+func newSite() *httptest.Server {
+	return httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		measure.Must(io.Copy(io.Discard, r.Body))
+		measure.Must(io.WriteString(w, "ok"))
+	}))
+}
+
+func httpOverSocket(eng *seawall.Engine, site *httptest.Server, peer http.RoundTripper, name, body string) adapter {
 	verb := name[strings.LastIndex(name, " ")+1:]
 	through := func(transport http.RoundTripper) caller {
 		return func(ctx context.Context) func(int) {
@@ -97,7 +102,6 @@ func httpOverSocket(eng *seawall.Engine, site *httptest.Server, name, body strin
 	}
 	base := site.Client().Transport
 	ours := measure.Must(seawallhttp.NewTransport(eng, &seawallhttp.TransportOptions{Base: base}))
-	peer := failsafehttp.NewRoundTripper(base, policies[*http.Response]()...) //nolint:bodyclose // it is a type
 	return adapter{"HTTP client over a socket, " + name, "50%", through(base), through(ours), through(peer)}
 }
 
