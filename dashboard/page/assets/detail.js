@@ -48,7 +48,7 @@ function body(whole, report, cursor, controls) {
     c.cut_off && section("What the circuit refuses", h("ul", "names", c.cut_off.map((part) => h("li", "", name(part))))),
     causes(c, now),
     shed(c),
-    trial(c),
+    wouldRefuse(c),
     replicas && replicasSection(replicas),
     c.hosts && hostsSection(c.hosts, asked ? report.hosts : [], report),
     timeline(whole, report, cursor),
@@ -100,7 +100,7 @@ const shed = ({ shed = {}, total_shed: total, window }) => total && section("Rej
     .map((priority) => [format.capital(priority), format.count(shed[priority]), format.count(total[priority])])));
 
 /** What a circuit that is forced closed would have done, so that its policy can be judged at no risk. @param {Command} c */
-function trial({ state, rolling = {}, total = {}, window }) {
+function wouldRefuse({ state, rolling = {}, total = {}, window }) {
   if (state !== "forced_closed" && !total.would_refuse) return undefined;
   /** @param {string} label @param {(refused: number, failed: number) => number} value */
   const row = (label, value) => [label, ...[rolling, total].map((n) => format.count(value(n.would_refuse ?? 0, n.would_refuse_error ?? 0)))];

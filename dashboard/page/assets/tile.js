@@ -64,7 +64,7 @@ function caption({ command: c, detail }, report) {
     return h("p", "caption",
       h("strong", { class: cause ? "" : "wraps", title: lead }, level === "warning" && icon("warning"), lead),
       cause && h("span", { title: evidence }, format.capital(evidence)),
-      h("span", "", format.capital(dotted(!!since && `for ${format.span(now - since)}`, trial(c) ?? overridden ?? nextStep(c, now)))));
+      h("span", "", format.capital(dotted(!!since && `for ${format.span(now - since)}`, wouldRefuse(c) ?? overridden ?? nextStep(c, now)))));
   }
   const traits = dotted(
     c.drill && "drill",
@@ -77,12 +77,12 @@ function caption({ command: c, detail }, report) {
   const state = overridden ?? dotted(!!c.since && !c.no_circuit && `${format.words(c.state)} for ${format.span(now - c.since)}`, level === "idle" && "no recent calls");
   return h("p", "caption",
     traits && h("span", "", traits),
-    replicas ? replicaMarks(replicas) : h("span", "", format.capital(trial(c) ?? activity(c))),
+    replicas ? replicaMarks(replicas) : h("span", "", format.capital(wouldRefuse(c) ?? activity(c))),
     h("span", "", format.capital(state)));
 }
 
 /** What a circuit that is forced closed would have done in the window. @param {Command} c */
-function trial({ state, rolling = {} }) {
+function wouldRefuse({ state, rolling = {} }) {
   if (state !== "forced_closed" || !rolling.would_refuse) return undefined;
   return `would refuse ${format.amount(rolling.would_refuse)}, ${format.amount(rolling.would_refuse_error)} failed`;
 }
