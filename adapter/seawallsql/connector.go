@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"sync/atomic"
@@ -36,7 +37,7 @@ func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
 	if until := c.stuckUntil.Load(); until != nil && time.Now().Before(*until) {
 		return nil, call.EndStuck(c.cmd)
 	}
-	inner, err := c.open(&call)
+	inner, err := c.open(ctx, &call)
 	if err = call.EndConnect(call.Context(), err); err != nil {
 		if errors.Is(err, seawall.ErrTimeout) && guard.Stuck(c.cmd, math.MaxInt) { // a driver is not told the pool's size
 			c.stuckUntil.Store(new(time.Now().Add(drainTime)))
@@ -47,9 +48,11 @@ func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
 }
 
 // open has the driver connect. A connection that comes from the background after open has returned is closed.
-func (c *connector) open(call *guard.Call) (driver.Conn, error) {
-	ctx, background, done := c.connects.Start(c.life, call, c.cmd.Settings().Timeout)
+func (c *connector) open(ctx context.Context, call *guard.Call) (driver.Conn, error) {
+	detached, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	ctx, background, done := c.connects.Start(detached, call, c.cmd.Settings().Timeout)
 	if !background {
+		defer cancel()
 		inner, err := c.Connector.Connect(ctx)
 		done(err)
 		return inner, err
@@ -57,8 +60,9 @@ func (c *connector) open(call *guard.Call) (driver.Conn, error) {
 	var inner driver.Conn
 	result, caller := make(chan error), call.Context()
 	go func() {
+		defer context.AfterFunc(c.life, cancel)()
 		var err error
-		inner, err = c.Connector.Connect(ctx)
+		inner, err = c.connectAlone(ctx)
 		done(err)
 		select {
 		case result <- err:
@@ -74,6 +78,16 @@ func (c *connector) open(call *guard.Call) (driver.Conn, error) {
 	case <-caller.Done():
 		return nil, caller.Err()
 	}
+}
+
+// connectAlone is for a goroutine that has no caller to recover from a panic.
+func (c *connector) connectAlone(ctx context.Context) (_ driver.Conn, err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = fmt.Errorf("seawall: %s: the driver's Connect panicked: %v", c.cmd.Name(), value)
+		}
+	}()
+	return c.Connector.Connect(ctx)
 }
 
 // Close is called by [sql.DB.Close].
