@@ -19,11 +19,10 @@ const handoverSteps, handoverStep = 100, time.Millisecond
 // fails the other. So whichever of a request's answer and its cancellation comes second waits until RoundTrip
 // has returned, and a cancellation also waits for the answer before it on its connection.
 type handover struct {
-	delayed  context.Context // ends after the caller's, and has none of its values
-	cancel   context.CancelCauseFunc
-	unlink   func() bool
-	begun    atomic.Bool // the answer has, or the cancellation
-	returned atomic.Bool
+	delayed context.Context // ends after the caller's, and has none of its values
+	cancel  context.CancelCauseFunc
+	unlink  func() bool
+	begun   atomic.Bool // the answer has, or the cancellation
 }
 
 // link makes the delayed context.
@@ -39,9 +38,9 @@ func (t *progress) link(caller context.Context) {
 	}
 }
 
-func (h *handover) awaitTurn() {
-	if h.begun.Swap(true) {
-		await(h.returned.Load)
+func (t *progress) awaitTurn() {
+	if t.begun.Swap(true) {
+		await(t.returned.Load)
 	}
 }
 

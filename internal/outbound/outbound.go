@@ -81,19 +81,41 @@ func (s *Sender) Send(t *Trip, base http.RoundTripper) (*http.Response, error) {
 	if _, isTransport := base.(*http.Transport); t.Stream != nil && (isDirect || isTransport) {
 		t.req.GetBody = t.Reopen
 	}
-	resp, err := base.RoundTrip(&t.req)
-	p := t.ctx.progress.Load()
-	if p == nil {
-		return resp, err
+	resp, err := t.roundTrip()
+	if p := t.ctx.progress.Load(); p != nil {
+		return p.finish(resp, err)
 	}
-	for err != nil && p.mayRepeat(err) {
+	return resp, err
+}
+
+// roundTrip offers the request until a server may have seen it.
+func (t *Trip) roundTrip() (*http.Response, error) {
+	defer t.noteReturn() // even after a panic
+	resp, err := t.base.RoundTrip(&t.req)
+	for p := t.ctx.progress.Load(); err != nil && p != nil && p.mayRepeat(err); {
 		again, ok := t.again()
 		if !ok {
 			break
 		}
-		resp, err = base.RoundTrip(again)
+		resp, err = t.base.RoundTrip(again)
 	}
-	return p.finish(resp, err)
+	return resp, err
+}
+
+// noteReturn ends all that waits for the base.
+func (t *Trip) noteReturn() {
+	t.returned.Store(true)
+	p := t.ctx.progress.Load()
+	if p == nil {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.stopConnecting()
+	if p.silence != nil {
+		p.silence.Stop()
+	}
+	p.endAnswer()
 }
 
 // again returns a copy of the request with a new body, if there can be one.
@@ -115,14 +137,7 @@ func (t *Trip) again() (_ *http.Request, ok bool) {
 
 // finish learns what it can from a round trip that may have used a connection.
 func (t *progress) finish(resp *http.Response, err error) (*http.Response, error) {
-	t.returned.Store(true)
-
 	t.mu.Lock()
-	t.stopConnecting()
-	if t.silence != nil {
-		t.silence.Stop()
-	}
-	t.endAnswer()
 	last, stopped := t.last, t.stopped
 	t.mu.Unlock()
 	switch {

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/http/httptrace"
+	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -219,6 +220,41 @@ func TestCancelingARequestSparesTheAnswerBeforeItOnItsConnection(t *testing.T) {
 				time.Sleep(time.Millisecond)
 			}}), new(outbound.Trip), "POST /", nil)
 			assert.NoError(t, err)
+		})
+	}
+}
+
+type baseFunc func(*http.Request) (*http.Response, error)
+
+func (f baseFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func TestAnAnswerThatIsNeverReturnedHoldsUpNoLaterCancellation(t *testing.T) {
+	hangOnPost := func(_ http.ResponseWriter, req *http.Request) {
+		if req.Method == http.MethodPost {
+			<-req.Context().Done()
+		}
+	}
+	for name, base := range map[string]func(send func()){
+		"a panic after the answer":   func(send func()) { send(); panic("in a middleware") },
+		"a refresh after the return": func(send func()) { time.AfterFunc(time.Millisecond, send) },
+	} {
+		withHTTP1(t, hangOnPost, func(t *testing.T, r *rig) {
+			func() {
+				defer func() { _ = recover() }()
+				trip := new(outbound.Trip)
+				trip.Prepare(t.Context(), &http.Request{URL: &url.URL{Scheme: "http", Host: "host"}, Header: http.Header{}})
+				_, _ = r.Send(trip, baseFunc(func(req *http.Request) (*http.Response, error) {
+					base(func() { _, _ = r.transport.RoundTrip(req) })
+					return &http.Response{Body: http.NoBody}, nil
+				}))
+			}()
+			time.Sleep(10 * time.Millisecond)
+			ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+			defer cancel()
+			start := time.Now()
+			_, err := r.send(ctx, new(outbound.Trip), "POST /", nil)
+			require.Error(t, err)
+			assert.Equal(t, 10*time.Millisecond, time.Since(start), name)
 		})
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"sync/atomic"
 	"time"
 )
 
@@ -23,6 +24,7 @@ type Trip struct {
 	ctx       tripContext
 	req       http.Request
 	onlyHTTP1 bool
+	returned  atomic.Bool // the base has, although it may still use the context
 }
 
 // Prepare returns the trip's own copy of req, under ctx. The caller may change it until [Sender.Send].
