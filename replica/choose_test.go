@@ -260,6 +260,25 @@ func TestTheServiceSeldomOpensWhenMostReplicasFailFromTheStart(t *testing.T) {
 	assert.Less(t, opened, uint64(10), "of 20, and nearly all do without the refuge")
 }
 
+func TestNewReplicasDoNotMakeTheUsualErrorsLookOdd(t *testing.T) {
+	for seed := range uint64(50) {
+		simulate(t, seed, 2, seawall.Config{}, func(t *testing.T, c *cluster) {
+			opened := func() (n uint64) {
+				for _, address := range c.Addresses() {
+					n += c.opened(address)
+				}
+				return n
+			}
+			c.set(failsSome(0.4), addresses(10)...)
+			c.run(100, 10*time.Second)
+			before := opened()
+			require.NoError(t, c.Update(addresses(10)...))
+			c.run(100, 5*time.Second)
+			assert.Equal(t, before, opened(), seed)
+		})
+	}
+}
+
 func TestABadReplicaIsAvoidedWhenCallsAreRare(t *testing.T) {
 	for name, fault := range faults {
 		simulate(t, 1, 3, seawall.Config{}, func(t *testing.T, c *cluster) {

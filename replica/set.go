@@ -135,6 +135,9 @@ func (s *Set) Update(addresses ...string) error {
 	if len(added) < len(all) { // otherwise there is no replica to carry the load meanwhile
 		for _, m := range added {
 			m.joined = time.Now()
+			for of, sum := range s.shareSums { // with no symptoms, it would make the others' look unusual
+				m.shares[of] = sum / float64(max(s.roster.Load().inService, 1))
+			}
 		}
 	}
 	s.review(all)
