@@ -89,7 +89,7 @@ func (c *Cache[K, V]) Do(ctx context.Context, key K, fn func(context.Context) (V
 	case err != nil && failure != nil:
 		err = failure // without the words about a fallback that failed
 	case err != nil && c.isAnswer(ctx, err):
-		c.store(id, entry[V]{asked: asked})
+		c.outdate(id, asked, err)
 	}
 	return answer, err
 }
@@ -103,7 +103,7 @@ func (c *Cache[K, V]) DoGuarded(ctx context.Context, key K, fn func(context.Cont
 	case err == nil:
 		c.store(id, entry[V]{value, true, asked})
 	case c.isAnswer(ctx, err):
-		c.store(id, entry[V]{asked: asked})
+		c.outdate(id, asked, err)
 	case !errors.Is(ctx.Err(), context.Canceled) && c.cmd.Settings().Fallbacks == seawall.On:
 		return c.recall(id, err, stream.Stale|stream.FallbackSuccess)
 	}
@@ -113,6 +113,13 @@ func (c *Cache[K, V]) DoGuarded(ctx context.Context, key K, fn func(context.Cont
 // Forget drops the answer for key and ctx's tenant, as after a write that has made it wrong.
 func (c *Cache[K, V]) Forget(ctx context.Context, key K) {
 	c.store(tenantKey[K]{label.TenantOf(ctx), key}, entry[V]{asked: time.Now()})
+}
+
+// outdate drops the value that an answer with an error has replaced, unless that says that nothing has changed.
+func (c *Cache[K, V]) outdate(id tenantKey[K], asked time.Time, answer error) {
+	if diagnose.Read(answer).Cause != diagnose.NotModified {
+		c.store(id, entry[V]{asked: asked})
+	}
 }
 
 // store keeps e, unless a call that began later has already ended.
@@ -136,7 +143,7 @@ func (c *Cache[K, V]) recall(id tenantKey[K], cause error, count stream.Kind) (A
 	return Answer[V]{Value: e.value, Stale: true, Age: age, Cause: cause}, nil
 }
 
-// isAnswer reports whether err is the dependency's word on the key, which outdates an earlier answer.
+// isAnswer reports whether err is the dependency's word on the key.
 func (c *Cache[K, V]) isAnswer(ctx context.Context, err error) bool {
 	if ctx.Err() != nil {
 		return false

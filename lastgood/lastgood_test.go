@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -138,4 +139,25 @@ func TestCallerThatCancelsNeitherGetsNorDropsTheAnswer(t *testing.T) {
 		require.ErrorIs(r.T, err, context.Canceled)
 		assert.Equal(r.T, 1, r.stale(r.Context(), "a"))
 	})
+}
+
+type statusError struct{ StatusCode int }
+
+func (*statusError) Error() string { return "status" }
+
+func TestNotModifiedKeepsTheAnswer(t *testing.T) {
+	eng := seawall.New(nil)
+	defer eng.Close()
+	cache := lastgood.New[int, string](eng.MustDefine("s3", seawall.Config{}), nil)
+	for key, do := range []func(context.Context, int, func(context.Context) (string, error)) (lastgood.Answer[string], error){cache.Do, cache.DoGuarded} {
+		ask := func(value string, err error) (string, error) {
+			answer, err := do(t.Context(), key, func(context.Context) (string, error) { return value, err })
+			return answer.Value, err
+		}
+		_, _ = ask("first", nil)
+		_, err := ask("", &statusError{304})
+		require.Error(t, err)
+		value, _ := ask("", io.ErrUnexpectedEOF)
+		assert.Equal(t, "first", value)
+	}
 }

@@ -30,8 +30,8 @@ func readHTTP(err error, status int) (_ meaning, cause string) {
 	switch {
 	case status < 300 || status > 599:
 		return unknown, ""
-	case status == 304: // there is no newer version, which is what a conditional read hopes to hear
-		return miss, "HTTP 304"
+	case status == 304:
+		return miss, NotModified
 	}
 	if coded, ok := errors.AsType[codedError](err); ok && IsAWSOutage(coded.ErrorCode()) {
 		return outage, "AWS " + coded.ErrorCode()

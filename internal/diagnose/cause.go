@@ -12,6 +12,9 @@ import (
 // Timeout is the cause of every kind of timeout.
 const Timeout = "timed out"
 
+// NotModified is the cause of an answer that there is no newer version, which a conditional read hopes to hear.
+const NotModified = "HTTP 304"
+
 const (
 	causeMiss       = "not found"
 	causeConversion = "value does not fit its type"

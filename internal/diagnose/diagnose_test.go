@@ -35,9 +35,15 @@ type (
 
 func (*withStatus) Error() string { return "secret" }
 
+// A NotSingularError has the name and the style of message that ent's has.
+type NotSingularError struct{ error }
+
+func (*NotSingularError) Error() string   { return "diagnose: no single leader" }
+func (e *NotSingularError) Unwrap() error { return e.error }
+
 func TestMeanings(t *testing.T) {
 	errMine := errors.New("user not found")
-	_, errURL := url.Parse("http://users/%zz")
+	_, errURL := url.Parse("http://users/%zz") //nolint:staticcheck // it is meant to fail
 	for want, errs := range map[meaning][]error{
 		unknown: {
 			errMine, context.Canceled, &fs.PathError{Err: syscall.ENOENT}, &withStatus{200}, (*withStatus)(nil), embedsNil{},
@@ -54,6 +60,7 @@ func TestMeanings(t *testing.T) {
 			errors.Join(sql.ErrNoRows, syscall.EMFILE),
 		},
 		outage: {
+			&NotSingularError{io.EOF},
 			errors.Join(sql.ErrNoRows, context.DeadlineExceeded), errors.Join(&withStatus{503}, sql.ErrNoRows),
 			errors.Join(&withStatus{404}, status.Error(codes.Unavailable, "")), fmt.Errorf("%w: %w", sql.ErrNoRows, io.EOF),
 			dialing("::1", syscall.EADDRNOTAVAIL), viaGRPC(dialing("::1", syscall.EADDRNOTAVAIL)),

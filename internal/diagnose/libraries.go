@@ -69,8 +69,10 @@ func readTyped(err error, typeName string) (_ meaning, cause string) {
 }
 
 // isEnt reports whether ent generated err's type. Its package can have any name, which starts its messages.
+// So do other packages' names, and only the fields tell them apart.
 func isEnt(err error, pkg string) bool {
-	return pkg == "ent" || strings.HasPrefix(err.Error(), pkg+": ")
+	has := func(name string) bool { return field(err, name).IsValid() }
+	return pkg == "ent" || strings.HasPrefix(err.Error(), pkg+": ") && (has("label") || has("msg") && has("wrap") || has("Name") && has("err"))
 }
 
 // readText knows the errors that are nothing but a text.
