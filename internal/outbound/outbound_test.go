@@ -224,10 +224,6 @@ func TestCancelingARequestSparesTheAnswerBeforeItOnItsConnection(t *testing.T) {
 	}
 }
 
-type baseFunc func(*http.Request) (*http.Response, error)
-
-func (f baseFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
 func TestAnAnswerThatIsNeverReturnedHoldsUpNoLaterCancellation(t *testing.T) {
 	hangOnPost := func(_ http.ResponseWriter, req *http.Request) {
 		if req.Method == http.MethodPost {
@@ -243,7 +239,7 @@ func TestAnAnswerThatIsNeverReturnedHoldsUpNoLaterCancellation(t *testing.T) {
 				defer func() { _ = recover() }()
 				trip := new(outbound.Trip)
 				trip.Prepare(t.Context(), &http.Request{URL: &url.URL{Scheme: "http", Host: "host"}, Header: http.Header{}})
-				_, _ = r.Send(trip, baseFunc(func(req *http.Request) (*http.Response, error) {
+				_, _ = r.Send(trip, roundTripFunc(func(req *http.Request) (*http.Response, error) {
 					base(func() { _, _ = r.transport.RoundTrip(req) })
 					return &http.Response{Body: http.NoBody}, nil
 				}))
@@ -493,7 +489,10 @@ func TestABaseMayMakeSeveralRequestsOfItsOwn(t *testing.T) {
 			}))
 			require.NoError(t, err)
 			_, known := trip.Sends()
-			assert.Equal(t, []any{false, 1}, []any{known, r.dials()})
+			assert.False(t, known)
+			if !h2 { // for which net/http itself sometimes dials twice
+				assert.Equal(t, 1, r.dials())
+			}
 		})
 	}
 }
