@@ -50,12 +50,14 @@ func Join(conn *nats.Conn, eng *seawall.Engine, options *Options) (*Member, erro
 
 	link := &link{conn: conn}
 	settings := newFollower(link, eng)
-	brief, endBrief := context.WithTimeout(context.Background(), requestTimeout)
-	settings.refresh(brief)
-	endBrief()
-
 	ctx, cancel := context.WithCancel(context.Background())
-	followed := every(ctx, retryInterval, func() { settings.refresh(ctx) })
+	waiting, endWait := context.WithTimeout(ctx, requestTimeout)
+	followed := every(ctx, retryInterval, func() {
+		settings.refresh(ctx)
+		endWait()
+	})
+	<-waiting.Done()
+
 	peer := share.NewPeer(newNetwork(link, eng.Logger()), eng.Stats().Instance, eng.Shared, eng.Logger())
 	left := peer.Start(ctx)
 	p := newPublisher(eng, o)
