@@ -16,15 +16,16 @@ import (
 )
 
 func TestAFleetOfTheMostFeeds(t *testing.T) {
-	underCap(t, 2400, func(t *testing.T) { readFeeds(t, limit.FleetTargets, 0) })
+	underCap(t, 2400, func(t *testing.T) { readFeeds(t, limit.FleetTargets, 0, limit.FleetTargets) })
 }
 
 func TestAFleetOfTheLargestRecords(t *testing.T) {
-	underCap(t, 700, func(t *testing.T) { readFeeds(t, 200, limit.FleetRecordBytes-4000) })
+	underCap(t, 700, func(t *testing.T) { readFeeds(t, 200, limit.FleetRecordBytes-4000, limit.FleetLargeFeeds) })
 }
 
-// readFeeds has a fleet read that many feeds of ten commands, of which the first is padded with spaces.
-func readFeeds(t *testing.T, targets, padding int) {
+// readFeeds has a fleet read that many feeds of ten commands, of which the first is padded with spaces. It
+// should hear of that one from heard of them.
+func readFeeds(t *testing.T, targets, padding, heard int) {
 	eng := newEngine(t)
 	define(t, eng, 10, 40)
 	report := feed.Sample(eng)
@@ -54,5 +55,5 @@ func readFeeds(t *testing.T, targets, padding int) {
 	}
 	require.NoError(t, f.SetTargets(urls...))
 	time.Sleep(3 * time.Second)
-	require.Equal(t, targets, f.Report("").Commands[0].Hosts.Reporting)
+	require.Equal(t, heard, f.Report("").Commands[0].Hosts.Reporting)
 }
