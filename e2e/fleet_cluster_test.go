@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -192,7 +193,11 @@ func (c *natsCluster) backUp() (restore func()) {
 		require.NoError(c.t, json.Unmarshal(answer.Data, &upload))
 		require.NotEmpty(c.t, upload.Subject, "%s", answer.Data)
 		for _, part := range parts {
-			answer, err = conn.Request(upload.Subject, part, patience)
+			// Our node may not yet have heard that another listens on the subject.
+			require.Eventually(c.t, func() bool {
+				answer, err = conn.Request(upload.Subject, part, patience)
+				return !errors.Is(err, nats.ErrNoResponders)
+			}, patience, poll)
 			require.NoError(c.t, err)
 			require.NotContains(c.t, string(answer.Data), `"error"`)
 		}

@@ -171,6 +171,12 @@ func TestThePageAgreesWithWhatClientsGot(t *testing.T) {
 		})["during"]
 		words := show(oneDown)
 		require.Zero(t, oneDown.failed, rate)
+		require.NotContains(t, words, "summary down", rate)
+		if rate == 1 {
+			// Calls avoid a failing replica, so at this rate chance decides
+			// whether it is tried often enough to count as one long trouble.
+			continue
+		}
 		assert.Regexp(t, `^summary warning: Replica api@b:80 .*Its service is losing no calls`, words, rate)
 		assert.Greater(t, numberIn(t, `Since \S+ \((\d+) s\)`, words), int64(70), rate)
 	}
