@@ -9,7 +9,7 @@ import (
 )
 
 // drills reports whether the settings inject errors or delays.
-func (s *settings) drills() bool { return s.InjectErrors > 0 || s.InjectDelay > 0 }
+func (c *Config) drills() bool { return c.InjectErrors > 0 || c.InjectDelay > 0 }
 
 // drill applies the drill in a's settings, where a is k's attempt or its relay's. It returns an error if the work is
 // not to run.

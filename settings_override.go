@@ -35,7 +35,7 @@ func (o Override) Validate() error {
 	if len(o.Note) > limit.NoteBytes || !utf8.ValidString(o.Note) || strings.ContainsFunc(o.Note, unicode.IsControl) {
 		return fmt.Errorf("a note must be one line of at most %d bytes of UTF-8", limit.NoteBytes)
 	}
-	if (o.Config.InjectErrors > 0 || o.Config.InjectDelay > 0) && o.Expires.IsZero() {
+	if o.Config.drills() && o.Expires.IsZero() {
 		return errors.New("a drill must have an expiry, so that it cannot be forgotten: say how long it is for")
 	}
 	return checkName(o.Command)

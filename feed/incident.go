@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"github.com/seawall-go/seawall/health"
-	"github.com/seawall-go/seawall/internal/limit"
+	"github.com/seawall-go/seawall/internal/label"
 )
 
 // An Incident is a [health.Incident]. A fleet merges those of one command that overlap.
@@ -87,8 +87,8 @@ func nameReplicas(incidents []Incident) {
 	for i := range incidents {
 		in := &incidents[i]
 		for _, replica := range byService[in.Command] {
-			if len(in.Replicas) < limit.IncidentNames && in.Overlaps(replica, 0) && !slices.Contains(in.Replicas, replica.Command) {
-				in.Replicas = append(in.Replicas, replica.Command)
+			if in.Overlaps(replica, 0) {
+				in.Replicas = label.AddNames(in.Replicas, replica.Command)
 			}
 		}
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/seawall-go/seawall/breaker"
 	"github.com/seawall-go/seawall/feed"
-	"github.com/seawall-go/seawall/internal/limit"
+	"github.com/seawall-go/seawall/internal/label"
 	"github.com/seawall-go/seawall/stream"
 )
 
@@ -139,19 +139,9 @@ func mergeCutOff(members []member) (parts []string) {
 		if m.record.State.Refusing() && len(m.record.CutOff) == 0 {
 			return nil
 		}
-		parts = addNames(parts, m.record.CutOff...)
+		parts = label.AddNames(parts, m.record.CutOff...)
 	}
 	return parts
-}
-
-// addNames adds those that are new, while there is room.
-func addNames(names []string, more ...string) []string {
-	for _, name := range more {
-		if len(names) < limit.IncidentNames && !slices.Contains(names, name) {
-			names = append(names, name)
-		}
-	}
-	return names
 }
 
 // mergeCauses adds up the causes of each part, and returns the commonest first.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/seawall-go/seawall/feed"
 	"github.com/seawall-go/seawall/health"
+	"github.com/seawall-go/seawall/internal/label"
 	"github.com/seawall-go/seawall/internal/limit"
 )
 
@@ -107,8 +108,8 @@ func addIncidents(sum *feed.Incident, parts []*hostIncident) {
 	hosts, lostBy := map[string]int{}, map[string]uint64{}
 	for _, in := range parts {
 		sum.Lost, sum.Offered, sum.Fallbacks, sum.Trips = sum.Lost+in.Lost, sum.Offered+in.Offered, sum.Fallbacks+in.Fallbacks, sum.Trips+in.Trips
-		sum.Operations, sum.Replicas = addNames(sum.Operations, in.Operations...), addNames(sum.Replicas, in.Replicas...)
-		sum.Hosts, sum.Drill = addNames(sum.Hosts, in.Hosts...), sum.Drill || in.Drill
+		sum.Operations, sum.Replicas = label.AddNames(sum.Operations, in.Operations...), label.AddNames(sum.Replicas, in.Replicas...)
+		sum.Hosts, sum.Drill = label.AddNames(sum.Hosts, in.Hosts...), sum.Drill || in.Drill
 		sum.HostCount += max(in.HostCount-hosts[in.host], 0)
 		hosts[in.host] = max(hosts[in.host], in.HostCount)
 		if lostBy[in.Cause] += in.Lost; lostBy[in.Cause] > lostBy[sum.Cause] {

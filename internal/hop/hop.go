@@ -53,14 +53,19 @@ func Outgoing(ctx context.Context, due time.Time) (h Headers) {
 	if priority := label.PriorityOf(ctx); priority != stream.PriorityNormal {
 		h.Priority = priority.String()
 	}
-	if h.Tenant = label.TenantOf(ctx); len(h.Tenant) > limit.NameBytes {
-		h.Tenant = label.Hash(h.Tenant)
-	}
-	h.Tenant = url.PathEscape(h.Tenant)
+	h.Tenant = url.PathEscape(bounded(label.TenantOf(ctx)))
 	if !due.IsZero() { // rounded up, so that the server does not give up before its caller
 		h.Timeout = strconv.FormatInt(int64(max(time.Until(due)+time.Millisecond-1, time.Millisecond)/time.Millisecond), 10)
 	}
 	return h
+}
+
+// bounded puts a hash in place of a tenant's name that is too long.
+func bounded(tenant string) string {
+	if len(tenant) > limit.NameBytes {
+		return label.Hash(tenant)
+	}
+	return tenant
 }
 
 // A Request is the context of a request that we serve. It has what the caller asked for, and collects what the
@@ -90,9 +95,7 @@ func Receive(ctx context.Context, h Headers, internal bool) *Request {
 		r.priority = priority
 	}
 	if tenant, err := url.PathUnescape(h.Tenant); internal && err == nil && tenant != "" {
-		if r.tenant = tenant; len(tenant) > limit.NameBytes {
-			r.tenant = label.Hash(tenant)
-		}
+		r.tenant = bounded(tenant)
 	}
 	if h.Timeout == "" {
 		return r

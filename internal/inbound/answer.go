@@ -27,8 +27,8 @@ type Judged interface {
 // IsEventStream reports whether h is the header of a stream of server-sent events.
 func IsEventStream(h http.Header) bool {
 	const kind = "text/event-stream"
-	values := h["Content-Type"]
-	return len(values) > 0 && len(values[0]) >= len(kind) && strings.EqualFold(values[0][:len(kind)], kind)
+	value := hop.First(h["Content-Type"])
+	return len(value) >= len(kind) && strings.EqualFold(value[:len(kind)], kind)
 }
 
 // NoteFailure adds to the headers of a failed response what its caller should know of the cause.

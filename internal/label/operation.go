@@ -57,14 +57,6 @@ func HTTP(method, urlPath string) Operation {
 	return o
 }
 
-// RPC returns the operation of a gRPC method, such as "/shop.v1.Orders/Get".
-func RPC(fullMethod string) Operation {
-	if at := strings.LastIndexByte(fullMethod, '/'); at > 0 {
-		return Operation{fullMethod[:at], fullMethod[at:]}
-	}
-	return Operation{fullMethod}
-}
-
 // isPlain reports whether a segment is like "orders", "line-items", "getUser", "search.json" or "v2".
 func isPlain(word string) bool {
 	if ext := path.Ext(word); slices.Contains([]string{".json", ".xml", ".html", ".php", ".aspx"}, ext) {

@@ -28,7 +28,7 @@ func TestAPathShowsOnlyShortPlainWords(t *testing.T) {
 }
 
 func TestOperationsAreWrittenOnOneShortLine(t *testing.T) {
-	assert.Equal(t, "/shop.v1.Orders/Get", label.RPC("/shop.v1.Orders/Get").String())
+	assert.Equal(t, "/shop.v1.Orders/Get", label.Operation{"/shop.v1.Orders", "/Get"}.String())
 	assert.Equal(t, "orders search", label.Operation{"orders", "search"}.String())
 	assert.Equal(t, "a b [0m?", label.Operation{"a\nb\x1b[0m\xff"}.String())
 	assert.Equal(t, "x"+strings.Repeat("é", 59)+"…", label.Clean("x"+strings.Repeat("é", 500)))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/seawall-go/seawall/bucket"
 	"github.com/seawall-go/seawall/health"
+	"github.com/seawall-go/seawall/internal/label"
 	"github.com/seawall-go/seawall/internal/limit"
 	"github.com/seawall-go/seawall/stream"
 )
@@ -108,10 +109,8 @@ func (t *Tracker) NoteAction(action health.Action, trip bool) {
 
 // NoteOperations adds to the operations of the present incident, if there is one.
 func (t *Tracker) NoteOperations(names []string) {
-	for _, name := range names {
-		if open := t.incidents.open; open != nil && len(open.operations) < limit.IncidentNames && !slices.Contains(open.operations, name) {
-			open.operations = append(open.operations, name)
-		}
+	if open := t.incidents.open; open != nil {
+		open.operations = label.AddNames(open.operations, names...)
 	}
 }
 
