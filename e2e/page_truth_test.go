@@ -167,6 +167,7 @@ func TestThePageAgreesWithWhatClientsGot(t *testing.T) {
 				return map[string]error{"b:80": io.ErrUnexpectedEOF}[req.URL.Host]
 			}
 			r.run(90*time.Second, dead)
+			r.calls.Wait() // a call counts as lost while it waits for its retry
 			r.capture("during")
 		})["during"]
 		words := show(oneDown)
