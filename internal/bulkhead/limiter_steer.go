@@ -47,9 +47,8 @@ func (l *Limiter) cut(from measure, now time.Time) {
 func (l *Limiter) probe(m measure, now time.Time) {
 	fall := l.ratioTo(func(r *Route) float64 { return cmp.Or(r.beforeCut, r.usual*l.before.ratio) })
 	elasticity := math.Log(fall) / math.Log(min(m.load/l.before.load, 1/riseFactor))
-	// While latency falls with the load there is more queue to cut, unless it is down to the usual.
-	unusual := math.Abs(math.Log(m.ratio)) > 2*maxError
-	moreQueue := elasticity >= queueGone && unusual || elasticity >= noQueue && m.ratio >= headroom
+	// While latency falls with the load there is more queue to cut, even at the usual: calls may have become faster.
+	moreQueue := elasticity >= queueGone || elasticity >= noQueue && m.ratio >= headroom
 	switch {
 	case elasticity < noQueue && !l.confirmed:
 		l.learn(0)

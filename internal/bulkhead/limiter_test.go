@@ -196,7 +196,7 @@ func TestLimiterShedsOnlyTheRoutesThatShareTheBottleneck(t *testing.T) {
 }
 
 func TestLimiterFollowsAChangeOfCapacity(t *testing.T) {
-	for _, slowdown := range []float64{0.3, 3} {
+	for _, slowdown := range []float64{0.3, 0.5, 3} {
 		eachSeed(t, fmt.Sprint(slowdown), func(t *testing.T, seed uint64) {
 			workers, took := make(pool, 8), time.Duration(30*slowdown)*ms
 			before := &flow{rate: 800, until: surgeAt, work: func(c call) { workers.work(c.around(30*ms, 0.1)) }}
