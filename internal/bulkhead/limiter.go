@@ -99,6 +99,7 @@ func (l *Limiter) join(p *Pass, patience time.Duration) (time.Duration, error) {
 	now, r := time.Now(), p.route
 	l.lapse(now)
 	l.meet(p, now)
+	l.round.came += r.usual
 	if patience > 0 {
 		l.patience += (patience.Seconds() - l.patience) / patienceMemory
 	}

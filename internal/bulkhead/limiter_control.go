@@ -34,7 +34,8 @@ type control struct {
 	before         measure // the round to compare with
 	backlog        int     // watching: the most calls in flight or waiting since the latency began to rise
 	calmAt, roseAt time.Time
-	work           float64 // watching: the usual
+	demand         float64 // watching: the usual
+	came           float64 // watching: the work that has come since calmAt
 	needed         bool    // watching: a queue has been seen, and is still there
 	rises          int     // watching: of the latency, in a row
 

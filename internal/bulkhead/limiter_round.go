@@ -17,6 +17,7 @@ const (
 type round struct {
 	began                 time.Time
 	counted               float64 // the calls that were not exempt
+	came                  float64 // the usual latencies of the calls that arrived
 	calls, load, peak     float64
 	met                   float64 // the sum of each call's latency times the load when it began
 	latency, usual        float64

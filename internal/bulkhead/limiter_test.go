@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -30,6 +31,8 @@ type flow struct {
 // A call is what a flow's work knows: when it came, and its own luck.
 type call struct {
 	at time.Duration
+	// lag differs for each call. Those admitted at one instant would otherwise race, and a seed would not replay.
+	lag time.Duration
 	*rand.Rand
 }
 
@@ -56,6 +59,7 @@ const (
 func offer(seed uint64, flows ...*flow) *Limiter {
 	l, routes, start := new(Limiter), map[string]*Route{}, time.Now()
 	var wg sync.WaitGroup
+	var calls atomic.Int64
 	for i, f := range flows {
 		if routes[f.route] == nil {
 			routes[f.route] = l.NewRoute(f.route, true)
@@ -63,8 +67,8 @@ func offer(seed uint64, flows ...*flow) *Limiter {
 		route, random := routes[f.route], rand.New(rand.NewPCG(seed, uint64(i)))
 		request := Request{Context: labeled(f.tenant, f.priority), Patience: 450 * ms}
 		wg.Go(func() {
-			for time.Sleep(f.from); time.Since(start) < f.until; time.Sleep(seconds(random.ExpFloat64() / f.rate)) {
-				c := call{time.Since(start), rand.New(rand.NewPCG(random.Uint64(), 0))}
+			for time.Sleep(f.from + time.Duration(i)); time.Since(start) < f.until; time.Sleep(seconds(random.ExpFloat64() / f.rate)) {
+				c := call{time.Since(start), time.Duration(calls.Add(1)), rand.New(rand.NewPCG(random.Uint64(), 0))}
 				wg.Go(func() { f.play(route, request, c) })
 			}
 		})
@@ -78,6 +82,7 @@ func (f *flow) play(route *Route, request Request, c call) {
 	p, err := route.Enter(request)
 	if err == nil {
 		began := time.Now()
+		time.Sleep(c.lag)
 		f.work(c)
 		p.Finish(time.Since(began), true)
 	}
@@ -176,6 +181,23 @@ func TestLimiterLeavesASlowDependencyAlone(t *testing.T) {
 			assert.Zero(t, slow.refused)
 			assert.Equal(t, other.sent, other.inTime)
 			assert.Less(t, other.median(), 25*ms)
+		})
+	}
+}
+
+// When latencies vary, the fastest answers come first, so their mean climbs for a while as a queue's would.
+func TestLimiterDoesNotTakeVariedLatenciesForAQueue(t *testing.T) {
+	for _, c := range []struct {
+		rate   float64
+		median time.Duration
+		sigma  float64
+	}{{50, time.Second, 0.8}, {50, 400 * ms, 1.2}, {200, 200 * ms, 1.2}, {200, time.Second, 0.5}} {
+		eachSeed(t, fmt.Sprint(c), func(t *testing.T, seed uint64) {
+			well := func(k call) { time.Sleep(k.around(20*ms, 0.3)) }
+			before := &flow{route: "slow", rate: c.rate, until: surgeAt, work: well}
+			slow := &flow{route: "slow", rate: c.rate, from: surgeAt, until: surgeEnd, work: func(k call) { time.Sleep(k.around(c.median, c.sigma)) }}
+			offer(seed, before, slow, &flow{route: "other", rate: 50, until: surgeEnd, work: well})
+			assert.Zero(t, slow.refused)
 		})
 	}
 }

@@ -6,16 +6,21 @@ import (
 )
 
 const (
-	// A queue shows as latency that rises by riseFactor, surgeRises times in a row and each time with loadFactor
+	// A queue shows as latency that rises by riseFactor, several times in a row and each time with loadFactor
 	// times the load, to queueRatio times the usual.
 	riseFactor = 1.4
-	surgeRises = 2
 	loadFactor = 1.2
 	queueRatio = 2
 
-	// A slower dependency makes it rise once, but that can span rounds, in which throughput is under usualShare of
-	// the usual. In such a slump it takes slumpRises, or a slump that has lasted slumpLatencies.
-	usualShare     = 0.8
+	// A slower dependency makes it rise too, and more than once, since its fastest answers come first. So it takes
+	// steadyRises, or surgeRises if calls come at surgeFactor times the usual rate.
+	steadyRises = 4
+	surgeRises  = 2
+	surgeFactor = 1.3
+
+	// While throughput is under slumpShare of the usual, it takes slumpRises, or surgeRises in a slump that has
+	// lasted slumpLatencies.
+	slumpShare     = 0.6
 	slumpRises     = 3
 	slumpLatencies = 2
 
@@ -23,7 +28,7 @@ const (
 	minQueue    = 6
 	urgentShare = 0.6
 
-	// usualMemory is how long the usual latency and load are remembered, and workMemory the usual throughput.
+	// usualMemory is how long the usual latency and load are remembered, and workMemory the usual demand.
 	usualMemory = 30 * time.Second
 	workMemory  = time.Second
 )
@@ -56,7 +61,7 @@ func (l *Limiter) watch(m measure, r *round, now time.Time) {
 	case m.ratio < slowRatio || now.Sub(l.roseAt).Seconds() > max(workMemory.Seconds(), 4*l.latency):
 		l.learn(keep)
 		l.before.ratio = max(l.before.ratio*l.relearnedRatio()/m.ratio, 1)
-		l.work += (m.work - l.work) * min(age/workMemory.Seconds(), 1)
+		l.demand += (r.came/age - l.demand) * min(age/workMemory.Seconds(), 1)
 	}
 
 	// By Little's law, work times ratio is the load that the answered calls met. A limit that they have not
@@ -70,7 +75,7 @@ func (l *Limiter) watch(m measure, r *round, now time.Time) {
 func (l *Limiter) countRises(m measure, now time.Time) {
 	switch before := l.before; {
 	case m.ratio >= riseFactor*before.ratio:
-		recovering := l.rises > 0 && before.work < usualShare*l.work && m.work > headroom*before.work
+		recovering := l.rises > 0 && before.work < slumpShare*l.demand && m.work > headroom*before.work
 		if m.met >= loadFactor*before.met && !recovering {
 			l.rises++
 		}
@@ -84,13 +89,21 @@ func (l *Limiter) countRises(m measure, now time.Time) {
 // queueMatters reports whether the rises are those of a queue that is still growing, and will soon make calls late.
 func (l *Limiter) queueMatters(m measure, r *round, now time.Time) bool {
 	backlog := l.held + int(l.queued.Load())
-	if l.backlog = max(l.backlog, backlog); l.rises == 0 {
-		l.backlog, l.calmAt = backlog, now
-	}
-	rising := l.rises >= surgeRises
-	if m.work < usualShare*l.work {
-		rising = l.rises >= slumpRises || rising && now.Sub(l.calmAt).Seconds() >= slumpLatencies*l.latency
+	if l.backlog, l.came = max(l.backlog, backlog), l.came+r.came; l.rises == 0 {
+		l.backlog, l.came, l.calmAt = backlog, 0, now
 	}
 	urgent := float64(backlog)*now.Sub(r.began).Seconds() >= urgentShare*l.patience*r.counted
-	return rising && urgent && backlog >= max(l.backlog, minQueue) && m.ratio >= queueRatio
+	return l.roseEnough(m, now) && urgent && backlog >= max(l.backlog, minQueue) && m.ratio >= queueRatio
+}
+
+// roseEnough reports whether there have been more rises than a slower dependency would explain.
+func (l *Limiter) roseEnough(m measure, now time.Time) bool {
+	switch lasted := now.Sub(l.calmAt).Seconds(); {
+	case m.work < slumpShare*l.demand:
+		return l.rises >= slumpRises || l.rises >= surgeRises && lasted >= slumpLatencies*l.latency
+	case l.came >= surgeFactor*l.demand*lasted:
+		return l.rises >= surgeRises
+	default:
+		return l.rises >= steadyRises
+	}
 }
