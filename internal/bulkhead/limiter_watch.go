@@ -23,6 +23,8 @@ const (
 	slumpShare     = 0.6
 	slumpRises     = 3
 	slumpLatencies = 2
+	// A rise does not count while throughput comes back from under dipShare of the usual.
+	dipShare = 0.8
 
 	// A queue matters once it has minQueue calls, and would take urgentShare of their patience to drain.
 	minQueue    = 6
@@ -75,7 +77,7 @@ func (l *Limiter) watch(m measure, r *round, now time.Time) {
 func (l *Limiter) countRises(m measure, now time.Time) {
 	switch before := l.before; {
 	case m.ratio >= riseFactor*before.ratio:
-		recovering := l.rises > 0 && before.work < slumpShare*l.demand && m.work > headroom*before.work
+		recovering := l.rises > 0 && before.work < dipShare*l.demand && m.work > headroom*before.work
 		if m.met >= loadFactor*before.met && !recovering {
 			l.rises++
 		}
