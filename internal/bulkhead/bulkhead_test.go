@@ -28,8 +28,8 @@ func request(tenant string, priority stream.Priority) Request {
 	return Request{Context: labeled(tenant, priority), Patience: time.Hour}
 }
 
-func eachSeed(t *testing.T, name string, test func(*testing.T, uint64)) {
-	for seed := range uint64(3) {
+func eachSeed(t *testing.T, name string, test func(*testing.T, uint64), more ...uint64) {
+	for _, seed := range append([]uint64{0, 1, 2}, more...) {
 		t.Run(fmt.Sprint(name, "/", seed), func(t *testing.T) { synctest.Test(t, func(t *testing.T) { test(t, seed) }) })
 	}
 }

@@ -40,6 +40,7 @@ type control struct {
 	rises          int     // watching: of the latency, in a row
 
 	cutAt     time.Time // when the limit last jumped
+	cutDelay  float64   // of the slow routes' calls, before the last cut
 	settling  int       // how many calls that began since then must end before a round begins
 	routine   bool      // the probe is not for a fall in capacity
 	confirmed bool      // a probe has shown that the latency follows the load

@@ -26,10 +26,11 @@ type round struct {
 
 // A measure is what a round found.
 type measure struct {
-	ratio float64 // of the latency to the usual
-	load  float64 // the mean number of calls in flight
-	met   float64 // the number that the calls found in flight
-	work  float64 // the number that would have been in flight with no queue, which stands for the throughput
+	ratio  float64 // of the latency to the usual
+	load   float64 // the mean number of calls in flight
+	met    float64 // the number that the calls found in flight
+	work   float64 // the number that would have been in flight with no queue, which stands for the throughput
+	demand float64 // the same for the calls that arrived
 }
 
 // capacity is the number of calls that would just keep the bottleneck busy, if it was busy in this round.
@@ -56,5 +57,6 @@ func (r *round) complete(spread, maxError float64) bool {
 }
 
 func (r *round) measure(now time.Time) measure {
-	return measure{ratio: r.latency / r.usual, met: r.met / r.latency, load: max(r.load/r.calls, 1), work: r.usual / now.Sub(r.began).Seconds()}
+	age := now.Sub(r.began).Seconds()
+	return measure{ratio: r.latency / r.usual, met: r.met / r.latency, load: max(r.load/r.calls, 1), work: r.usual / age, demand: r.came / age}
 }

@@ -59,7 +59,7 @@ type Route struct {
 	recent, fresh float64 // the same for the latency beside the present queue
 	allowance     float64 // of exempt calls; it grows with fast answers, so that a wrong guess lets no flood through
 	sum, answers  float64 // in this round
-	beforeCut     float64 // its latency before the limit was last cut, or 0
+	beforeCut     float64 // its latency before the limit was last cut, or 0 if it had too few answers to tell
 }
 
 // NewRoute returns a route into l.

@@ -37,15 +37,18 @@ func (l *Limiter) engage(m measure, r *round, now time.Time) {
 // cut lowers the limit to between a half and a third of the load.
 func (l *Limiter) cut(from measure, now time.Time) {
 	for _, r := range l.routes {
-		r.beforeCut = r.sum / max(r.answers, 1)
+		if r.beforeCut = 0; r.answers >= minAnswers {
+			r.beforeCut = r.sum / r.answers
+		}
 	}
-	l.before, l.capacity = from, max(l.capacity, from.capacity())
+	l.before, l.cutDelay, l.capacity = from, queueDelay(l.routes), max(l.capacity, from.capacity())
 	l.jump(probing, from.load/min(max(from.ratio/headroom, 2), 3), now)
 }
 
 // probe takes the round after a cut. Each route is compared with itself, since a cut changes the mix.
+// One that had few answers before is taken to have met the same delay as the others.
 func (l *Limiter) probe(m measure, now time.Time) {
-	fall := l.ratioTo(func(r *Route) float64 { return cmp.Or(r.beforeCut, r.usual*l.before.ratio) })
+	fall := l.ratioTo(func(r *Route) float64 { return cmp.Or(r.beforeCut, r.usual+l.cutDelay) })
 	elasticity := math.Log(fall) / math.Log(min(m.load/l.before.load, 1/riseFactor))
 	// While latency falls with the load there is more queue to cut, even at the usual: calls may have become faster.
 	moreQueue := elasticity >= queueGone || elasticity >= noQueue && m.ratio >= headroom

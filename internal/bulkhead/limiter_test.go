@@ -202,19 +202,46 @@ func TestLimiterDoesNotTakeVariedLatenciesForAQueue(t *testing.T) {
 	}
 }
 
+func offerSharedDatabase(seed uint64) (checkout, export, cached *flow) {
+	database := make(pool, 8)
+	query := func(median time.Duration) func(call) { return func(c call) { database.work(c.around(median, 0.3)) } }
+	checkout = &flow{route: "checkout", priority: stream.PriorityHigh, rate: 150, until: surgeEnd, work: query(20 * ms)}
+	export = &flow{route: "export", rate: 300, from: surgeAt, until: surgeEnd, work: query(60 * ms)}
+	cached = &flow{route: "cached", priority: stream.PriorityLow, rate: 300, until: surgeEnd, work: func(c call) { time.Sleep(c.around(10*ms, 0.3)) }}
+	hung := &flow{route: "hung", rate: 50, from: 2 * surgeAt, until: surgeEnd, work: func(call) { time.Sleep(time.Minute) }}
+	offer(seed, checkout, export, cached, hung)
+	return checkout, export, cached
+}
+
 func TestLimiterShedsOnlyTheRoutesThatShareTheBottleneck(t *testing.T) {
 	eachSeed(t, "", func(t *testing.T, seed uint64) {
-		database := make(pool, 8)
-		query := func(median time.Duration) func(call) { return func(c call) { database.work(c.around(median, 0.3)) } }
-		checkout := &flow{route: "checkout", priority: stream.PriorityHigh, rate: 150, until: surgeEnd, work: query(20 * ms)}
-		export := &flow{route: "export", rate: 300, from: surgeAt, until: surgeEnd, work: query(60 * ms)}
-		cached := &flow{route: "cached", priority: stream.PriorityLow, rate: 300, until: surgeEnd, work: func(c call) { time.Sleep(c.around(10*ms, 0.3)) }}
-		hung := &flow{route: "hung", rate: 50, from: 2 * surgeAt, until: surgeEnd, work: func(call) { time.Sleep(time.Minute) }}
-		offer(seed, checkout, export, cached, hung)
+		checkout, export, cached := offerSharedDatabase(seed)
 		assert.Greater(t, checkout.served(), 0.98)
 		assert.Greater(t, cached.served(), 0.995)
 		assert.Greater(t, export.inTime, 12*77*8/10, "of what the checkouts leave")
 	})
+}
+
+// The mix of routes makes the rounds' latency jump about. On the seeds given, it falls while the queue grows.
+func TestLimiterFindsAQueueThroughNoisyRounds(t *testing.T) {
+	eachSeed(t, "", func(t *testing.T, seed uint64) {
+		checkout, _, _ := offerSharedDatabase(seed)
+		assert.Greater(t, checkout.served(), 0.85)
+	}, 48, 461, 615, 752)
+}
+
+// After a cut, only the important route may be served, though it had hardly any answers before.
+func TestAProbeDoesNotTrustOneLuckyAnswer(t *testing.T) {
+	for name, floodUsual := range map[string]float64{"known flood": 0.005, "flood first seen in the queue": 0.02} {
+		l, now := new(Limiter), time.Now()
+		important := &Route{limiter: l, usual: 0.005, sum: 0.02, answers: 1}
+		flood := &Route{limiter: l, usual: floodUsual, sum: 2, answers: 20}
+		l.routes = []*Route{important, flood}
+		l.cut(measure{ratio: 0.1 / floodUsual, load: 20}, now)
+		important.sum, important.answers, flood.sum, flood.answers = 0.2, 8, 0, 0
+		l.probe(measure{ratio: 5, load: 5}, now)
+		assert.Equal(t, probing, l.phase, name)
+	}
 }
 
 func TestLimiterFollowsAChangeOfCapacity(t *testing.T) {

@@ -63,7 +63,7 @@ func (l *Limiter) watch(m measure, r *round, now time.Time) {
 	case m.ratio < slowRatio || now.Sub(l.roseAt).Seconds() > max(workMemory.Seconds(), 4*l.latency):
 		l.learn(keep)
 		l.before.ratio = max(l.before.ratio*l.relearnedRatio()/m.ratio, 1)
-		l.demand += (r.came/age - l.demand) * min(age/workMemory.Seconds(), 1)
+		l.demand += (m.demand - l.demand) * min(age/workMemory.Seconds(), 1)
 	}
 
 	// By Little's law, work times ratio is the load that the answered calls met. A limit that they have not
@@ -82,6 +82,7 @@ func (l *Limiter) countRises(m measure, now time.Time) {
 			l.rises++
 		}
 		l.before, l.roseAt = m, now
+	case m.ratio >= queueRatio && m.demand >= surgeFactor*max(m.work, l.demand): // a surge outruns the answers, so a fall is noise
 	case m.ratio < max(before.ratio/riseFactor, slowRatio), m.met >= 2*before.met && m.ratio < loadFactor*before.ratio:
 		l.before, l.rises = m, 0
 		l.before.ratio = max(m.ratio, 1)
