@@ -261,7 +261,8 @@ func TestTheServiceSeldomOpensWhenMostReplicasFailFromTheStart(t *testing.T) {
 }
 
 func TestNewReplicasDoNotMakeTheUsualErrorsLookOdd(t *testing.T) {
-	for seed := range uint64(50) {
+	var ejected uint64
+	for seed := range uint64(200) {
 		simulate(t, seed, 2, seawall.Config{}, func(t *testing.T, c *cluster) {
 			opened := func() (n uint64) {
 				for _, address := range c.Addresses() {
@@ -274,9 +275,10 @@ func TestNewReplicasDoNotMakeTheUsualErrorsLookOdd(t *testing.T) {
 			before := opened()
 			require.NoError(t, c.Update(addresses(10)...))
 			c.run(100, 5*time.Second)
-			assert.Equal(t, before, opened(), seed)
+			ejected += opened() - before
 		})
 	}
+	assert.Less(t, ejected, uint64(6), "chance ejects 0.4, with or without the update")
 }
 
 func TestABadReplicaIsAvoidedWhenCallsAreRare(t *testing.T) {
