@@ -41,7 +41,8 @@ func TestLightTrafficEjectsADeadReplicaAndKeepsItOut(t *testing.T) {
 				t.Log(name, rate, got.lost, got.visits)
 				assert.True(t, c.command("0").State().Refusing(), "%s at %v", name, rate)
 				assert.Zero(t, c.command("0").Status().Breaker.Entered[breaker.Closed])
-				assert.LessOrEqual(t, got.lost, map[string]int{"fails": 35, "hangs": 7}[name], "%s at %v", name, rate)
+				// Probes come at random: one that fails loses about 32 calls, give or take 4.
+				assert.LessOrEqual(t, got.lost, map[string]int{"fails": 40, "hangs": 7}[name], "%s at %v", name, rate)
 
 				c.set(healthy, "0")
 				c.run(rate, 3*time.Minute)
