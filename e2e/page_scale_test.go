@@ -56,6 +56,7 @@ func TestOnlyTheTilesInSightAreDrawn(t *testing.T) {
 	assert.Equal(t, "service-995", evaluate[string](p, focused))
 
 	p.do(chromedp.EmulateViewport(390, 800))
+	p.await(`document.querySelector(".tile").parentElement.style.gridTemplateRows.split(" ").length === 1000`) // the resize event comes later
 	evaluate[chromedp.Void](p, `scrollTo(0, document.body.scrollHeight / 2)`)
 	p.await(`document.elementFromPoint(100, 400).closest(".grid") && ` + textOf(tileOf("service-500")) + `.includes("p99")`)
 	assert.Equal(t, "service-995", evaluate[string](p, focused))
