@@ -1,6 +1,7 @@
 package natsfleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,19 +83,33 @@ func denial(conn *nats.Conn, parts ...string) error {
 	return nil
 }
 
+// requestDenial is conn's last error, if that explains why a request made after before gets no answer.
+func requestDenial(conn *nats.Conn, before error) error {
+	if err := denial(conn, "$JS.", "$KV."); err != nil && !errors.Is(err, before) {
+		return err
+	}
+	return denial(conn, `Subscription to "_INBOX`)
+}
+
 // request bounds one exchange with JetStream, and names the usual causes of one that gets no answer.
 func request[T any](ctx context.Context, conn *nats.Conn, exchange func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	before := conn.LastError()
+	// A denied message is only dropped. The error comes separately, and a later one replaces it, so look early too.
+	before, early := conn.LastError(), make(chan error, 1)
+	defer time.AfterFunc(requestTimeout/4, func() { early <- requestDenial(conn, before) }).Stop()
 	answer, err := exchange(ctx)
+	denied := requestDenial(conn, before)
+	if len(early) > 0 {
+		denied = cmp.Or(<-early, denied)
+	}
 	switch {
 	case err == nil:
 	case errors.Is(err, nats.ErrNoResponders):
 		err = errNoJetStream
 	case !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, nats.ErrTimeout):
-	case denial(conn, `Subscription to "_INBOX`) != nil, denial(conn, "$JS.", "$KV.") != nil && !errors.Is(conn.LastError(), before):
-		err = conn.LastError() // a denied message is only dropped, and the error comes separately
+	case denied != nil:
+		err = denied
 	default:
 		err = fmt.Errorf("JetStream did not answer, as when most of its servers are down: %w", err)
 	}
